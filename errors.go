@@ -1,0 +1,95 @@
+package heed
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// ErrStopped ends a call whose [Call.Stop] was closed. The request has not
+// been applied, or is safe to repeat.
+var ErrStopped = errors.New("heed: stopped before the next attempt")
+
+// A DeferredError reports a wait that does not fit the caller's bounds. The
+// request has not been applied, or is safe to repeat: send it again at Until.
+type DeferredError struct {
+	Scope  string
+	Until  time.Time
+	Basis  string // as in [Event]
+	Source Source
+	// Response is the last refusal, with the start of its body. It is nil if
+	// the call was held from the outset. It needs no closing.
+	Response *http.Response
+}
+
+func (e *DeferredError) Error() string {
+	return fmt.Sprintf("heed: deferred: %s is closed until %s (%s; asked for by %s)",
+		e.Scope, roundUp(e.Until).UTC().Format(time.RFC3339), e.Basis, e.Source.who())
+}
+
+// roundUp keeps a time shown to the second from being early.
+func roundUp(t time.Time) time.Time { return t.Add(time.Second - 1).Truncate(time.Second) }
+
+// An UncertainError reports a write that may or may not have been applied, and
+// that heed cannot safely send again. Find out from the API before repeating it.
+type UncertainError struct {
+	Scope string
+	// Response is the last reply, with the start of its body, or nil if there
+	// was none. It needs no closing.
+	Response *http.Response
+	// Err is what kept heed from learning the outcome.
+	Err error
+}
+
+func (e *UncertainError) Error() string {
+	return fmt.Sprintf("heed: uncertain: the write to %s may or may not have been applied: %v", e.Scope, e.Err)
+}
+
+// Unwrap returns the cause. Test for an UncertainError before anything that it may wrap.
+func (e *UncertainError) Unwrap() error { return e.Err }
+
+// A ReviewReason says why a person has to look before heed goes on.
+type ReviewReason string
+
+// The reasons for a [ReviewError].
+const (
+	// UnreadableWait is a Retry-After that cannot be read, with no other hint.
+	// [WithUnreadableAsAbsent] backs off instead.
+	UnreadableWait ReviewReason = "unreadable Retry-After"
+	// NeverReopens is a scope that refused again after each of ten announced waits.
+	NeverReopens ReviewReason = "the limit never reopens"
+	// UncertainProbes is an outage in which three writes, sent as probes for
+	// want of a repeatable request, became uncertain.
+	UncertainProbes ReviewReason = "three writes sent into an outage are uncertain"
+)
+
+// A ReviewError stops a call that heed will not retry by itself. The request
+// has not been applied, or is safe to repeat.
+type ReviewError struct {
+	Scope  string
+	Reason ReviewReason
+	Value  string // the unreadable header value, if that is the reason
+	// Response is the last reply, with the start of its body, or nil. It needs no closing.
+	Response *http.Response
+}
+
+func (e *ReviewError) Error() string {
+	if e.Reason == UnreadableWait {
+		return fmt.Sprintf("heed: needs review: %s: %s %q", e.Scope, e.Reason, e.Value)
+	}
+	return fmt.Sprintf("heed: needs review: %s: %s", e.Scope, e.Reason)
+}
+
+// A CostError reports a request that was not sent because it costs more than
+// its quota ever holds.
+type CostError struct {
+	Scope       string
+	Quota       string
+	Cost, Limit float64
+}
+
+func (e *CostError) Error() string {
+	return fmt.Sprintf("heed: not sent: the request costs %.0f and %s allows at most %.0f (%s): make it smaller",
+		e.Cost, e.Scope, e.Limit, e.Quota)
+}

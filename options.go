@@ -1,0 +1,125 @@
+package heed
+
+import (
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/heed/heed/store"
+	"github.com/heed/heed/verdict"
+)
+
+// An Option changes a setting of a [Transport].
+type Option func(*settings)
+
+// settings are what the options set. Zero values mean the defaults.
+type settings struct {
+	store     store.Store
+	machine   bool
+	listeners []func(Event)
+	apis      []api
+
+	scope              Scope
+	rates              []Rate
+	concurrency        int
+	maxWait            time.Duration
+	attemptTimeout     time.Duration
+	refusals, errors   int
+	keyHeader          string
+	keyLifetime        time.Duration
+	repeatable         bool
+	unreadableAsAbsent bool
+	hooks              []verdict.Hook
+	prepare            func(*http.Request) error
+}
+
+// An api is the options given with For.
+type api struct {
+	prefix string
+	opts   []Option
+}
+
+// For applies opts, on top of the others, only to requests under prefix: a
+// host ("api.example.com") or a URL ("https://api.example.com/v2"). The longest
+// prefix that matches is used. The store, the cache and the listeners cannot be set this way.
+func For(prefix string, opts ...Option) Option {
+	return func(s *settings) { s.apis = append(s.apis, api{prefix, opts}) }
+}
+
+// WithStore shares waits with everyone who uses the same store. The caller closes it.
+func WithStore(st store.Store) Option {
+	return func(s *settings) { s.store, s.machine = st, false }
+}
+
+// WithMachineStore shares waits with this user's other processes, the heed
+// command among them, through files under HEED_HOME or the user's own folders.
+func WithMachineStore() Option { return func(s *settings) { s.store, s.machine = nil, true } }
+
+// WithScope says which requests share a limit.
+func WithScope(scope Scope) Option { return func(s *settings) { s.scope = scope } }
+
+// WithRate keeps each scope within all the given rates, counting everyone who
+// shares it. Requests are spread evenly over the shortest period; longer ones are caps.
+func WithRate(rates ...Rate) Option {
+	rates = slices.DeleteFunc(slices.Clone(rates), func(r Rate) bool { return r.Count < 1 || r.Per <= 0 })
+	return func(s *settings) { s.rates = rates }
+}
+
+// WithConcurrency bounds each scope's requests in flight, counting everyone who
+// shares it. A request is in flight until its body is closed or read to the end.
+func WithConcurrency(n int) Option { return func(s *settings) { s.concurrency = n } }
+
+// WithMaxWait bounds each single wait; a longer one ends the call at once with
+// a [DeferredError]. The default is the context's deadline or, without one, two minutes.
+func WithMaxWait(d time.Duration) Option { return func(s *settings) { s.maxWait = d } }
+
+// WithAttemptTimeout bounds how long one attempt may go without a response
+// header, or without progress in sending its body. The default is a minute for
+// GET, HEAD and OPTIONS, and ten for the rest, since a write that is given up
+// on is uncertain. A negative value means no bound.
+func WithAttemptTimeout(d time.Duration) Option { return func(s *settings) { s.attemptTimeout = d } }
+
+// WithAttempts sets how many refusals, and how many errors, end a call. Zero
+// keeps a default: 20 refusals and 4 errors.
+func WithAttempts(refusals, errors int) Option {
+	return func(s *settings) { s.refusals, s.errors = refusals, errors }
+}
+
+// WithIdempotencyKeys declares that the API honours idempotency keys in the
+// given header, so heed adds one to each write that has none.
+func WithIdempotencyKeys(header string) Option {
+	return func(s *settings) { s.keyHeader = http.CanonicalHeaderKey(header) }
+}
+
+// WithKeyLifetime says how long the API remembers an idempotency key. The default is 23 hours.
+func WithKeyLifetime(d time.Duration) Option { return func(s *settings) { s.keyLifetime = d } }
+
+// WithRepeatable declares that applying any request twice does no harm.
+func WithRepeatable() Option { return func(s *settings) { s.repeatable = true } }
+
+// WithUnreadableAsAbsent backs off from an unreadable Retry-After instead of
+// stopping with a [ReviewError].
+func WithUnreadableAsAbsent() Option { return func(s *settings) { s.unreadableAsAbsent = true } }
+
+// WithHook adds a hook for an API's own codes. Hooks run in the order given.
+func WithHook(hook verdict.Hook) Option {
+	return func(s *settings) { s.hooks = append(slices.Clip(s.hooks), hook) }
+}
+
+// WithPrepare calls prepare on a copy of the request before each attempt, after
+// any wait: the place to attach a fresh token or signature. The scope stays as it was.
+func WithPrepare(prepare func(*http.Request) error) Option {
+	return func(s *settings) { s.prepare = prepare }
+}
+
+// WithEvents adds a listener. It is called on the requests' own goroutines, so
+// it must be quick and safe for concurrent use.
+func WithEvents(listen func(Event)) Option {
+	return func(s *settings) { s.listeners = append(slices.Clip(s.listeners), listen) }
+}
+
+// WithLogger logs each event at its level.
+func WithLogger(logger *slog.Logger) Option {
+	return WithEvents(func(e Event) { e.log(logger) })
+}

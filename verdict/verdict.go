@@ -1,0 +1,109 @@
+// Package verdict reads what an HTTP response says about rate limits: whether
+// it is a refusal, how long to wait, and how much quota is left. It goes by
+// general rules and never looks at the host.
+package verdict
+
+import (
+	"net/http"
+	"time"
+)
+
+// A Kind is what a response means for the request that it answers.
+type Kind string
+
+// The kinds of response.
+const (
+	OK          Kind = "ok"
+	Limited     Kind = "limited"      // refused for going too fast; not an error
+	ServerError Kind = "server_error" // may mend by itself
+	Rejected    Kind = "rejected"     // waiting will not mend it
+)
+
+// A Verdict is the meaning of one response.
+type Verdict struct {
+	Kind Kind
+
+	// Wait is how long the server asked for, counted from the response's
+	// arrival. It means something only when HasWait is set, and may be zero.
+	// With kind OK it is the next request that waits.
+	Wait    time.Duration
+	HasWait bool
+	// Basis names the header or body field that Wait came from.
+	Basis string
+	// FromQuota reports that no direct hint was given: Wait is a quota's reset.
+	FromQuota bool
+	// Conflict reports readable hints that disagree. Wait is the longest.
+	Conflict bool
+	// Unreadable is a Retry-After value that could not be read, or empty.
+	Unreadable string
+	// MinBackoff is where a backoff should start when there is no Wait.
+	MinBackoff time.Duration
+
+	// Alone asks for this request to be tried again without holding up any
+	// other, whatever its Kind: a locked object, a 408, a key still in use.
+	// The response shows that this attempt did nothing.
+	Alone bool
+	// NoRetry reports that the server asked for no repeat of a ServerError.
+	NoRetry bool
+	// Exhausted marks a rejection that concerns the account and not this
+	// request, such as a spent balance.
+	Exhausted bool
+	// HasData marks a limit reported inside a 2xx that also carries data, so
+	// part of the request may have been applied.
+	HasData bool
+	// Reason is the API's own code, when one decided Kind.
+	Reason string
+
+	// Proxy says whether an intermediary made the response.
+	Proxy Proxy
+
+	// Quotas are the allowances that the response reports.
+	Quotas []Quota
+	// Partition is the server's name for the group of routes that Quotas
+	// cover, when it keeps several apart. It is empty for a global refusal.
+	Partition string
+	// PerResource reports that each top-level resource (the first id in the
+	// path) has an allowance of its own within Partition.
+	PerResource bool
+	// Cost is what the server says this request cost, or zero.
+	Cost float64
+	// Date is the response's Date header. It is read only when a quota has a ResetAt.
+	Date time.Time
+}
+
+// SetWait records a direct hint, replacing any wait found so far.
+func (v *Verdict) SetWait(wait time.Duration, basis string) {
+	v.Wait, v.HasWait, v.Basis, v.FromQuota = wait, true, basis, false
+}
+
+// Proxy is what a Proxy-Status header (RFC 9209) says about who made a response.
+type Proxy struct {
+	Made   bool // by an intermediary, not by the origin
+	Unsent bool // and the request never reached the origin
+	Heed   bool // the response passed through a heed sidecar, which has done the retrying
+}
+
+// A Quota is one allowance as a response reports it.
+type Quota struct {
+	Name      string  // empty for the only or default quota
+	Limit     float64 // its size; zero when not known
+	Remaining float64 // negative when not known
+
+	// Reset is the time from the response's arrival until the allowance is
+	// renewed or, if it Refills, full. It is zero when not known or past.
+	Reset time.Duration
+	// ResetAt is that instant on the server's clock, when it was given as one.
+	ResetAt time.Time
+	// Step is the unit in which the reset was written: a second for "30", a
+	// millisecond for "1.250". The true reset may be up to that much sooner.
+	Step time.Duration
+
+	Window   time.Duration // the policy's period; zero when not known
+	Refills  bool          // it comes back continuously, not all at once
+	Rate     float64       // units a second at which it refills, when the server states that
+	Weighted bool          // it counts tokens, points or bytes, not requests
+}
+
+// A Hook corrects a verdict for an API's own codes. It gets the start of the
+// body, and must not read resp.Body.
+type Hook func(resp *http.Response, body []byte, v *Verdict)
