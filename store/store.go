@@ -5,7 +5,19 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
+)
+
+// Errors that a store wraps, and that waiting will not cure. Any other error
+// from a store may be a passing outage.
+var (
+	// ErrNewerFormat reports data that a later version of heed wrote.
+	ErrNewerFormat = errors.New("written by a newer version of heed: upgrade this one")
+	// ErrConfig reports a wrong address, password or certificate.
+	ErrConfig = errors.New("the store's settings are wrong")
+	// ErrClosed reports the use of a handle after its Close.
+	ErrClosed = errors.New("the store is closed")
 )
 
 // A Change computes a record's next value from its current one, which is nil
