@@ -34,7 +34,8 @@ type Verdict struct {
 	FromQuota bool
 	// Conflict reports readable hints that disagree. Wait is the longest.
 	Conflict bool
-	// Unreadable is a Retry-After value that could not be read, or empty.
+	// Unreadable is a Retry-After value that could not be read. It is empty
+	// when there is a Wait all the same.
 	Unreadable string
 	// MinBackoff is where a backoff should start when there is no Wait.
 	MinBackoff time.Duration
@@ -43,7 +44,7 @@ type Verdict struct {
 	// other, whatever its Kind: a locked object, a 408, a key still in use.
 	// The response shows that this attempt did nothing.
 	Alone bool
-	// NoRetry reports that the server asked for no repeat of a ServerError.
+	// NoRetry reports that the server asked for no repeat.
 	NoRetry bool
 	// Exhausted marks a rejection that concerns the account and not this
 	// request, such as a spent balance.
@@ -60,7 +61,8 @@ type Verdict struct {
 	// Quotas are the allowances that the response reports.
 	Quotas []Quota
 	// Partition is the server's name for the group of routes that Quotas
-	// cover, when it keeps several apart. It is empty for a global refusal.
+	// cover, when it keeps several apart. A refusal that reaches beyond the
+	// partition it names has neither Partition nor Quotas.
 	Partition string
 	// PerResource reports that each top-level resource (the first id in the
 	// path) has an allowance of its own within Partition.

@@ -1,0 +1,232 @@
+package verdict
+
+import (
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// LongestWait is where waits saturate. It is short enough that adding it to
+// the present, or adding a margin to it, cannot overflow.
+const LongestWait = 200 * 365 * 24 * time.Hour
+
+// A decimal is digits with an optional fraction. It is kept as text because
+// floats misround: 2.007 × 1000 is above 2007.
+type decimal struct{ whole, fraction string }
+
+func parseDecimal(text string) (decimal, bool) {
+	whole, fraction, dotted := strings.Cut(text, ".")
+	return decimal{whole, fraction}, isDigits(whole) && (!dotted || isDigits(fraction))
+}
+
+func isDigits(text string) bool {
+	for i := range len(text) {
+		if text[i] < '0' || text[i] > '9' {
+			return false
+		}
+	}
+	return text != ""
+}
+
+// magnitude is the number of significant digits before the point.
+func (d decimal) magnitude() int { return len(strings.TrimLeft(d.whole, "0")) }
+
+// times returns d units, rounded up to the nanosecond.
+func (d decimal) times(unit time.Duration) time.Duration {
+	whole, err := strconv.ParseInt(d.whole, 10, 64)
+	if err != nil || whole >= int64(LongestWait/unit) {
+		return LongestWait
+	}
+	total := time.Duration(whole) * unit
+	for _, digit := range d.fraction {
+		if unit /= 10; unit == 0 && digit != '0' {
+			return total + 1
+		}
+		total += time.Duration(digit-'0') * unit
+	}
+	return total
+}
+
+// step is what the last digit of d units stands for.
+func (d decimal) step(unit time.Duration) time.Duration {
+	for range d.fraction {
+		unit /= 10
+	}
+	return max(unit, 1)
+}
+
+// parseWait reads a plain number of the given unit.
+func parseWait(text string, unit time.Duration) (time.Duration, bool) {
+	d, ok := parseDecimal(text)
+	if !ok {
+		return 0, false
+	}
+	return d.times(unit), true
+}
+
+// parseCount reads a plain number, and gives -1 for anything else.
+func parseCount(text string) float64 {
+	if _, ok := parseDecimal(text); ok {
+		if n, err := strconv.ParseFloat(text, 64); err == nil {
+			return n
+		}
+	}
+	return -1
+}
+
+var durationUnits = map[string]time.Duration{
+	"ns": time.Nanosecond, "us": time.Microsecond, "µs": time.Microsecond, "ms": time.Millisecond,
+	"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
+}
+
+// parseDuration reads numbers with units, such as "1m3.5s". Unlike
+// [time.ParseDuration] it saturates, takes no sign, and reports the precision.
+func parseDuration(text string) (total, step time.Duration, ok bool) {
+	const numeric = "0123456789."
+	for text != "" {
+		rest := strings.TrimLeft(text, numeric)
+		d, isNumber := parseDecimal(text[:len(text)-len(rest)])
+		end := strings.IndexAny(rest, numeric)
+		if end < 0 {
+			end = len(rest)
+		}
+		unit := durationUnits[rest[:end]]
+		if !isNumber || unit == 0 {
+			return 0, 0, false
+		}
+		total += min(d.times(unit), LongestWait-total)
+		step, text = min(d.step(unit), time.Second), rest[end:]
+	}
+	return total, step, step != 0
+}
+
+// ceil rounds a wait up to a multiple of unit.
+func ceil(d, unit time.Duration) time.Duration { return (d + unit - 1).Truncate(unit) }
+
+const rfc850 = "Monday, 02-Jan-06 15:04:05 GMT"
+
+var httpDateLayouts = []string{
+	http.TimeFormat, rfc850, time.ANSIC,
+	// Not in RFC 9110, but sent all the same, and unambiguous.
+	"Mon, 2 Jan 2006 15:04:05 GMT", "Mon, 2 Jan 2006 15:04:05 -0700", "Mon, 2-Jan-2006 15:04:05 GMT",
+}
+
+// parseHTTPDate reads an HTTP-date. It needs now to place a two-digit year.
+func parseHTTPDate(text string, now time.Time) (time.Time, bool) {
+	if start, ok := strings.CutSuffix(text, " UTC"); ok {
+		text = start + " GMT"
+	}
+	for _, layout := range httpDateLayouts {
+		t, err := time.Parse(layout, text)
+		if err != nil {
+			continue
+		}
+		if layout == rfc850 {
+			// RFC 9110 §5.6.7: the latest such year that is at most 50 years ahead.
+			t = t.AddDate((now.Year()/100+1-t.Year()/100)*100, 0, 0)
+			for t.After(now.AddDate(50, 0, 0)) {
+				t = t.AddDate(-100, 0, 0)
+			}
+		}
+		return t, true
+	}
+	return time.Time{}, false
+}
+
+var secondsFraction = regexp.MustCompile(`\.(\d+)`)
+
+// parseInstant reads an RFC 3339 time, with or without seconds, or an HTTP-date.
+func parseInstant(text string, now time.Time) (at time.Time, step time.Duration, ok bool) {
+	if at, err := time.Parse(time.RFC3339, text); err == nil {
+		var seconds decimal
+		if m := secondsFraction.FindStringSubmatch(text); m != nil {
+			seconds.fraction = m[1]
+		}
+		return at, seconds.step(time.Second), true
+	}
+	if at, err := time.Parse("2006-01-02T15:04Z07:00", text); err == nil {
+		return at, time.Minute, true
+	}
+	at, ok = parseHTTPDate(text, now)
+	return at, time.Second, ok
+}
+
+// parseEpoch reads d units since 1970.
+func parseEpoch(d decimal, unit time.Duration) time.Time {
+	const latest = 1 << 50                        // far past any wait, and far short of overflowing a Time
+	whole, _ := strconv.ParseInt(d.whole, 10, 64) // saturates
+	whole = min(whole, latest)
+	perSecond := int64(time.Second / unit)
+	rest := time.Duration(whole%perSecond)*unit + decimal{"0", d.fraction}.times(unit)
+	return time.Unix(whole/perSecond, int64(rest)).UTC()
+}
+
+// split cuts text at each sep that is outside quotes, and drops empty parts.
+// The comma after a weekday belongs to its date.
+//
+// This is looser than RFC 9651 on purpose: a strict parser drops a whole field
+// for one capital letter or a fractional number, and with it a wait.
+func split(text string, sep byte) []string {
+	var parts []string
+	start, quoted := 0, false
+	for i := 0; i <= len(text); i++ {
+		switch {
+		case i == len(text) || text[i] == sep && !quoted && !isWeekday(text[start:i]):
+			if part := strings.TrimSpace(text[start:i]); part != "" {
+				parts = append(parts, part)
+			}
+			start = i + 1
+		case text[i] == '"':
+			quoted = !quoted
+		case text[i] == '\\' && quoted && i+1 < len(text):
+			i++
+		}
+	}
+	return parts
+}
+
+func isWeekday(text string) bool {
+	text = strings.TrimSpace(text)
+	for day := time.Sunday; day <= time.Saturday; day++ {
+		if name := day.String(); strings.EqualFold(text, name[:3]) || strings.EqualFold(text, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// A member is one item of a list, such as `"day";r=5;t=30`.
+type member struct {
+	value  string
+	params []string
+}
+
+func parseMembers(list string) []member {
+	var members []member
+	for _, item := range split(list, ',') {
+		if parts := split(item, ';'); len(parts) > 0 {
+			members = append(members, member{unquote(parts[0]), parts[1:]})
+		}
+	}
+	return members
+}
+
+// param returns the value of the named parameter, or "".
+func (m member) param(name string) string {
+	for _, p := range m.params {
+		if key, value, _ := strings.Cut(p, "="); strings.EqualFold(strings.TrimSpace(key), name) {
+			return unquote(strings.TrimSpace(value))
+		}
+	}
+	return ""
+}
+
+func unquote(text string) string { return strings.Trim(text, `"`) }
+
+// clip bounds a name or code that a server supplied, since these get stored and shown.
+func clip(text string) string {
+	const longest = 100
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), longest)], ""))
+}
