@@ -1,0 +1,83 @@
+package job
+
+import (
+	"context"
+	"time"
+
+	"github.com/heed/heed"
+)
+
+// An Item is one unit of work, as the input gives it.
+type Item struct {
+	// ID names the item, and must be unique in the input. An item without one
+	// is known by its Content and by how many like it came before.
+	ID string
+	// Numeric writes ID to the results as a JSON number, if it is one.
+	Numeric bool
+	// Label stands in the results for a missing ID. The default is "line-N".
+	Label string
+	// Line is where the item stands in the input. The default is its position.
+	Line int
+
+	// Data is what the handler needs. It may hold credentials: it is kept only
+	// in a private temporary file, for the length of the run.
+	Data []byte
+	// Content is what the item asks for and where, without credentials. Its
+	// digest tells whether the item was edited between runs. Nil means Data.
+	Content []byte
+
+	// Scope and Route are those of the item's request, from
+	// [heed.Transport.Scope] and [heed.Transport.Route]. Items that agree in
+	// both form a queue, and a queue that has to wait holds up no other.
+	Scope, Route string
+	// Order, unless empty, makes the items that share it run one at a time, in
+	// input order. One that stays pending or uncertain holds back the rest.
+	Order string
+	// Write marks an item that changes something on the server.
+	Write bool
+}
+
+// A Handler does one item. Requests made with ctx, through a [heed.Transport],
+// carry the job's [heed.Call], which records a write's intent before it leaves.
+//
+// A handler may send any number of repeatable requests, one after the other,
+// and one write that is not. It must not wait or retry, and must close each
+// response. Handlers run concurrently.
+type Handler func(ctx context.Context, task *Task) Outcome
+
+// A Task is an item in the hands of a [Handler].
+type Task struct {
+	ID   string // the item's ID, or else its label
+	Line int
+	Data []byte
+
+	// Page is 1 for an item of the input, 2 for its follow-up, and so on.
+	Page int
+	// Root is the Data of the input's item, which has the credentials that a
+	// follow-up's own Data must not have.
+	Root []byte
+
+	// UncertainSince, unless zero, says that an earlier write of this item may
+	// have been applied, and since when its outcome has been unknown. That
+	// happens only with [Config.CheckUncertain]. The item stays uncertain unless
+	// the handler finds it [Done] or [Exists], or calls [Task.Unapplied].
+	UncertainSince time.Time
+
+	// Report describes the latest request made with the handler's context.
+	Report heed.Report
+
+	unapplied func() error
+}
+
+// Unapplied records that the item's uncertain write is now known not to have
+// been applied. The handler may then send it again, or leave it [Pending].
+func (t *Task) Unapplied() error { return t.unapplied() }
+
+// A FollowUp is work that an item's reply calls for, such as its next page. It
+// joins its parent's queue, and its result follows its parent's.
+type FollowUp struct {
+	// Data is kept in the ledger, so it must hold no credential: take those from
+	// [Task.Root]. A follow-up that repeats the Data of an earlier one fails,
+	// which ends a loop.
+	Data []byte
+}

@@ -1,0 +1,166 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/verdict"
+)
+
+// A State is where an item stands.
+type State string
+
+// The states. All but Pending are finished, and have a line in the results.
+const (
+	Pending   State = "pending"   // not applied, or safe to repeat: a later run does it
+	Done      State = "done"      // applied
+	Exists    State = "exists"    // found to be there already, which counts as success
+	Failed    State = "failed"    // the item's own fault
+	Uncertain State = "uncertain" // a write that may or may not have been applied
+)
+
+// A Reason says why items were left pending.
+type Reason string
+
+// The reasons, from the least grave to the most.
+const (
+	LimitReached  Reason = "limit"          // see [Config.Limit]
+	Stopped       Reason = "stopped"        // see [Config.Stop]
+	DeadlinePast  Reason = "deadline"       // see [Config.Deadline]
+	Deferred      Reason = "deferred"       // a wait did not fit
+	LockLost      Reason = "lock_lost"      // see [Lock.Check]
+	BadCredential Reason = "bad_credential" // a 401, or a proxy's 407
+	Exhausted     Reason = "exhausted"      // a spent balance
+	Review        Reason = "review"         // see [heed.ReviewError]
+	StorageFailed Reason = "storage"        // the ledger or the results cannot be written: a full disk, most often
+)
+
+var gravity = map[Reason]int{
+	LimitReached: 1, Stopped: 2, DeadlinePast: 3, Deferred: 4, LockLost: 5,
+	BadCredential: 6, Exhausted: 7, Review: 8, StorageFailed: 9,
+}
+
+// NeedsPerson reports whether running the job again, with nothing changed, would stop the same way.
+func (r Reason) NeedsPerson() bool { return gravity[r] >= gravity[BadCredential] }
+
+// An Outcome is what became of an item. Start from [Judge] and amend it.
+//
+// A finished item's line in the results has "id", "state", "status" (unless
+// zero), "attempts" and "error" (unless nil), and then Fields.
+type Outcome struct {
+	State    State
+	Status   int // of the last reply
+	Attempts int // by this handler; the job adds the item's earlier ones
+	// Err says why the item is not done. It is stored, so it must hold no secret.
+	Err error
+	// Fields is a JSON object on one line, or nil.
+	Fields []byte
+
+	// Reason says why the item is Pending.
+	Reason Reason
+	// RetryAt is when a Deferred item can go on. With [Config.CheckUncertain],
+	// it is also when to hand an Uncertain item to the handler again, in this
+	// run; other items go on meanwhile.
+	RetryAt time.Time
+
+	// Next is the follow-up of an item that is Done, or nil.
+	Next *FollowUp
+}
+
+// Judge returns the outcome that a request's response, error and report add up
+// to. It leaves the body alone. A 3xx is Done, except that a write answered
+// with 301 or 302 is Uncertain, and a 307 or 308 that was not followed is Failed.
+func Judge(resp *http.Response, err error, report heed.Report) Outcome {
+	var o Outcome
+	if err != nil {
+		o = judgeError(err, report)
+	} else {
+		o = judgeResponse(resp, report)
+	}
+	o.Attempts = report.Attempts
+	return o
+}
+
+func judgeError(err error, report heed.Report) Outcome {
+	// http.Client adds the URL, which may carry a credential.
+	if withURL, ok := errors.AsType[*url.Error](err); ok && err == error(withURL) { //nolint:errorlint // only the outermost
+		err = withURL.Err
+	}
+	if e, ok := errors.AsType[*heed.UncertainError](err); ok {
+		return Outcome{State: Uncertain, Status: statusOf(e.Response), Err: e}
+	}
+	if e, ok := errors.AsType[*heed.DeferredError](err); ok {
+		return Outcome{State: Pending, Reason: Deferred, RetryAt: e.Until, Status: statusOf(e.Response), Err: e}
+	}
+	if e, ok := errors.AsType[*heed.ReviewError](err); ok {
+		return Outcome{State: Pending, Reason: Review, Status: statusOf(e.Response), Err: e}
+	}
+	if e, ok := errors.AsType[*StorageError](err); ok {
+		return Outcome{State: Pending, Reason: StorageFailed, Err: e}
+	}
+	switch {
+	case errors.Is(err, ErrLockLost):
+		return Outcome{State: Pending, Reason: LockLost, Err: err}
+	case errors.Is(err, heed.ErrStopped), errors.Is(err, context.Canceled):
+		return Outcome{State: Pending, Reason: Stopped, Err: err}
+	case !report.RetryAt.IsZero():
+		return Outcome{State: Pending, Reason: Deferred, RetryAt: report.RetryAt, Err: err}
+	case report.Source == heed.SourceProxy && report.Verdict.Kind == verdict.Rejected:
+		// A proxy that refuses the tunnel refuses it whatever the item.
+		return Outcome{State: Pending, Reason: BadCredential, Err: err}
+	}
+	return Outcome{State: Failed, Err: err}
+}
+
+func judgeResponse(resp *http.Response, report heed.Report) Outcome {
+	code, v := resp.StatusCode, report.Verdict
+	o := Outcome{State: Failed, Status: code}
+	switch {
+	case v.Exhausted:
+		o.State, o.Reason = Pending, Exhausted
+	case code == http.StatusUnauthorized, code == http.StatusProxyAuthRequired:
+		o.State, o.Reason = Pending, BadCredential
+	case !report.RetryAt.IsZero():
+		o.State, o.Reason, o.RetryAt = Pending, Deferred, report.RetryAt
+	case v.Kind == verdict.Limited:
+		o.State, o.Reason, o.RetryAt = Pending, Deferred, time.Now().Add(v.Wait)
+	case (code == http.StatusMovedPermanently || code == http.StatusFound) && isWrite(resp.Request):
+		// Servers answer so both after applying a form and instead of applying it.
+		o.State = Uncertain
+	case code == http.StatusTemporaryRedirect, code == http.StatusPermanentRedirect:
+	case code >= 300 && code < 400, code < 300 && (v.Kind == verdict.OK || v.Kind == ""):
+		return Outcome{State: Done, Status: code}
+	}
+	o.Err = answered(code, v.Reason)
+	return o
+}
+
+func answered(code int, reason string) error {
+	if reason != "" {
+		return fmt.Errorf("the reply was %d %s (%q)", code, http.StatusText(code), reason)
+	}
+	return fmt.Errorf("the reply was %d %s", code, http.StatusText(code))
+}
+
+func isWrite(req *http.Request) bool {
+	if req == nil {
+		return false
+	}
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+		return false
+	}
+	return true
+}
+
+func statusOf(resp *http.Response) int {
+	if resp == nil {
+		return 0
+	}
+	return resp.StatusCode
+}
