@@ -117,6 +117,10 @@ func (f *File) IsJSON() bool {
 	return len(start) == 0 || start[0] == '{' || start[0] == '['
 }
 
+// Reader returns the decoded text, for a format that has a parser of its own,
+// which must check that it is valid. Peeking at it does not count as reading the file.
+func (f *File) Reader() *bufio.Reader { return f.text }
+
 // start returns the beginning of the text, less any blank space, without consuming it.
 func (f *File) start() []byte {
 	start, _ := f.text.Peek(bufferSize) // a read error comes back with the next read

@@ -1,0 +1,150 @@
+// Package source reads the places where a site lists its pages: URL lists, XML
+// and text sitemaps and their indexes, RSS and Atom. It tells them apart by
+// content, and streams them in bounded memory.
+package source
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/push/site"
+)
+
+// The limits on what is read. The sitemap protocol itself allows 50 MiB a file.
+const (
+	maxSize     = 128 << 20 // of one file, unpacked
+	maxDepth    = 5         // indexes within indexes
+	maxSitemaps = 50_000    // reached through indexes in one run
+	sniffSize   = 32 << 10  // how much of a file decides its format
+)
+
+var (
+	errTooLarge = fmt.Errorf("larger than the limit of %d MiB unpacked: split it, and list the parts in a sitemap index", maxSize>>20)
+	errFormat   = errors.New("not a sitemap, feed or list of URLs")
+)
+
+// An Entry is one page that a source lists, or tries to.
+type Entry struct {
+	File string
+	Line int
+	Text string // the URL as written
+
+	URL     site.URL
+	LastMod time.Time // zero when not given
+	Err     error     // why Text is not a URL
+}
+
+// A document is one file being read.
+type document struct {
+	*Reader
+	place    place
+	file     *input.File
+	pages    int     // how many entries it has listed
+	sitemaps []Entry // what it lists, if it is an index
+	guessed  bool    // only its lines' endings say that it is one
+	noted    bool    // an unreadable date has been mentioned
+}
+
+// parse reads the file in whichever format it has.
+func (d *document) parse(r io.Reader) (err error) {
+	raw, err := unpack(r)
+	if err != nil {
+		return &input.Error{File: d.place.name, Err: err}
+	}
+	workbook, marked := startsWith(raw, "PK\x03\x04", "\xd0\xcf\x11\xe0"), startsWith(raw, "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff")
+	if d.file, err = input.New(d.place.name, raw, d.Encoding); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.file.Close()) }()
+	if workbook {
+		return d.readTable()
+	}
+	text := d.file.Reader()
+	head, _ := text.Peek(sniffSize) // a read error comes back with the next read
+	switch head = bytes.TrimSpace(head); {
+	case bytes.HasPrefix(head, []byte("<")) && bytes.IndexByte(head, 0) < 0:
+		return d.readXML(text, marked || d.Encoding != "")
+	case bytes.HasPrefix(head, []byte("[")) && d.file.IsJSON():
+		return d.readArray()
+	case hasHeader(string(head)):
+		return d.readTable()
+	default:
+		return d.readList()
+	}
+}
+
+// unpack undoes gzip, and bounds the result.
+func unpack(r io.Reader) (*bufio.Reader, error) {
+	raw := bufio.NewReader(r)
+	if r = raw; startsWith(raw, "\x1f\x8b") {
+		var err error
+		if r, err = gzip.NewReader(raw); err != nil {
+			return nil, fmt.Errorf("damaged gzip: %w", err)
+		}
+	}
+	return bufio.NewReader(&boundedReader{r: r, left: maxSize, tooLarge: errTooLarge}), nil
+}
+
+func startsWith(r *bufio.Reader, prefixes ...string) bool {
+	head, _ := r.Peek(4) // a read error comes back with the next read
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(string(head), prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// A boundedReader fails where an io.LimitedReader would pretend that the file
+// had ended. It repeats an error, which a look ahead would otherwise use up.
+type boundedReader struct {
+	r        io.Reader
+	left     int
+	tooLarge error
+	err      error
+}
+
+func (b *boundedReader) Read(p []byte) (n int, err error) {
+	if b.err != nil {
+		return 0, b.err
+	}
+	n, b.err = b.r.Read(p)
+	if b.left -= n; b.left < 0 {
+		b.err = b.tooLarge
+	}
+	return n, b.err
+}
+
+// entry makes an Entry of a URL and a date as they are written.
+func (d *document) entry(line int, text, date string) Entry {
+	e := Entry{File: d.place.name, Line: line, Text: strings.TrimSpace(text)}
+	e.URL, e.Err = site.ParseURL(e.Text)
+	var ok bool
+	if e.LastMod, ok = parseTime(date); !ok && !d.noted {
+		d.noted = true
+		d.Note(d.file.Errorf(line, "the date %.40q cannot be read for certain, so such pages count as undated: write it as 2006-01-31", date))
+	}
+	return e
+}
+
+func (d *document) addPage(e Entry) error {
+	d.pages++
+	d.pageErr = d.Page(e)
+	return d.pageErr
+}
+
+func (d *document) addSitemap(e Entry) error {
+	if len(d.sitemaps) == maxSitemaps {
+		return d.file.Errorf(e.Line, "%w", errTooMany)
+	}
+	e.Text = fmt.Sprintf("%.100s", e.Text) // only messages need it
+	d.sitemaps = append(d.sitemaps, e)
+	return nil
+}
