@@ -33,6 +33,8 @@ type Item struct {
 	// Order, unless empty, makes the items that share it run one at a time, in
 	// input order. One that stays pending or uncertain holds back the rest.
 	Order string
+	// Last holds the item back until no other can go on, and none was put off.
+	Last bool
 	// Write marks an item that changes something on the server.
 	Write bool
 }
