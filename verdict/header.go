@@ -78,6 +78,13 @@ func (fs fields) get(name string) string {
 
 // shouldRetry reports whether a header such as X-Should-Retry gives this answer.
 func (fs fields) shouldRetry(answer string) bool {
+	// A heed sidecar says "false" to keep SDKs from retrying on top of it. That
+	// is the origin's own word only where the sidecar marks it "rejected".
+	for _, hop := range parseMembers(fs.get("proxy-status")) {
+		if answer == "false" && hop.value == sidecar && !slices.Contains(hop.params, "rejected") {
+			return false
+		}
+	}
 	return slices.ContainsFunc(fs, func(f field) bool {
 		return strings.HasSuffix(f.lower, "-should-retry") && strings.EqualFold(f.value, answer)
 	})
@@ -99,11 +106,14 @@ func headerValue(header http.Header, canonical string) string {
 	return strings.TrimSpace(lines[0])
 }
 
+// sidecar is the name that "heed proxy" gives itself in Proxy-Status.
+const sidecar = "heed"
+
 // readProxyStatus reads a Proxy-Status list (RFC 9209).
 func readProxyStatus(list string) Proxy {
 	var p Proxy
 	for _, hop := range parseMembers(list) {
-		p.Heed = p.Heed || strings.EqualFold(hop.value, "heed")
+		p.Heed = p.Heed || hop.value == sidecar
 		failure := hop.param("error")
 		if failure != "" && !p.Made {
 			// The hop nearest the origin knows best how far the request got.
