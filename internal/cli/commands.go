@@ -1,0 +1,11 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// workCommands send requests, or decide about them.
+var workCommands = []func(*app) *cobra.Command{
+}
+
+// watchCommands show and steer what the others are doing.
+var watchCommands = []func(*app) *cobra.Command{
+}

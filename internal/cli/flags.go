@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/display"
+)
+
+// engineFlags are the flags that the commands which send requests have in
+// common. A value set before add is that command's default, which heed.toml
+// overrides as it does not override a flag.
+type engineFlags struct {
+	rates       []heed.Rate
+	concurrency int
+	scope       heed.Scope
+	timeout     time.Duration
+	maxWait     time.Duration // heed.NoWait for "--max-wait 0"
+	repeatable  bool
+	proxy       string
+	verbose     bool
+	quiet       bool
+
+	set *pflag.FlagSet
+}
+
+// add gives cmd the shared flags, apart from those named in except.
+func (f *engineFlags) add(cmd *cobra.Command, except ...string) {
+	f.set = pflag.NewFlagSet("", pflag.ContinueOnError)
+	f.set.Var(parsed("rate", "", f.addRate), "rate", "keep within a rate such as 20/s or 100/5m, counting all processes; repeat for several")
+	f.set.IntVar(&f.concurrency, "concurrency", f.concurrency, "at most this many requests in flight in a scope, counting all processes")
+	f.set.Var(parsed("scope", "", func(s string) error { return f.scope.UnmarshalText([]byte(s)) }), "scope",
+		"what shares a limit: credential (the default), host, name:LABEL, path:/PREFIX or body:FIELD")
+	f.set.Var(durationFlag(&f.timeout), "timeout", "give up on an attempt with no reply after this long; 0 for never (default 1m for reads, 10m for writes)")
+	f.set.Var(durationFlag(&f.maxWait), "max-wait", "the longest single wait to sit through; a longer one defers the work")
+	f.set.BoolVar(&f.repeatable, "repeatable", f.repeatable, "applying any of these requests twice does no harm")
+	f.set.StringVar(&f.proxy, "proxy", "", "send through this HTTP or SOCKS5 proxy `URL`, or \"direct\" (default: heed.toml, else HTTPS_PROXY and HTTP_PROXY)")
+	f.set.BoolVarP(&f.verbose, "verbose", "v", false, "print every attempt and every wait")
+	f.set.BoolVarP(&f.quiet, "quiet", "q", false, "print no waits, only warnings and errors")
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains(except, flag.Name) {
+			cmd.Flags().AddFlag(flag)
+		}
+	})
+}
+
+func (f *engineFlags) addRate(text string) error {
+	rate, err := heed.ParseRate(text)
+	if err != nil {
+		return err
+	}
+	if !f.given("rate") {
+		f.rates = nil // the first one replaces the command's default
+	}
+	f.rates = append(f.rates, rate)
+	return nil
+}
+
+// given reports whether the user typed the flag.
+func (f *engineFlags) given(name string) bool { return f.set != nil && f.set.Changed(name) }
+
+// options returns the settings that the user typed, or else the command's defaults.
+func (f *engineFlags) options(typed bool) []heed.Option {
+	var opts []heed.Option
+	for name, opt := range map[string]heed.Option{
+		"rate":        heed.WithRate(f.rates...),
+		"concurrency": heed.WithConcurrency(f.concurrency),
+		"scope":       heed.WithScope(f.scope),
+		"timeout":     heed.WithAttemptTimeout(f.timeout),
+		"max-wait":    heed.WithMaxWait(f.maxWait),
+	} {
+		if f.given(name) == typed {
+			opts = append(opts, opt)
+		}
+	}
+	if f.repeatable && f.given("repeatable") == typed {
+		opts = append(opts, heed.WithRepeatable())
+	}
+	return opts
+}
+
+// durationFlag reads a length of time into d. Zero is stored as heed.NoWait,
+// because to the engine a zero means its default.
+func durationFlag(d *time.Duration) pflag.Value {
+	initial := ""
+	if *d > 0 {
+		initial = display.Duration(*d)
+	}
+	return parsed("duration", initial, func(text string) (err error) {
+		if *d, err = display.ParseDuration(text); *d == 0 {
+			*d = heed.NoWait
+		}
+		return err
+	})
+}
+
+// parsed returns a flag value that hands its text to set.
+func parsed(kind, initial string, set func(string) error) pflag.Value {
+	return &parsedValue{kind, initial, set}
+}
+
+type parsedValue struct {
+	kind, text string
+	set        func(string) error
+}
+
+func (v *parsedValue) Type() string   { return v.kind }
+func (v *parsedValue) String() string { return v.text }
+func (v *parsedValue) Set(text string) error {
+	v.text = text
+	return v.set(text)
+}

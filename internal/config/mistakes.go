@@ -1,0 +1,97 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+)
+
+// mayBeSecret matches the keys whose values must not be quoted in an error.
+var mayBeSecret = regexp.MustCompile(`(^|\.)(headers|query)(\.|$)`)
+
+func syntaxError(err error) error {
+	parse, ok := errors.AsType[toml.ParseError](err)
+	switch {
+	case !ok:
+		return errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+	case mayBeSecret.MatchString(parse.LastKey):
+		return fmt.Errorf(`line %d: this is not valid TOML: write each name once, as Name = "value", with the quotes`, parse.Position.Line)
+	case parse.LastKey != "":
+		return fmt.Errorf("line %d: %s: %s", parse.Position.Line, parse.LastKey, parse.Message)
+	default:
+		return fmt.Errorf("line %d: %s", parse.Position.Line, parse.Message)
+	}
+}
+
+// unknownKeyError says where in text the key is, and what was probably meant.
+func unknownKeyError(key toml.Key, text string) error {
+	known, depth := keysOf[Config](), 0
+	if key[0] == "api" && len(key) > 2 {
+		known, depth = keysOf[API](), 2
+		if key[2] == "codes" && len(key) > 3 {
+			known, depth = keysOf[code](), 3
+		}
+	}
+	name := key[depth]
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(name, a) - distance(name, b) })
+
+	advice := "the settings here are " + strings.Join(known, ", ")
+	switch {
+	case depth == 0 && slices.Contains(keysOf[API](), name):
+		advice = "it belongs in an [api.NAME] table"
+	case depth == 2 && name == "alert_command", depth == 3 && slices.Contains(keysOf[API](), name):
+		advice = "it belongs higher up, above this table"
+	case distance(name, nearest) <= 2 || strings.HasPrefix(name, nearest) || strings.HasPrefix(nearest, name):
+		advice = "did you mean " + nearest + "?"
+	}
+	return fmt.Errorf("%sunknown setting %s: %s", lineOf(name, text), key[:depth+1], advice)
+}
+
+// keysOf returns the TOML keys of a struct.
+func keysOf[T any]() []string {
+	var keys []string
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+		if key := field.Tag.Get("toml"); key != "" && key != "-" {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// lineOf returns "line N: " if just one line has name as a key. The decoder
+// does not tell where the keys that it left over were.
+func lineOf(name, text string) string {
+	asKey, err := regexp.Compile(`(?m)(?:^|[\[{,.])[ \t"']*` + regexp.QuoteMeta(name) + `[ \t"']*[=.\]]`)
+	if err != nil {
+		return ""
+	}
+	found := asKey.FindAllStringIndex(text, 2)
+	if len(found) != 1 {
+		return ""
+	}
+	return fmt.Sprintf("line %d: ", 1+strings.Count(text[:found[0][1]], "\n"))
+}
+
+// distance counts the edits that turn a into b (Levenshtein).
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

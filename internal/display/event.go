@@ -1,0 +1,53 @@
+package display
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/heed/heed"
+)
+
+// Event describes e in one line that is safe on a terminal.
+func Event(e heed.Event) string {
+	var line string
+	switch e.Kind {
+	case heed.EventWait:
+		line = fmt.Sprintf("waiting %s for %s (%s)", Duration(e.Wait), e.Scope, Reason(e.Basis, e.Source))
+	case heed.EventDeferred:
+		line = fmt.Sprintf("deferred: %s is closed until %s (%s)", e.Scope, Time(e.Time.Add(e.Wait)), Reason(e.Basis, e.Source))
+	case heed.EventResponse:
+		line = fmt.Sprintf("%s to %s: %s after %s (attempt %d)", e.Operation, e.Scope, Status(e.Status), Duration(e.Took), e.Attempt)
+	default:
+		line = strings.Join(strings.Fields(string(e.Kind)+": "+e.Scope+" "+e.Operation), " ")
+	}
+	if e.Conflict {
+		line += "; the server's hints disagreed, and the longest was taken"
+	}
+	if e.Message != "" {
+		line = strings.TrimSuffix(line, ":") + ": " + e.Message
+	}
+	return Safe(line)
+}
+
+// Reason says on what basis a wait was set, and by whom.
+func Reason(basis string, source heed.Source) string {
+	switch source {
+	case heed.SourceOrigin:
+		return basis + ", from the server"
+	case heed.SourceProxy:
+		return basis + ", from the proxy"
+	case heed.SourceUnknown:
+		return basis + ", from the server or the proxy"
+	default:
+		return basis
+	}
+}
+
+// Status writes an HTTP status with its name. Zero is no reply at all.
+func Status(code int) string {
+	if code == 0 {
+		return "no reply"
+	}
+	return strings.TrimSpace(fmt.Sprintf("%d %s", code, http.StatusText(code)))
+}
