@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -90,7 +91,7 @@ func New(name string, r io.Reader, encoding string) (*File, error) {
 // Close closes what [Open] opened, and removes a workbook's temporary files.
 func (f *File) Close() error {
 	var err error
-	for _, c := range f.closers {
+	for _, c := range slices.Backward(f.closers) {
 		err = errors.Join(err, c.Close())
 	}
 	return err

@@ -1,7 +1,6 @@
 package input
 
 import (
-	"fmt"
 	"iter"
 	"regexp"
 	"slices"
@@ -128,17 +127,20 @@ func (t *Table) checkWidth(c cells) error {
 // rounded matches a long number as a spreadsheet writes it once digits are lost.
 var rounded = regexp.MustCompile(`^\d([.,]\d+)?[Ee]\+(1[1-9]|[2-9]\d)$`)
 
-// Cell returns the text in a column. It refuses a long number that a
-// spreadsheet has rounded, since that would name something else.
+var formulaErrors = []string{"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"}
+
+// Cell returns the text in a column. It refuses what a spreadsheet has put in
+// place of the value: a long number rounded, or a formula's error.
 func (r Row) Cell(column int) (string, error) {
 	if column >= len(r.values) {
 		return "", nil
 	}
-	value := r.values[column]
-	if strings.Contains(value, "+") && rounded.MatchString(value) {
-		return "", &Error{r.table.file.Name, r.Line, fmt.Errorf(
-			"column %q has %s, a long number that a spreadsheet has rounded: format the column as text and enter the numbers again",
-			r.table.Columns[column], value)}
+	value, name := r.values[column], r.table.Columns[column]
+	switch {
+	case strings.Contains(value, "+") && rounded.MatchString(value):
+		return "", r.table.file.Errorf(r.Line, "column %q has %s, a long number that a spreadsheet has rounded: format the column as text and enter the numbers again", name, value)
+	case slices.Contains(formulaErrors, value):
+		return "", r.table.file.Errorf(r.Line, "column %q has the spreadsheet error %s: mend the formula, or empty the cell", name, value)
 	}
 	return value, nil
 }
