@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"fmt"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -29,6 +30,23 @@ func (l *list[T]) UnmarshalTOML(data any) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// A command is a program and its arguments. Written as one string, it is a line for the shell.
+type command []string
+
+func (c *command) UnmarshalTOML(data any) error {
+	line, ok := data.(string)
+	switch {
+	case !ok:
+		return (*list[string])(c).UnmarshalTOML(data)
+	case line == "":
+	case runtime.GOOS == "windows":
+		*c = command{"cmd", "/C", line}
+	default:
+		*c = command{"sh", "-c", line}
 	}
 	return nil
 }
