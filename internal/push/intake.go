@@ -1,0 +1,88 @@
+package push
+
+import (
+	"crypto/sha256"
+	"errors"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/heed/heed/internal/push/site"
+)
+
+// An intake gathers what one run's sources list, in temporary tables, and then
+// merges it into the queue. It all happens in one transaction, which is lost
+// unless commit is called.
+type intake struct {
+	*queue
+	now    time.Time
+	insert *sqlite3.Stmt
+}
+
+func (q *queue) beginIntake(now time.Time) (*intake, error) {
+	err := q.conn.Exec(`BEGIN;
+		CREATE TEMP TABLE listed (key TEXT NOT NULL UNIQUE, spelling TEXT, lastmod INTEGER);
+		CREATE TEMP TABLE strays (digest BLOB NOT NULL UNIQUE, message TEXT)`)
+	if err != nil {
+		return nil, q.fail(err)
+	}
+	insert, _, err := q.conn.Prepare(`INSERT INTO listed VALUES (?1, nullif(?2, ?1), ?3)
+		ON CONFLICT DO UPDATE SET lastmod = ?3 WHERE lastmod IS NULL OR lastmod < ?3`)
+	return &intake{q, now, insert}, q.fail(err)
+}
+
+func (in *intake) close() { _ = in.insert.Close() } // it only repeats add's error
+
+// add notes a page. Of the dates that the sources give it, the latest counts.
+func (in *intake) add(u site.URL, lastmod time.Time) error {
+	return in.fail(errors.Join(bind(in.insert, u.Key(), u.String(), lastmod), in.insert.Exec()))
+}
+
+// addStray notes an entry that cannot be submitted, unless an earlier run has
+// reported it. Only a digest is kept, since such a line may hold anything.
+func (in *intake) addStray(text, message string) error {
+	digest := sha256.Sum256([]byte(text))
+	_, err := in.exec(`INSERT OR IGNORE INTO strays SELECT ?1, ?2 WHERE ?1 NOT IN reported`, digest[:16], message)
+	return err
+}
+
+// reportStrays passes on the messages given to addStray, and counts them.
+func (in *intake) reportStrays(report func(string)) (int, error) {
+	if err := in.each(`SELECT message FROM strays ORDER BY rowid`, nil, func(s *sqlite3.Stmt) { report(s.ColumnText(0)) }); err != nil {
+		return 0, err
+	}
+	return in.exec(`INSERT INTO reported SELECT digest FROM strays`)
+}
+
+// merge queues the listed pages that are new or changed, or else all of them,
+// and returns how many.
+func (in *intake) merge(all bool) (int, error) {
+	// A page that was submitted undated has not changed by gaining an older date.
+	_, err := in.exec(`UPDATE pages SET lastmod = listed.lastmod FROM listed
+		WHERE pages.key = listed.key AND state = 'submitted' AND pages.lastmod IS NULL AND listed.lastmod <= submitted_at`)
+	if err != nil {
+		return 0, err
+	}
+	// A date within the last day ranks as now: taken as midnight, today's date
+	// would wait behind undated pages that were first seen this morning.
+	//
+	// Only a later date is a change, or a feed and a sitemap that disagree would
+	// take turns for ever. A date far ahead is a mistake, and may be corrected.
+	return in.exec(`INSERT INTO pages (key, spelling, state, lastmod, rank)
+		SELECT key, spelling, 'queued', lastmod, iif(lastmod < ?2, lastmod, ?1) FROM listed WHERE true ORDER BY rowid
+		ON CONFLICT DO UPDATE SET state = 'queued', lastmod = coalesce(excluded.lastmod, lastmod),
+			rank = excluded.rank, sent_at = NULL, reason = NULL
+		WHERE ?4 OR state != 'rejected' AND excluded.lastmod IS NOT NULL
+			AND (lastmod IS NULL OR excluded.lastmod > lastmod OR lastmod > ?3 AND excluded.lastmod != lastmod)`,
+		in.now, in.now.AddDate(0, 0, -1), in.now.AddDate(0, 0, 2), all)
+}
+
+// markSubmitted records the listed pages, or else all queued ones, as submitted, and returns how many.
+func (in *intake) markSubmitted(all bool) (int, error) {
+	return in.exec(`UPDATE pages SET state = 'submitted', submitted_at = ?, sent_at = NULL
+		WHERE state = 'queued' AND (? OR key IN (SELECT key FROM listed))`, in.now, all)
+}
+
+func (in *intake) commit() error {
+	return in.fail(in.conn.Exec(`DROP TABLE listed; DROP TABLE strays; COMMIT`))
+}

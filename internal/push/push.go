@@ -1,0 +1,181 @@
+// Package push submits a site's new and changed URLs to a search engine.
+//
+// A run reads its sources into a queue on disk, then sends the queue, newest
+// first, in batches that fit the engine's quota. It never waits or retries by
+// itself: an engine's codes become verdicts, and the transport does the rest.
+package push
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/push/site"
+	"github.com/heed/heed/job"
+	"github.com/heed/heed/store"
+)
+
+// A Transport is the part of a [heed.Transport] that sends to the engine. It
+// should give up at the first refusal, which defers the whole run.
+type Transport interface {
+	http.RoundTripper
+	Peek(*http.Request) (heed.Opening, error)
+	Wait(*http.Request) error
+}
+
+// A Config describes one run.
+type Config struct {
+	Engine Engine
+	Site   site.Site
+	Dir    string // the folder for queues
+
+	Sources         []string // files, URLs, or "-" for Stdin
+	Stdin           io.Reader
+	Encoding, Sheet string
+	Fetch           http.RoundTripper // for the sources that are URLs
+	// Resubmit queues all that the sources list, whatever became of it before.
+	Resubmit bool
+
+	// Warn is told of each URL that is rejected and each source that is missed.
+	Warn func(string)
+
+	// The rest is for [Run] alone.
+	Token       string
+	KeyLocation string // of IndexNow's key file, unless that is at the site's root
+	Transport   Transport
+	Store       store.Store // unless nil, where progress is published
+	Fleet       bool        // other hosts share Store, so the run lock is taken there too
+	// OnSend, unless nil, is called before the first request with the meter that
+	// follows the run. Closing the channel that it returns ends the run after the batch in flight.
+	OnSend func(*job.Meter) (stop <-chan struct{})
+}
+
+// A Result says how a run ended. Its counts are of URLs.
+type Result struct {
+	job.Summary
+	Added  int // queued by this run, as new or changed
+	Missed int // sources that were not read in full
+}
+
+func (c *Config) name() string { return "push " + c.Engine.Name + " " + c.Site.Name() }
+
+// scope is what the quota belongs to: the site, whichever credential is used.
+func (c *Config) scope() string {
+	return fmt.Sprintf("%s/%s/%s", c.Engine.Endpoint, c.Engine.Name, c.Site.Root.Host)
+}
+
+var notInFileName = regexp.MustCompile(`[^a-z0-9.-]+`)
+
+func (c *Config) queuePath() string {
+	digest := sha256.Sum256([]byte(c.Site.Name()))
+	host := notInFileName.ReplaceAllString(c.Site.Root.Host, "_")
+	return filepath.Join(c.Dir, fmt.Sprintf("%s-%.100s-%x.db", c.Engine.Name, host, digest[:4]))
+}
+
+// Run queues what is new or changed in the sources, and submits as much of the
+// queue as the engine will take. An error is one of package job's, and means
+// that nothing was submitted. Whatever stops the run later is in the result.
+func Run(ctx context.Context, cfg Config) (result Result, err error) {
+	protocol, err := cfg.Engine.protocol(account{cfg.Engine.Endpoint, cfg.Site, cfg.Token, cfg.KeyLocation})
+	if err != nil {
+		return Result{}, &job.InputError{Err: err}
+	}
+	err = cfg.withQueue(func(q *queue, lock *job.Lock) error {
+		if cfg.Fleet {
+			if err := lock.Extend(ctx, cfg.Store, cfg.scope()); err != nil {
+				return err
+			}
+		}
+		if result, err = cfg.takeIn(ctx, q, (*intake).commit); err != nil || result.Pending == 0 {
+			return err
+		}
+		s := &sender{Config: &cfg, protocol: protocol, queue: q, lock: lock, meter: job.NewMeter(result.Counts)}
+		result.Summary = s.run(ctx, result.Summary)
+		return nil
+	})
+	return result, err
+}
+
+// MarkSubmitted records what the sources list as submitted, and sends nothing.
+// Without sources, it does so for the whole queue. The result's Done counts the URLs.
+func MarkSubmitted(ctx context.Context, cfg Config) (result Result, err error) {
+	err = cfg.withQueue(func(q *queue, _ *job.Lock) error {
+		var marked int
+		result, err = cfg.takeIn(ctx, q, func(in *intake) (err error) {
+			if marked, err = in.markSubmitted(len(cfg.Sources) == 0); err != nil {
+				return err
+			}
+			return in.commit()
+		})
+		result.Done, result.Pending = marked, result.Pending-marked
+		return err
+	})
+	return result, err
+}
+
+// Preview visits the URLs that [Run] would have waiting, in their turn. It records nothing.
+func Preview(ctx context.Context, cfg Config, visit func(url string)) (result Result, err error) {
+	err = cfg.withQueue(func(q *queue, _ *job.Lock) error {
+		result, err = cfg.takeIn(ctx, q, func(in *intake) error { return in.walk(-1, func(p page) { visit(p.url) }) })
+		return err
+	})
+	return result, err
+}
+
+// Rejected visits the URLs that the engine has rejected.
+func Rejected(cfg Config, visit func(url, reason string)) error {
+	return cfg.withQueue(func(q *queue, _ *job.Lock) error { return q.walkRejected(visit) })
+}
+
+// withQueue calls use with the run lock held and the queue open.
+func (c *Config) withQueue(use func(*queue, *job.Lock) error) error {
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return &job.StorageError{Path: c.Dir, Err: err}
+	}
+	lock, err := job.Acquire(c.queuePath()+".lock", c.name())
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	q, err := openQueue(c.queuePath())
+	if err != nil {
+		return err
+	}
+	return cmp.Or(use(q, lock), q.close())
+}
+
+// takeIn merges the sources into the queue, and leaves it to finish whether that is kept.
+func (c *Config) takeIn(ctx context.Context, q *queue, finish func(*intake) error) (r Result, err error) {
+	covered, err := coveredBy(c.KeyLocation, c.Site)
+	if err != nil {
+		return r, &job.InputError{Err: err}
+	}
+	in, err := q.beginIntake(time.Now())
+	if err != nil {
+		return r, err
+	}
+	defer in.close()
+	sources := collector{Config: c, intake: in, covered: covered}
+	if err := sources.collect(ctx); err != nil {
+		return r, err
+	}
+	if r.Added, err = in.merge(c.Resubmit); err != nil {
+		return r, err
+	}
+	if r.Pending, err = q.length(); err != nil {
+		return r, err
+	}
+	if err := sources.report(&r); err != nil {
+		return r, err
+	}
+	r.Total = r.Pending + r.Failed
+	return r, finish(in)
+}

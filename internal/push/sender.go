@@ -1,0 +1,218 @@
+package push
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heed/heed/job"
+)
+
+// A sender empties the queue into the engine, one batch at a time.
+type sender struct {
+	*Config
+	protocol protocol
+	queue    *queue
+	lock     *job.Lock
+	meter    *job.Meter
+	stop     <-chan struct{}
+
+	left    int  // of the quota, or unknown
+	trial   int  // the next batch's size while left is unknown
+	ceiling int  // the largest batch that may still be accepted
+	working bool // the engine has accepted a batch in this run
+	batches int
+}
+
+// errResize abandons a batch that was too large. Its pages are still at the head of the queue.
+var errResize = errors.New("the batch is too large")
+
+// run sends until the queue is empty or something stops it. before is how the reading of the sources ended.
+func (s *sender) run(ctx context.Context, before job.Summary) (summary job.Summary) {
+	if s.Store != nil {
+		end := s.meter.Publish(s.Store, s.name(), "")
+		defer func() { end(summary) }()
+	}
+	if s.OnSend != nil {
+		s.stop = s.OnSend(s.meter)
+	}
+	s.left, s.trial, s.ceiling = unknown, 1, s.Engine.maxBatch
+	for s.meter.Progress().Pending > 0 {
+		if err := s.sendNext(ctx); err != nil && !errors.Is(err, errResize) {
+			s.meter.Record(outcomeOf(err), 0)
+			break
+		}
+	}
+	if summary = s.meter.Summary(); summary.Reason == "" {
+		summary.Reason, summary.Cause, summary.ResumeAt = before.Reason, before.Cause, before.ResumeAt
+	}
+	return summary
+}
+
+func (s *sender) sendNext(ctx context.Context) error {
+	size, err := s.nextSize(ctx)
+	if err != nil {
+		return err
+	}
+	batch, err := s.queue.head(size)
+	if err != nil {
+		return err
+	}
+	return s.send(ctx, batch)
+}
+
+// nextSize returns how many URLs will fit. Baidu refuses a batch whole if it is
+// over the quota, and says what is left only on accepting one, so it first gets a single URL.
+func (s *sender) nextSize(ctx context.Context) (int, error) {
+	if teller, ok := s.protocol.(quotaTeller); ok && s.left == unknown {
+		r, err := s.exchange(ctx, teller.askQuota(), "quota check", nil)
+		if err != nil {
+			return 0, err
+		}
+		if err := s.learnQuota(r.answer); err != nil {
+			return 0, err
+		}
+		if r.meaning != taken {
+			return 0, s.refused(r)
+		}
+	}
+	switch {
+	case s.Engine.quotaZone == nil:
+		return s.ceiling, nil
+	case s.left == unknown:
+		return min(s.trial, s.ceiling), nil
+	default: // with nothing left, the transport holds the batch back and says until when
+		return min(max(s.left, 1), s.ceiling), nil
+	}
+}
+
+// learnQuota takes note of what a reply says is left. Pages that went
+// unanswered today fitted the quota then. If it is gone before they could go
+// again, they are what used it, and tomorrow's is better spent on others.
+func (s *sender) learnQuota(a answer) error {
+	if a.left != unknown {
+		s.left = a.left
+	}
+	if !a.outOfQuota() {
+		return nil
+	}
+	n, err := s.queue.putBackUnanswered(s.Engine.quotaDay(time.Now()))
+	if n > 0 && err == nil {
+		s.warnPutBack(n, "got no answer, but seem to have been counted")
+	}
+	return err
+}
+
+func (s *sender) warnPutBack(n int, why string) {
+	s.Warn(fmt.Sprintf("%d of the URLs %s: they go to the back of the queue", n, why))
+}
+
+// send submits a batch and settles each of its pages, unless it returns an error.
+func (s *sender) send(ctx context.Context, batch []page) error {
+	r, err := s.try(ctx, batch)
+	if err != nil || r.meaning != tainted {
+		return err
+	}
+	if len(batch) > 1 && !s.working {
+		if batch, err = s.probe(ctx, batch, r); err != nil {
+			return err
+		}
+	} else if len(batch) == 1 {
+		return s.reject(batch, r.describe())
+	}
+	// Halving finds the URLs at fault in few requests, and refusals cost no quota.
+	for half := range slices.Chunk(batch, max((len(batch)+1)/2, 1)) {
+		if err := s.send(ctx, half); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// probe tells a few bad URLs from a fault of the whole site, which must not
+// cost the queue its pages. It tries the first, middle and last URL alone until
+// one is accepted, and returns those that it has not settled.
+func (s *sender) probe(ctx context.Context, batch []page, refusal reply) ([]page, error) {
+	var tried []page
+	for _, i := range slices.Compact([]int{0, len(batch) / 2, len(batch) - 1}) {
+		r, err := s.try(ctx, batch[i:i+1])
+		if err != nil {
+			return nil, err
+		}
+		if r.meaning == taken {
+			rest := slices.DeleteFunc(slices.Clone(batch), func(p page) bool { return p == batch[i] || slices.Contains(tried, p) })
+			return rest, s.reject(tried, refusal.describe())
+		}
+		tried = append(tried, batch[i])
+	}
+	return nil, s.refused(refusal)
+}
+
+// try submits a batch once. Without an error, it was either taken or tainted.
+func (s *sender) try(ctx context.Context, batch []page) (reply, error) {
+	r, err := s.submit(ctx, batch)
+	if err != nil {
+		return r, err
+	}
+	if r.meaning == taken {
+		if err := s.settle(batch, r.answer); err != nil {
+			return r, err
+		}
+	}
+	if err := s.learnQuota(r.answer); err != nil {
+		return r, err
+	}
+	switch {
+	case r.meaning == taken, r.meaning == tainted:
+		return r, nil
+	case r.meaning == oversize && len(batch) > 1:
+		if r.left == unknown || r.left >= len(batch) {
+			s.left, s.trial, s.ceiling = unknown, 1, len(batch)/2
+		}
+		return r, errResize
+	default:
+		return r, s.refused(r)
+	}
+}
+
+// settle records a batch that the engine has taken.
+func (s *sender) settle(batch []page, a answer) error {
+	s.working, s.trial = true, min(2*s.trial, s.ceiling)
+	var rest []page
+	rejected := map[string][]page{}
+	for _, p := range batch {
+		if reason, ok := a.rejected[p.url]; ok {
+			rejected[reason] = append(rejected[reason], p)
+		} else {
+			rest = append(rest, p)
+		}
+	}
+	for reason, pages := range rejected {
+		if err := s.reject(pages, reason); err != nil {
+			return err
+		}
+	}
+	if a.short { // there is no telling which; smaller batches will show that
+		s.ceiling = max(len(batch)/2, 1)
+		s.warnPutBack(len(rest), "were only partly counted")
+		return s.queue.putBack(rest)
+	}
+	if err := s.queue.accept(rest, time.Now()); err != nil {
+		return err
+	}
+	s.meter.Record(job.Outcome{State: job.Done}, len(rest))
+	return nil
+}
+
+func (s *sender) reject(pages []page, reason string) error {
+	if err := s.queue.reject(pages, reason); err != nil {
+		return err
+	}
+	for _, p := range pages {
+		s.Warn(fmt.Sprintf("rejected by %s: %s: %s", s.Engine.Title, p.url, reason))
+	}
+	s.meter.Record(job.Outcome{State: job.Failed}, len(pages))
+	return nil
+}
