@@ -4,6 +4,9 @@ import "github.com/spf13/cobra"
 
 // workCommands send requests, or decide about them.
 var workCommands = []func(*app) *cobra.Command{
+	(*app).fetchCommand,
+	(*app).proxyCommand,
+	(*app).waitCommand,
 }
 
 // watchCommands show and steer what the others are doing.

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/fetch"
+	"github.com/heed/heed/job"
+)
+
+type fetchFlags struct {
+	fetch.Options
+	engine engineFlags
+
+	maxTime              time.Duration
+	silent, showError    bool
+	insecure, compressed bool
+}
+
+func (a *app) fetchCommand() *cobra.Command {
+	var flags fetchFlags
+	cmd := &cobra.Command{
+		Use:   "fetch URL",
+		Short: "Make one request, with curl's flags, sharing every wait",
+		Long: `Make one request. The flags mean what they mean to curl. Separate calls share
+their waits and their pace, so a shell loop behaves as one client.
+
+As with curl, an HTTP error is a success unless you give -f. With or without it,
+a limit that does not fit --max-wait (2m) or -m exits with 75, and a write whose
+outcome is unknown exits with 3.`,
+		Example: `  heed fetch -fsSL https://api.example.com/items/1
+  heed fetch -H "Authorization: Bearer $TOKEN" --json '{"name":"a"}' https://api.example.com/items
+  for id in 1 2 3; do heed fetch -f --rate 10/m -o "$id.json" "https://api.example.com/items/$id"; done`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			flags.URL = args[0]
+			if cmd.Flags().Changed("proxy") && flags.engine.proxy == "" {
+				flags.engine.proxy = "direct"
+			}
+			return a.fetch(cmd.Context(), &flags)
+		},
+	}
+	set := cmd.Flags()
+	set.SortFlags = false
+	addRequestFlags(set, &flags.Options)
+	set.StringVarP(&flags.Upload, "upload-file", "T", "", "PUT this `file`; - streams the standard input")
+	set.BoolVarP(&flags.Head, "head", "I", false, "send HEAD, and print the reply's header")
+	set.StringVarP(&flags.UserAgent, "user-agent", "A", "heed/"+version(), "the User-Agent `text`")
+	set.BoolVarP(&flags.Follow, "location", "L", false, "follow redirects")
+	set.IntVar(&flags.MaxRedirects, "max-redirs", 50, "follow at most this many")
+	set.StringVarP(&flags.Output, "output", "o", "", "write the body to this `file`")
+	set.BoolVarP(&flags.Include, "include", "i", false, "write the reply's header before its body")
+	set.StringVarP(&flags.DumpHeader, "dump-header", "D", "", "write the reply's header to this `file`")
+	set.StringVarP(&flags.WriteOut, "write-out", "w", "", "print this `text` at the end, filling in %{http_code} and the like")
+	set.BoolVarP(&flags.Fail, "fail", "f", false, "fail on an HTTP error, and write no body")
+	set.BoolVar(&flags.FailWithBody, "fail-with-body", false, "fail on an HTTP error, but write the body")
+	set.BoolVarP(&flags.silent, "silent", "s", false, "print no waits and no errors")
+	set.BoolVarP(&flags.showError, "show-error", "S", false, "with -s, still print errors")
+	set.VarP(durationFlag(&flags.maxTime), "max-time", "m", "the most time that it may all take, waits included, in seconds or as a duration")
+	set.StringVarP(&flags.engine.proxy, "proxy", "x", "", "send through this HTTP or SOCKS5 proxy `URL`; \"\" for none")
+	set.BoolVarP(&flags.insecure, "insecure", "k", false, "do not verify the server's certificate")
+	set.BoolVar(&flags.compressed, "compressed", false, "ask for gzip, and unpack it")
+	flags.engine.add(cmd, "proxy")
+	return cmd
+}
+
+// addRequestFlags adds the flags that can bear on a request's scope.
+func addRequestFlags(set *pflag.FlagSet, o *fetch.Options) {
+	data := func(kind fetch.DataKind) pflag.Value {
+		return parsed("data", "", func(value string) error {
+			o.Data = append(o.Data, fetch.Data{Kind: kind, Value: value})
+			return nil
+		})
+	}
+	set.StringVarP(&o.Method, "request", "X", "", "the `method`")
+	set.StringArrayVarP(&o.Headers, "header", "H", nil, "a `header` as \"Name: value\"; \"Name:\" removes one, and @FILE reads several")
+	set.StringVarP(&o.User, "user", "u", "", "Basic authentication, as `USER:PASSWORD`")
+	set.VarP(data(fetch.Text), "data", "d", "POST this form data; @FILE reads it without line breaks; several are joined with &")
+	set.Var(data(fetch.Binary), "data-binary", "like -d, but a file is sent as it is")
+	set.Var(data(fetch.Raw), "data-raw", "like -d, but @ is not special")
+	set.Var(data(fetch.Encoded), "data-urlencode", "like -d, encoding the content of NAME=CONTENT or NAME@FILE")
+	set.Var(data(fetch.JSON), "json", "POST this JSON, or that in @FILE, and ask for JSON")
+	set.BoolVarP(&o.Get, "get", "G", false, "put the data in the URL's query, and send GET")
+}
+
+func (a *app) fetch(ctx context.Context, flags *fetchFlags) (err error) {
+	setup := engineSetup{tune: flags.tune}
+	if flags.silent && !flags.engine.verbose {
+		setup.notify = func(heed.Event) {}
+	}
+	eng, err := a.openEngine(&flags.engine, setup)
+	if err != nil {
+		return err
+	}
+	defer eng.Close()
+	f, err := fetch.Prepare(flags.Options, a.stdin, a.stdout)
+	if err != nil {
+		return usageError(err)
+	}
+
+	ctx, cancel := a.untilSignal(ctx)
+	defer cancel()
+	if flags.maxTime > 0 {
+		ctx, cancel = context.WithTimeout(ctx, flags.maxTime)
+		defer cancel()
+	}
+	outcome := f.Do(ctx, eng)
+	if err := f.Close(); err != nil && outcome.State == job.Done {
+		outcome = job.Outcome{State: job.Failed, Err: err}
+	}
+	if outcome.State == job.Done {
+		return nil
+	}
+	code, hint := fetchExit(outcome)
+	if flags.silent && !flags.showError {
+		return exitWith(code, nil)
+	}
+	return withHint(exitWith(code, outcome.Err), "%s", hint)
+}
+
+func (f *fetchFlags) tune(base *http.Transport) {
+	base.DisableCompression = !f.compressed
+	if f.insecure {
+		base.TLSClientConfig = &tls.Config{InsecureSkipVerify: true} //nolint:gosec // what -k asks for
+	}
+}
+
+// untilSignal returns a context that the first Ctrl-C or SIGTERM ends. A lone
+// request has nothing to finish, but should still say whether it was a write cut short.
+func (a *app) untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := a.stopping()
+	go func() {
+		select {
+		case <-stop:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+// fetchExit gives the exit status and the next step for a request that is not done.
+func fetchExit(o job.Outcome) (code int, hint string) {
+	code, hint = classify(o.Err)
+	switch {
+	case o.State == job.Uncertain:
+		return classify(new(heed.UncertainError))
+	case o.State == job.Failed && code == exitDeferred:
+		return exitFailed, "" // cut short after the server had answered
+	case o.State == job.Failed, o.Reason == job.Review, o.Reason == job.Stopped, errors.As(o.Err, new(*heed.DeferredError)):
+		return code, hint
+	case o.Reason == job.Exhausted:
+		return exitPerson, "waiting will not mend this: see to the account's balance or plan"
+	case o.Reason.NeedsPerson():
+		return exitPerson, "check the credential for whoever answered"
+	}
+	return exitDeferred, "nothing is lost: run it again at " + display.Time(o.RetryAt)
+}

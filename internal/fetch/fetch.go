@@ -1,0 +1,180 @@
+// Package fetch makes one request, described with curl's flags, through a heed
+// transport. The waiting and the retrying are the transport's.
+package fetch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/writes"
+	"github.com/heed/heed/job"
+)
+
+// Options are curl's flags, with curl's meanings.
+type Options struct {
+	URL       string
+	Method    string   // -X
+	Headers   []string // -H
+	Data      []Data   // -d and its kin, in the order given
+	Get       bool     // -G
+	Upload    string   // -T
+	Head      bool     // -I
+	User      string   // -u
+	UserAgent string   // -A
+
+	Follow       bool // -L
+	MaxRedirects int  // --max-redirs; negative for no limit
+	Fail         bool // -f
+	FailWithBody bool // --fail-with-body
+
+	Output     string // -o
+	Include    bool   // -i
+	DumpHeader string // -D
+	WriteOut   string // -w
+}
+
+// A Fetch is a request that is ready to send.
+type Fetch struct {
+	Options
+	sources sources
+	first   hop
+	out     *output
+	totals  totals
+}
+
+// Prepare checks the options, reads what they name and makes sure that the
+// output can be written. It sends nothing. The caller closes the Fetch.
+func Prepare(options Options, stdin io.Reader, stdout io.Writer) (*Fetch, error) {
+	f := &Fetch{Options: options, sources: sources{stdin: stdin}}
+	_, err := f.totals.format(f.WriteOut)
+	if err == nil {
+		f.first, err = f.firstHop()
+	}
+	if err == nil {
+		f.out, err = openOutput(&f.Options, stdout)
+	}
+	if err != nil {
+		f.sources.close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// Request returns the first request that Do would send.
+func (f *Fetch) Request(ctx context.Context) (*http.Request, error) {
+	return f.first.request(ctx, f.Method)
+}
+
+// Close releases the files. An error means that the output may be incomplete.
+func (f *Fetch) Close() error {
+	f.sources.close()
+	return f.out.close()
+}
+
+// Do sends the request, follows redirects if asked to, and writes the output.
+// Unless the outcome is [job.Done], its Err says why, and who answered.
+func (f *Fetch) Do(ctx context.Context, transport http.RoundTripper) job.Outcome {
+	start := time.Now()
+	outcome := f.chain(ctx, transport)
+	f.totals.took = time.Since(start)
+	text, _ := f.totals.format(f.WriteOut) // checked by Prepare
+	if err := f.out.print(text); err != nil && outcome.State == job.Done {
+		return job.Outcome{State: job.Failed, Err: err}
+	}
+	return outcome
+}
+
+func (f *Fetch) chain(ctx context.Context, transport http.RoundTripper) job.Outcome {
+	written := false // an earlier hop was a write that the server may have acted on
+	for h := f.first; ; f.totals.redirects++ {
+		r := f.send(ctx, transport, h)
+		outcome, next := f.receive(r)
+		if next == nil {
+			if written && (outcome.State == job.Pending || outcome.State == job.Failed) {
+				// Running the command again would repeat the write.
+				outcome.State = job.Uncertain
+				outcome.Err = fmt.Errorf("the write was answered with a redirect, so it may have been applied; after that, %w", outcome.Err)
+			}
+			return outcome
+		}
+		written = written || r.watch.MayBeApplied() && r.resp.StatusCode <= http.StatusSeeOther
+		h = h.follow(r.resp.StatusCode, next)
+	}
+}
+
+// A result is what came of one hop.
+type result struct {
+	hop    hop
+	resp   *http.Response
+	err    error
+	report heed.Report
+	watch  writes.Watch
+}
+
+func (f *Fetch) send(ctx context.Context, transport http.RoundTripper, h hop) *result {
+	r := &result{hop: h}
+	call := heed.CallFrom(ctx)
+	call.Report = &r.report
+	r.watch.Attach(&call)
+	var req *http.Request
+	if req, r.err = h.request(heed.WithCall(ctx, call), f.Method); r.err == nil {
+		r.resp, r.err = transport.RoundTrip(req)
+	}
+	return r
+}
+
+// receive writes what is wanted of a hop's reply. It returns the outcome, or
+// else the URL to go on to.
+func (f *Fetch) receive(r *result) (job.Outcome, *url.URL) {
+	outcome := r.judge(f.Fail || f.FailWithBody)
+	resp := r.lastReply()
+	f.totals.note(r.hop.url, resp)
+	if resp == nil {
+		return outcome, nil
+	}
+	defer resp.Body.Close()
+
+	err := f.out.writeHeader(resp)
+	if err == nil && f.Follow && outcome.State == job.Done {
+		var next *url.URL
+		if next, err = f.redirect(r); next != nil {
+			return outcome, next
+		}
+	}
+	if err == nil && f.wantsBody(r, outcome) {
+		f.totals.size, err = f.out.writeBody(resp.Body)
+	}
+	if err != nil && outcome.State == job.Done {
+		outcome.State, outcome.Err = job.Failed, fmt.Errorf("%s, but %w", r.answered(), err)
+	}
+	return outcome, nil
+}
+
+// wantsBody leaves out a limit's refusal as well as what -f does: the command
+// will be run again, and the refusal would spoil the output.
+func (f *Fetch) wantsBody(r *result, outcome job.Outcome) bool {
+	return f.FailWithBody || outcome.State == job.Done || !f.Fail && !r.heldByLimit(outcome)
+}
+
+// redirect returns where the reply leads, or nil if it is final.
+func (f *Fetch) redirect(r *result) (*url.URL, error) {
+	location := r.resp.Header.Get("Location")
+	if r.resp.StatusCode/100 != 3 || r.resp.StatusCode == http.StatusNotModified || location == "" {
+		return nil, nil
+	}
+	to, err := r.hop.url.Parse(strings.ReplaceAll(location, " ", "%20"))
+	switch {
+	case err != nil || to.Scheme != "http" && to.Scheme != "https" || to.Hostname() == "":
+		return nil, errors.New("its Location is not an http or https URL")
+	case f.totals.redirects == f.MaxRedirects:
+		return nil, fmt.Errorf("%d redirects have been followed already (--max-redirs)", f.MaxRedirects)
+	}
+	return to, nil
+}

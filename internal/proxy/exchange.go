@@ -1,0 +1,171 @@
+package proxy
+
+import (
+	"io"
+	"log"
+	"maps"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/spool"
+	"github.com/heed/heed/internal/writes"
+)
+
+// An exchange is one caller's request on its way through the sidecar.
+type exchange struct {
+	server   *Server
+	w        stallWriter
+	in       *http.Request
+	upstream *Upstream
+	target   *url.URL
+
+	queued bool
+	kept   *spool.Body // nil unless the request's body is streamed and kept
+	unread bool        // the caller may still be sending
+	failed bool        // the reply is a refusal or an error
+
+	report heed.Report
+	watch  writes.Watch
+}
+
+// noLog stands in for the reverse proxy's log, which would print errors with
+// their URLs. The caller is told instead.
+var noLog = log.New(io.Discard, "", 0)
+
+// ServeHTTP forwards a request, or says why it will not.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.active.Add(1)
+	defer s.active.Done()
+	x := &exchange{server: s, w: stallWriter{w, http.NewResponseController(w), s.Stall}, in: r, unread: r.ContentLength != 0}
+	defer x.finish()
+
+	p := s.guard(r)
+	switch {
+	case p != nil:
+	case strings.HasPrefix(r.URL.Path, ownPrefix):
+		p = s.serveOwn(&x.w, r)
+	default:
+		p = x.forward()
+	}
+	if p != nil {
+		x.refuse(p)
+	}
+}
+
+func (x *exchange) forward() (p *problem) {
+	if x.upstream, x.target, p = x.server.route(x.in.URL); p != nil {
+		return p
+	}
+	call, err := readControls(x.in.Header, time.Now())
+	if err != nil {
+		return invalid(http.StatusBadRequest, err.Error())
+	}
+	if p := x.joinQueue(&call); p != nil {
+		return p
+	}
+	call.Stop, call.Report = x.server.stopping, &x.report
+	x.watch.Attach(&call)
+
+	r := x.in.WithContext(heed.WithCall(x.in.Context(), call))
+	if p := x.takeBody(r); p != nil {
+		return p
+	}
+	x.w.Header()["Content-Type"] = nil // or net/http would guess one for a reply that has none
+	x.roundTrip(r)
+	return nil
+}
+
+func (x *exchange) roundTrip(r *http.Request) {
+	reverse := httputil.ReverseProxy{
+		Transport:      x.server.Transport,
+		Rewrite:        x.rewrite,
+		ModifyResponse: x.passOn,
+		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { x.fail(err) },
+		BufferPool:     &x.server.buffers,
+		ErrorLog:       noLog,
+	}
+	ended := false
+	defer func() {
+		// The reverse proxy panics to break off a reply that the upstream broke
+		// off. If the status stayed in the buffer, an SDK would see no reply at
+		// all, and repeat a write that was applied.
+		if !ended {
+			_ = x.w.FlushError()
+		}
+	}()
+	reverse.ServeHTTP(&x.w, r)
+	ended = true
+}
+
+// joinQueue takes a place. Once the queue is full a request may still go if it
+// need not wait, so that one paused scope cannot shut out the others.
+func (x *exchange) joinQueue(call *heed.Call) *problem {
+	x.queued = true
+	switch over := x.server.pending.Add(1) - int64(x.server.Queue); {
+	case over > beyondQueue:
+		return busy("the sidecar has too many requests in progress: send fewer at once, or raise --queue")
+	case over > 0:
+		call.MaxWait = heed.NoWait
+	}
+	return nil
+}
+
+func (x *exchange) leaveQueue() {
+	if x.queued {
+		x.queued = false
+		x.server.pending.Add(-1)
+	}
+}
+
+// rewrite turns the caller's request into the upstream's.
+func (x *exchange) rewrite(r *httputil.ProxyRequest) {
+	r.Out.URL, r.Out.Host, r.Out.RequestURI = x.target, "", ""
+	if r.Out.Body != nil {
+		r.Out.Body = r.In.Body // the transport's Close has to reach the spool
+	}
+	header := r.Out.Header
+	maps.DeleteFunc(header, func(name string, _ []string) bool { return isControl(name) })
+	header.Del("Expect") // answered here, by reading the body
+	if httpguts.HeaderValuesContainsToken(header["Upgrade"], "h2c") {
+		// It would open a tunnel for further requests, past the gate and the base path.
+		header.Del("Upgrade")
+		header.Del("Connection")
+		header.Del("Http2-Settings")
+	}
+	if httpguts.HeaderValuesContainsToken(header["Accept-Encoding"], "gzip") {
+		// A limit may be reported in the body, and gzip is the coding that heed reads.
+		header.Set("Accept-Encoding", "gzip")
+	}
+	if user := x.upstream.URL.User; user != nil {
+		password, _ := user.Password()
+		r.Out.SetBasicAuth(user.Username(), password)
+	}
+}
+
+// beginReply is called once the reply is known, before its header is written.
+func (x *exchange) beginReply(header http.Header) {
+	x.leaveQueue()
+	if x.kept != nil && x.kept.StopKeeping() {
+		x.unread = false
+	}
+	if x.unread && x.in.ProtoMajor == 1 {
+		header.Set("Connection", "close") // what is left of the body must not pass for the next request
+	}
+}
+
+func (x *exchange) finish() {
+	x.leaveQueue()
+	if x.kept != nil {
+		_ = x.kept.Close()
+	}
+	if x.failed && x.unread && x.in.ProtoMajor == 1 {
+		x.linger()
+	}
+	x.w.arm() // for the last of the reply, which net/http writes next
+}

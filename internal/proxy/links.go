@@ -1,0 +1,60 @@
+package proxy
+
+import (
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/internal/secret"
+)
+
+var linkTarget = regexp.MustCompile(`<[^<>]*>`)
+
+// leadBack points a reply's links at the sidecar. Otherwise a redirect or a
+// next page would go round the gate.
+func (x *exchange) leadBack(resp *http.Response) {
+	sent := x.target
+	if resp.Request != nil {
+		sent = resp.Request.URL // the transport may have added to the query
+	}
+	for _, name := range []string{"Location", "Content-Location", "Operation-Location"} {
+		for i, link := range resp.Header[name] {
+			resp.Header[name][i] = x.relink(link, sent)
+		}
+	}
+	for i, links := range resp.Header["Link"] {
+		resp.Header["Link"][i] = linkTarget.ReplaceAllStringFunc(links, func(link string) string {
+			return "<" + x.relink(link[1:len(link)-1], sent) + ">"
+		})
+	}
+}
+
+func (x *exchange) relink(link string, sent *url.URL) string {
+	ref, err := url.Parse(link)
+	if err != nil {
+		return link
+	}
+	to := sent.ResolveReference(ref)
+	to.RawQuery = withoutAdded(to.RawQuery, sent.RawQuery, x.in.URL.RawQuery)
+	rest, under := strings.CutPrefix(to.EscapedPath(), x.upstream.basePath())
+	switch {
+	case under && (rest == "" || rest[0] == '/') && secret.Origin(to) == secret.Origin(x.upstream.URL):
+		to.Scheme, to.User, to.Host, to.RawPath = "http", nil, x.in.Host, x.upstream.Mount()+rest
+		to.Path, _ = url.PathUnescape(to.RawPath) // it came from EscapedPath
+	case ref.IsAbs():
+		return link
+	}
+	return to.String() // in full: relative to the sidecar it would name something else
+}
+
+// withoutAdded drops from query the parameters that were sent although the
+// caller did not ask for them. They will be added again, and may be a
+// credential that callers are not meant to see.
+func withoutAdded(query, sent, asked string) string {
+	sentPairs, askedPairs := strings.Split(sent, "&"), strings.Split(asked, "&")
+	return strings.Join(slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		return slices.Contains(sentPairs, pair) && !slices.Contains(askedPairs, pair)
+	}), "&")
+}

@@ -1,0 +1,150 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/verdict"
+)
+
+// passOn prepares the upstream's reply for the caller.
+func (x *exchange) passOn(resp *http.Response) error {
+	if x.report.Verdict.Kind == verdict.Limited && x.watch.MayBeApplied() && resp.StatusCode/100 == 4 {
+		// This refusal would say that the write was not applied, but an earlier attempt may have been.
+		return fmt.Errorf("an attempt went unanswered, and the later ones were refused with %d", resp.StatusCode)
+	}
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		x.leaveQueue()
+		return nil
+	}
+	x.leadBack(resp)
+	if kind := x.report.Verdict.Kind; resp.StatusCode >= 400 || kind != verdict.OK && kind != "" {
+		x.markFailure(resp)
+	}
+	x.beginReply(resp.Header)
+	return nil
+}
+
+// markFailure notes on the upstream's own failure that the retrying has been done.
+func (x *exchange) markFailure(resp *http.Response) {
+	x.failed = true
+	member := "heed;received-status=" + strconv.Itoa(resp.StatusCode)
+	if v := x.report.Verdict; v.Kind == verdict.Rejected && !v.Alone {
+		member += ";rejected" // nothing was retried, and any advice on retrying is the upstream's
+	} else {
+		adviseRetry(resp.Header, false)
+		if x.watch.MayBeApplied() {
+			resp.Header.Set(headerOutcome, outcomeUnknown)
+		}
+		if at := x.report.RetryAt; !at.IsZero() && resp.Header.Get("Retry-After") == "" {
+			setRetryAfter(resp.Header, time.Until(at))
+		}
+	}
+	resp.Header.Add("Proxy-Status", member)
+}
+
+// adviseRetry sets the header that the OpenAI and Anthropic SDKs obey ahead of
+// the status, and overrules its kin, such as Stripe-Should-Retry.
+func adviseRetry(header http.Header, retry bool) {
+	header["X-Should-Retry"] = nil
+	for name := range header {
+		if strings.HasSuffix(name, "-Should-Retry") {
+			header.Set(name, strconv.FormatBool(retry))
+		}
+	}
+}
+
+// setRetryAfter rounds up, so that a caller who comes back when told is not early.
+func setRetryAfter(header http.Header, wait time.Duration) {
+	ms := max(wait.Milliseconds(), 0) + 1
+	header.Set("Retry-After", strconv.FormatInt((ms+999)/1000, 10))
+	header.Set("Retry-After-Ms", strconv.FormatInt(ms, 10))
+}
+
+// fail answers for a call that ended in an error.
+func (x *exchange) fail(err error) {
+	if last := x.lastReply(err); last == nil || !x.relay(last) {
+		x.refuse(x.explain(err))
+	}
+}
+
+// lastReply returns the upstream's reply if it tells the caller the truth about
+// a call that ended in err. Its own words are then more use than the sidecar's.
+func (x *exchange) lastReply(err error) *http.Response {
+	if uncertain, ok := errors.AsType[*heed.UncertainError](err); ok {
+		if resp := uncertain.Response; resp != nil && resp.StatusCode/100 != 4 {
+			return resp
+		}
+	} else if review, ok := errors.AsType[*heed.ReviewError](err); ok && !x.watch.MayBeApplied() {
+		if review.Reason == heed.UnreadableWait {
+			return review.Response
+		}
+	}
+	return nil
+}
+
+// relay sends a reply that came inside an error, unless only part of it was kept.
+func (x *exchange) relay(resp *http.Response) bool {
+	body, err := io.ReadAll(resp.Body)
+	if err != nil || len(body) >= verdict.PeekLimit || int64(len(body)) < resp.ContentLength {
+		return false
+	}
+	for _, hopByHop := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Trailer", "Upgrade"} {
+		resp.Header.Del(hopByHop)
+	}
+	x.markFailure(resp)
+	maps.Copy(x.w.Header(), resp.Header)
+	x.send(resp.StatusCode, body)
+	return true
+}
+
+// explain turns an error into the sidecar's own reply.
+func (x *exchange) explain(err error) *problem {
+	message := strings.TrimPrefix(secret.Error(err).Error(), "heed: ")
+	if _, uncertain := errors.AsType[*heed.UncertainError](err); uncertain {
+		return unknown(err, message+". Ask the API before you send it again")
+	}
+	if x.watch.MayBeApplied() {
+		return unknown(err, "the write may or may not have been applied: "+message)
+	}
+	if deferred, ok := errors.AsType[*heed.DeferredError](err); ok {
+		return &problem{status: http.StatusTooManyRequests, cause: causeRequest, code: "deferred", message: message, retryAt: deferred.Until}
+	}
+	if _, ok := errors.AsType[*heed.ReviewError](err); ok {
+		return &problem{status: http.StatusServiceUnavailable, cause: causeUnavailable, code: "review", message: message}
+	}
+	if _, ok := errors.AsType[*heed.CostError](err); ok {
+		return invalid(http.StatusBadRequest, message)
+	}
+	if errors.Is(err, heed.ErrStopped) || errors.Is(err, context.Canceled) {
+		return busy("the sidecar is stopping: send the request again")
+	}
+	p := unsent(err, message)
+	if x.watch.Sent && !x.report.Unsent {
+		p = unknown(err, message)
+	}
+	p.retryAt = x.report.RetryAt
+	return p
+}
+
+func (x *exchange) refuse(p *problem) {
+	x.failed = true
+	p.setHeaders(x.w.Header())
+	x.send(p.status, p.body())
+}
+
+func (x *exchange) send(status int, body []byte) {
+	x.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	x.beginReply(x.w.Header())
+	x.w.WriteHeader(status)
+	_, _ = x.w.Write(body) // fails only if the caller has gone
+}

@@ -1,0 +1,172 @@
+// Package proxy is the sidecar: a reverse proxy that sends its callers'
+// requests through heed's transport, so that programs in any language share
+// one wait. The waiting and the retrying are the transport's.
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heed/heed/internal/spool"
+)
+
+// The paths that the sidecar answers itself.
+const (
+	ownPrefix   = "/_heed/"
+	HealthPath  = ownPrefix + "health"
+	MetricsPath = ownPrefix + "metrics"
+)
+
+// The defaults for a [Config].
+const (
+	DefaultQueue = 1024
+	DefaultStall = 30 * time.Second
+	DefaultDrain = 25 * time.Second // within the 30 s that Kubernetes allows
+)
+
+// beyondQueue is how many requests may be in progress on top of a full queue.
+const beyondQueue = 1024
+
+// A Config describes a sidecar. Zero numbers mean the defaults.
+type Config struct {
+	Upstreams []Upstream
+	// Transport is a heed transport, or wraps one.
+	Transport http.RoundTripper
+	// Token, unless empty, must come with every request but the health check.
+	Token string
+	// Metrics, unless nil, is served at [MetricsPath].
+	Metrics http.Handler
+	// Queue is how many requests may be awaiting a reply before the next one is
+	// no longer allowed to wait.
+	Queue int
+	// Stall is how long a caller may leave a reply unread.
+	Stall time.Duration
+	// Drain is how long requests in flight get to finish when the sidecar stops.
+	Drain time.Duration
+}
+
+// A Server is a sidecar. It is an [http.Handler].
+type Server struct {
+	Config
+	upstreams map[string]*Upstream
+	buffers   bufferPool
+	space     *spool.Space
+
+	pending  atomic.Int64   // requests that have no reply yet
+	active   sync.WaitGroup // all requests, the upgraded ones that http.Server forgets included
+	stopping chan struct{}
+}
+
+// New returns a sidecar, or an error if an upstream is not valid.
+func New(config Config) (*Server, error) {
+	config.Queue = cmp.Or(config.Queue, DefaultQueue)
+	config.Stall = cmp.Or(config.Stall, DefaultStall)
+	config.Drain = cmp.Or(config.Drain, DefaultDrain)
+	s := &Server{
+		Config:    config,
+		upstreams: map[string]*Upstream{},
+		space:     spool.NewSpace(spool.DefaultSpace),
+		stopping:  make(chan struct{}),
+	}
+	for _, up := range config.Upstreams {
+		if err := up.check(); err != nil {
+			return nil, err
+		}
+		if s.upstreams[up.Name] != nil {
+			return nil, fmt.Errorf("two upstreams would be served at %s/: give each a name of its own, as in NAME=URL", up.Mount())
+		}
+		s.upstreams[up.Name] = &up
+	}
+	return s, nil
+}
+
+// ErrNeedsToken refuses to offer the upstreams to the network with no token.
+var ErrNeedsToken = errors.New("listening anywhere but on loopback needs a token")
+
+// Listen opens addr, which is a host and port, or a port alone for loopback.
+func (s *Server) Listen(ctx context.Context, addr string) (net.Listener, error) {
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		host, port = "127.0.0.1", addr
+	}
+	if s.Token == "" && !isLoopback(host) {
+		return nil, fmt.Errorf("%s: %w", addr, ErrNeedsToken)
+	}
+	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
+}
+
+// ErrDrainCut reports requests that were still in flight when the drain ended.
+var ErrDrainCut = errors.New("stopped with requests still in flight; their callers were told that the outcome is unknown")
+
+// Serve answers requests on listener until stop is closed, and then drains:
+// callers that are waiting are told that nothing was sent, and requests in
+// flight get until Drain has passed or ctx ends. It is called at most once.
+func (s *Server) Serve(ctx context.Context, listener net.Listener, stop <-chan struct{}) error {
+	ctx, cut := context.WithCancel(ctx)
+	defer cut()
+	server := &http.Server{
+		Handler:           s,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: s.Stall,
+		// Longer than clients keep a connection, so that none sends a write into one being closed.
+		IdleTimeout: time.Hour,
+		Protocols:   new(http.Protocols),
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	defer server.Close()
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-stop:
+	case <-ctx.Done():
+	}
+	close(s.stopping)
+	return s.drain(ctx, server, cut)
+}
+
+func (s *Server) drain(ctx context.Context, server *http.Server, cut func()) error {
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		_ = server.Shutdown(context.WithoutCancel(ctx)) // ended by Close, at the latest
+		s.active.Wait()
+	}()
+	select {
+	case <-drained:
+		return nil
+	case <-time.After(s.Drain):
+	case <-ctx.Done():
+	}
+	// SDKs repeat a request whose connection just closes, so leave time to say
+	// that the outcome is unknown.
+	cut()
+	select {
+	case <-drained:
+	case <-time.After(2 * time.Second):
+	}
+	return ErrDrainCut
+}
+
+func (s *Server) serveOwn(w http.ResponseWriter, r *http.Request) *problem {
+	switch {
+	case r.URL.Path == HealthPath:
+		_, _ = io.WriteString(w, "ok\n")
+	case r.URL.Path == MetricsPath && s.Metrics != nil:
+		s.Metrics.ServeHTTP(w, r)
+	default:
+		return denied(http.StatusNotFound, "the sidecar's own paths are "+HealthPath+" and "+MetricsPath)
+	}
+	return nil
+}
