@@ -64,6 +64,8 @@ func readBaidu(status int, body []byte, urls []string) answer {
 		return means(denied, r.Message).advise("check HEED_BAIDU_TOKEN against the site's page at ziyuan.baidu.com")
 	case r.Message == "site error", r.Message == "site init fail":
 		return means(denied, r.Message).advise(adviceBaiduSite)
+	case r.Error >= 500:
+		return means(faulty, r.Message)
 	default:
 		return means(general, r.Message)
 	}

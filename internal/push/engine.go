@@ -1,10 +1,15 @@
 package push
 
 import (
+	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/heed/heed/internal/push/site"
+	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/verdict"
 )
 
@@ -23,6 +28,17 @@ type Engine struct {
 
 // Engines are the services that heed can push to.
 var Engines = []Engine{Baidu, Bing, IndexNow}
+
+// At returns the engine with another scheme and host.
+func (e Engine) At(endpoint string) (Engine, error) {
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" ||
+		!slices.Contains([]string{"", "/indexnow", "/urls"}, strings.TrimSuffix(u.Path, "/")) { // as people copy them
+		return Engine{}, fmt.Errorf("give only a scheme and a host, such as %s", e.Endpoint)
+	}
+	e.Endpoint = secret.Origin(u)
+	return e, nil
+}
 
 // An account is what a protocol needs to speak for one site.
 type account struct {

@@ -63,6 +63,8 @@ func (n indexNow) read(status int, body []byte) answer {
 		return means(denied, message).advise("serve the key as the text of " + n.site.Root.Origin() + "/KEY.txt, or give --key-location")
 	case status == http.StatusBadRequest, status == http.StatusUnprocessableEntity:
 		return means(tainted, message).advise("check --site, --key-location and the key")
+	case status == http.StatusRequestEntityTooLarge:
+		return means(oversize, message)
 	default:
 		return means(general, message)
 	}

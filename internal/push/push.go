@@ -69,7 +69,7 @@ func (c *Config) name() string { return "push " + c.Engine.Name + " " + c.Site.N
 
 // scope is what the quota belongs to: the site, whichever credential is used.
 func (c *Config) scope() string {
-	return fmt.Sprintf("%s/%s/%s", c.Engine.Endpoint, c.Engine.Name, c.Site.Root.Host)
+	return fmt.Sprintf("%s:%s@%s", c.Engine.Name, c.Site.Root.Host, c.Engine.Endpoint)
 }
 
 var notInFileName = regexp.MustCompile(`[^a-z0-9.-]+`)
