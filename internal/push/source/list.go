@@ -162,15 +162,16 @@ func findColumn(table *input.Table, names []string) (int, bool) {
 
 // readArray reads a JSON array of URLs.
 func (d *document) readArray() error {
-	for record, err := range d.file.Records() {
-		if err != nil {
-			return err
-		}
-		var link string
-		if json.Unmarshal(record.Text, &link) != nil {
-			return d.file.Errorf(record.Number, "%w: a JSON array must hold each URL as a string", errFormat)
-		}
-		if err := d.addPage(d.entry(record.Number, link, "")); err != nil {
+	text, err := d.file.Text()
+	if err != nil {
+		return err
+	}
+	var links []string
+	if json.Unmarshal([]byte(text), &links) != nil {
+		return d.file.Errorf(0, "%w: JSON must be one array, with each URL as a string", errFormat)
+	}
+	for _, link := range links {
+		if err := d.addPage(d.entry(0, link, "")); err != nil {
 			return err
 		}
 	}
