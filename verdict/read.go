@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,14 +15,14 @@ import (
 // The hooks run last, in order. When one changes Kind or Alone and sets no
 // wait of its own, the wait is read again to suit.
 func Read(resp *http.Response, body []byte, now time.Time, hooks ...Hook) Verdict {
-	r := reading{resp: resp, now: now, fields: signalFields(resp.Header), body: parseDocument(body, resp.StatusCode)}
+	r := reading{resp: resp, now: now, raw: body, fields: signalFields(resp.Header), body: parseDocument(body, resp.StatusCode)}
 	v := Verdict{Kind: OK}
 	if resp.StatusCode >= 400 || r.fields != nil || r.body.json != "" {
 		v = r.verdict()
 	}
 	for _, hook := range hooks {
 		if hook != nil {
-			v = r.amend(v, hook, body)
+			v = r.amend(v, hook)
 		}
 	}
 	return v
@@ -32,6 +33,7 @@ type reading struct {
 	resp   *http.Response
 	now    time.Time
 	fields fields
+	raw    []byte
 	body   document
 	quotas []quota
 	stale  bool // a cache answered, so its quota figures are old
@@ -54,14 +56,14 @@ func (r *reading) verdict() Verdict {
 	return v
 }
 
-func (r *reading) amend(v Verdict, hook Hook, body []byte) Verdict {
+func (r *reading) amend(v Verdict, hook Hook) Verdict {
 	before := v
-	hook(r.resp, body, &v)
+	hook(r.resp, r.raw, &v)
 	if v.Kind == before.Kind && v.Alone == before.Alone {
 		return v
 	}
 	if v.Kind == Limited && r.resp.StatusCode < 300 {
-		r.body = parseDocument(body, http.StatusTooManyRequests)
+		r.body = parseDocument(r.raw, http.StatusTooManyRequests)
 		v.HasData = v.HasData || r.body.hasData()
 	}
 	if v.HasWait == before.HasWait && v.Wait == before.Wait && v.Basis == before.Basis {
@@ -142,13 +144,12 @@ func (r *reading) keyInUse() bool {
 	if r.fields.get("retry-after") != "" {
 		return true
 	}
-	text := strings.NewReplacer("_", " ", "-", " ").Replace(strings.ToLower(cmp.Or(r.body.json, r.body.xmlCode)))
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
-	}
-	return says("in progress", "in flight", "outstanding", "being processed", "still processing", "still running") ||
-		says("in use") && says("idempoten", "key") && !says("different")
+	text := strings.NewReplacer("_", " ", "-", " ").Replace(strings.ToLower(string(r.raw)))
+	return stillRunning.MatchString(text) && !strings.Contains(text, "different")
 }
+
+// stillRunning takes "in use" only when it is said of a key, or of nothing at all.
+var stillRunning = regexp.MustCompile(`in ?progress|in ?flight|outstanding|being processed|still (processing|running)|(key|idempoten)[^"]*in ?use|(^|")in ?use`)
 
 func hasIdempotencyKey(header http.Header) bool {
 	for name := range header {
@@ -170,7 +171,7 @@ func (r *reading) setQuotas(v *Verdict) {
 		return // without their partition, its quotas would pass for the whole scope's
 	}
 	v.Partition, v.PerResource = clip(partition), bucket != ""
-	for _, q := range r.quotas {
+	for _, q := range r.quotas[:min(len(r.quotas), maxQuotas)] {
 		v.Quotas = append(v.Quotas, q.Quota)
 		if !q.ResetAt.IsZero() && v.Date.IsZero() {
 			v.Date = r.date()

@@ -163,6 +163,9 @@ func parseEpoch(d decimal, unit time.Duration) time.Time {
 	return time.Unix(whole/perSecond, int64(rest)).UTC()
 }
 
+// maxParts bounds the work that one header can cause.
+const maxParts = 256
+
 // split cuts text at each sep that is outside quotes, and drops empty parts.
 // The comma after a weekday belongs to its date.
 //
@@ -171,7 +174,7 @@ func parseEpoch(d decimal, unit time.Duration) time.Time {
 func split(text string, sep byte) []string {
 	var parts []string
 	start, quoted := 0, false
-	for i := 0; i <= len(text); i++ {
+	for i := 0; i <= len(text) && len(parts) < maxParts; i++ {
 		switch {
 		case i == len(text) || text[i] == sep && !quoted && !isWeekday(text[start:i]):
 			if part := strings.TrimSpace(text[start:i]); part != "" {
