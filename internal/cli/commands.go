@@ -7,6 +7,7 @@ var workCommands = []func(*app) *cobra.Command{
 	(*app).fetchCommand,
 	(*app).proxyCommand,
 	(*app).waitCommand,
+	(*app).explainCommand,
 }
 
 // watchCommands show and steer what the others are doing.

@@ -1,0 +1,104 @@
+package explain
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/heed/heed/verdict"
+)
+
+// Options are what a saved response does not say about its circumstances.
+type Options struct {
+	Now    time.Time     // when it arrived
+	Budget time.Duration // the longest wait that the caller can afford
+	Method string
+	Keyed  bool         // the request carried an idempotency key
+	Hook   verdict.Hook // may be nil
+}
+
+// An Explanation is the decision on one response. Scripts rely on its JSON form.
+type Explanation struct {
+	Kind    verdict.Kind   `json:"kind"`
+	Action  verdict.Action `json:"action"`
+	WaitMS  *int64         `json:"wait_ms,omitempty"` // absent too when it overflows
+	RetryAt time.Time      `json:"retry_at,omitzero"`
+	Basis   string         `json:"basis,omitempty"`
+	Status  int            `json:"status"`
+	// Resend says whether the same request may be sent again: "yes", "no", or
+	// "uncertain" for a write that may have been applied. A success has none.
+	Resend     string  `json:"resend,omitempty"`
+	Reason     string  `json:"reason,omitempty"`
+	Conflict   bool    `json:"conflict,omitempty"`
+	Unreadable string  `json:"unreadable,omitempty"`
+	FromProxy  bool    `json:"from_proxy,omitempty"`
+	Partition  string  `json:"partition,omitempty"`
+	Quotas     []Quota `json:"quotas,omitempty"`
+	Text       string  `json:"explanation"`
+}
+
+// A Quota is a [verdict.Quota] as JSON, without what is not known.
+type Quota struct {
+	Name      string   `json:"name,omitempty"`
+	Limit     float64  `json:"limit,omitempty"`
+	Remaining *float64 `json:"remaining,omitempty"`
+	ResetMS   int64    `json:"reset_ms,omitempty"`
+	WindowMS  int64    `json:"window_ms,omitempty"`
+	Refills   bool     `json:"refills,omitempty"`
+}
+
+// The values of [Explanation.Resend].
+const (
+	resendYes       = "yes"
+	resendNo        = "no"
+	resendUncertain = "uncertain"
+)
+
+// Explain decides on the response as the transport would.
+func (s *Saved) Explain(opts Options) Explanation {
+	resp := *s.Response
+	resp.Request = &http.Request{Method: opts.Method, Header: http.Header{}}
+	if opts.Keyed {
+		resp.Request.Header.Set("Idempotency-Key", "key")
+	}
+	v := verdict.Read(&resp, s.Body, opts.Now, opts.Hook)
+	e := Explanation{
+		Kind: v.Kind, Action: v.Action(opts.Budget), Status: resp.StatusCode, Resend: resend(v, resp.StatusCode, opts),
+		Reason: v.Reason, Conflict: v.Conflict, Unreadable: v.Unreadable, FromProxy: v.Proxy.Made, Partition: v.Partition,
+	}
+	if e.Action == verdict.Wait || e.Action == verdict.Defer {
+		e.Basis = v.Basis
+		if v.Wait < verdict.LongestWait {
+			e.WaitMS, e.RetryAt = new(milliseconds(v.Wait)), opts.Now.Add(v.Wait).UTC()
+		}
+	}
+	for _, q := range v.Quotas {
+		quota := Quota{Name: q.Name, Limit: q.Limit, ResetMS: milliseconds(q.Reset), WindowMS: milliseconds(q.Window), Refills: q.Refills}
+		if q.Remaining >= 0 {
+			quota.Remaining = &q.Remaining
+		}
+		e.Quotas = append(e.Quotas, quota)
+	}
+	e.Text = describe(e, v, opts)
+	return e
+}
+
+func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
+
+var idempotentMethods = []string{"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE", "QUERY"}
+
+func resend(v verdict.Verdict, status int, opts Options) string {
+	unapplied := v.Alone || v.Proxy.Unsent || v.Kind == verdict.Limited && status < 500 && !v.HasData
+	switch {
+	case v.Kind == verdict.OK:
+		return ""
+	case v.Kind == verdict.Rejected && !v.Alone:
+		return resendNo
+	case !unapplied && !opts.Keyed && !slices.Contains(idempotentMethods, opts.Method):
+		return resendUncertain
+	case v.NoRetry:
+		return resendNo
+	default:
+		return resendYes
+	}
+}
