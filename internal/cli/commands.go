@@ -9,7 +9,14 @@ var workCommands = []func(*app) *cobra.Command{
 	(*app).waitCommand,
 	(*app).explainCommand,
 }
+var workCommands = []func(*app) *cobra.Command{}
 
 // watchCommands show and steer what the others are doing.
 var watchCommands = []func(*app) *cobra.Command{
+	(*app).statusCommand,
+	(*app).logCommand,
+	(*app).reportCommand,
+	(*app).pauseCommand,
+	(*app).resumeCommand,
+	(*app).forgetCommand,
 }

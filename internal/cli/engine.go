@@ -1,22 +1,20 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"log/slog"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/alert"
 	"github.com/heed/heed/internal/config"
-	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/home"
+	"github.com/heed/heed/internal/journal"
+	"github.com/heed/heed/store"
+	"github.com/heed/heed/store/filestore"
 )
 
 // idleConnsPerHost lets every worker keep its connection between requests.
@@ -27,7 +25,14 @@ const idleConnsPerHost = 1024
 type engine struct {
 	transport *heed.Transport
 	config    *config.Config
-	closers   []io.Closer
+	journal   *journal.Writer
+
+	stateDir  string
+	store     store.Store
+	storeName string // its folder, or its URL without the password
+	fleet     bool   // other hosts share the store
+
+	closers []io.Closer
 }
 
 // engineSetup is what a command adds to its flags. The zero value adds nothing.
@@ -56,11 +61,42 @@ func (a *app) openEngine(flags *engineFlags, setup engineSetup) (*engine, error)
 		setup.tune(base)
 	}
 	e := &engine{config: cfg}
+	if err := e.openStore(a.getenv("HEED_STORE")); err != nil {
+		return nil, usageError(err)
+	}
 	opts := slices.Concat(
-		[]heed.Option{heed.WithMachineStore(), heed.WithEvents(a.notices(flags, setup.notify))},
+		[]heed.Option{heed.WithStore(e.store), heed.WithEvents(a.notices(flags, setup.notify))}, e.recorders(a.stderr),
 		flags.options(false), setup.options, cfg.Options(flags.options(true)...))
 	e.transport = heed.NewTransport(base, opts...)
 	return e, nil
+}
+
+// openStore opens the store at address or, without one, the user's files.
+func (e *engine) openStore(address string) (err error) {
+	if e.stateDir, err = home.State(); err != nil {
+		return err
+	}
+	e.storeName = filepath.Join(e.stateDir, "scopes")
+	if e.store, err = filestore.Open(e.storeName); err != nil {
+		return withHint(err, "set HEED_HOME to a folder that you can write to")
+	}
+	e.closers = append(e.closers, e.store)
+	return nil
+}
+
+// recorders starts the journal and the alert command, and returns their listeners.
+func (e *engine) recorders(stderr io.Writer) []heed.Option {
+	e.journal = journal.NewWriter(journalDir(e.stateDir), func(err error) {
+		fmt.Fprintf(stderr, "heed: 'heed log' will miss some of this run: %v\n", err)
+	})
+	e.closers = append(e.closers, e.journal)
+	opts := []heed.Option{heed.WithEvents(e.journal.Record)}
+	if len(e.config.AlertCommand) > 0 {
+		alerts := alert.NewRunner(e.config.AlertCommand, stderr)
+		e.closers = append(e.closers, alerts)
+		opts = append(opts, heed.WithEvents(alerts.Observe))
+	}
+	return opts
 }
 
 // RoundTrip sends req through the transport, with heed.toml's headers for its API.
@@ -99,59 +135,4 @@ func baseTransport(flags *engineFlags, cfg *config.Config) (*http.Transport, err
 		base.Proxy = http.ProxyURL(proxy)
 	}
 	return base, nil
-}
-
-// notices returns the listener that tells the user what is happening.
-func (a *app) notices(flags *engineFlags, notify func(heed.Event)) func(heed.Event) {
-	level := slog.LevelInfo
-	if flags.verbose {
-		level = slog.LevelDebug
-	} else if flags.quiet {
-		level = slog.LevelWarn
-	}
-	if notify == nil {
-		var mu sync.Mutex
-		notify = func(e heed.Event) {
-			if e.Kind == heed.EventDeferred || e.Kind == heed.EventReview || e.Kind == heed.EventUncertain {
-				if !flags.verbose {
-					return // it ends a call, whose error says the same
-				}
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			fmt.Fprintln(a.stderr, "heed:", display.Event(e))
-		}
-	}
-	return func(e heed.Event) {
-		if e.Level >= level {
-			notify(e)
-		}
-	}
-}
-
-// loadConfig reads the file named by --config or HEED_CONFIG, or else the
-// user's heed.toml, which need not exist.
-func (a *app) loadConfig() (*config.Config, error) {
-	if a.config != nil {
-		return a.config, nil
-	}
-	path := cmp.Or(a.configPath, a.getenv("HEED_CONFIG"))
-	named := path != ""
-	if !named {
-		dir, err := home.Config()
-		if err != nil {
-			return nil, usageError(err)
-		}
-		path = filepath.Join(dir, config.Name)
-	}
-	cfg, err := config.Load(path, a.getenv)
-	if errors.Is(err, fs.ErrNotExist) && !named {
-		cfg, err = &config.Config{}, nil
-		// A file that can name a command to run is never read for merely being here.
-		if _, statErr := os.Stat(config.Name); statErr == nil {
-			fmt.Fprintf(a.stderr, "heed: the %s in this folder is not read: add --config %[1]s, or move it to %s\n", config.Name, path)
-		}
-	}
-	a.config = cfg
-	return cfg, usageError(err)
 }

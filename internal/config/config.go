@@ -26,7 +26,7 @@ const maxSize = 1 << 20
 // A Config is the contents of heed.toml. The zero value is an empty file.
 type Config struct {
 	Shared
-	AlertCommand command        `toml:"alert_command"`
+	AlertCommand command         `toml:"alert_command"`
 	APIs         map[string]*API `toml:"api"`
 
 	longestFirst []*API

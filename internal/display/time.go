@@ -49,3 +49,14 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	return d * scale, nil
 }
+
+// Pace writes requests a second in the unit that suits it: "17.5/s", "30/m".
+func Pace(perSecond float64) string {
+	count, unit := perSecond, "/s"
+	for _, next := range []string{"/m", "/h"} {
+		if count < 1 {
+			count, unit = count*60, next
+		}
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(count, 'f', 1, 64), ".0") + unit
+}

@@ -13,6 +13,12 @@ import (
 
 const formatVersion = 1
 
+// The kinds of entry for what people do by hand. A hold is a wait like any other.
+const (
+	Resumed   heed.EventKind = "resumed"
+	Forgotten heed.EventKind = "forgotten"
+)
+
 // An Entry is one line of the journal: a [heed.Event], or several alike from
 // the same second. Then Time is the first's, and Attempt and WaitMS the largest.
 type Entry struct {

@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// flushEvery is also the span of time that one entry may sum up.
-	flushEvery = time.Second
 	// keptApart is how many alike events of a flush get entries of their own,
 	// unless they are routine: enough to keep some request ids from a storm.
 	keptApart = 8
@@ -46,6 +44,7 @@ func newBatch() batch { return batch{alike: map[likeness]*group{}, entries: map[
 
 // A likeness is what events must have in common to be counted together.
 type likeness struct {
+	second                               int64
 	kind                                 heed.EventKind
 	level                                slog.Level
 	scope, origin, operation, job, basis string
@@ -87,7 +86,7 @@ func (w *Writer) Record(e heed.Event) {
 }
 
 func (b *batch) add(e *heed.Event, pid int) {
-	key := likeness{e.Kind, e.Level, e.Scope, e.Origin, e.Operation, e.Job, e.Basis, e.Source, e.Status, e.Verdict}
+	key := likeness{e.Time.Unix(), e.Kind, e.Level, e.Scope, e.Origin, e.Operation, e.Job, e.Basis, e.Source, e.Status, e.Verdict}
 	g := b.alike[key]
 	if g != nil && g.room == 0 {
 		g.last.absorb(e)
@@ -122,16 +121,15 @@ func (w *Writer) Close() error {
 func (w *Writer) run() {
 	defer close(w.done)
 	defer w.flush()
-	tick := time.NewTicker(flushEvery)
-	defer tick.Stop()
 	urgent := w.urgent
 	for {
+		nextSecond := time.Now().Truncate(time.Second).Add(time.Second)
 		select {
 		case <-w.stop:
 			return
 		case <-urgent:
-			urgent = nil // once between ticks, so that a storm is still summed up
-		case <-tick.C:
+			urgent = nil // once a second, so that a storm is still summed up
+		case <-time.After(time.Until(nextSecond)):
 			urgent = w.urgent
 		}
 		w.flush()

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/status"
+)
+
+// storeTimeout bounds a look at the store by a command that a person is waiting on.
+const storeTimeout = 10 * time.Second
+
+func (a *app) statusCommand() *cobra.Command {
+	var asJSON, watch bool
+	cmd := &cobra.Command{
+		Use:   "status [SCOPE]",
+		Short: "Show what is waiting, why, and who is using each quota",
+		Long: `Show each scope with its pause, its quota, its rate and the processes using it,
+and each job with its counts and when it can go on. It sends no requests.
+
+` + scopeNameHelp,
+		Example: `  heed status
+  heed status --watch api.example.com
+  heed status --json`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object; with --watch, one a line")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show it afresh every second, until Ctrl-C")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		eng, err := a.openEngine(&engineFlags{}, engineSetup{})
+		if err != nil {
+			return err
+		}
+		defer eng.Close()
+		show := func() error {
+			snapshot, err := eng.snapshot(cmd.Context(), args)
+			if err != nil {
+				return err
+			}
+			return writeSnapshot(a.stdout, snapshot, asJSON, watch)
+		}
+		if watch {
+			return a.repeat(time.Second, show)
+		}
+		return show()
+	}
+	return cmd
+}
+
+// snapshot reads the store. Given a name, it keeps only the scopes that match.
+func (e *engine) snapshot(ctx context.Context, name []string) (*status.Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	snapshot := &status.Snapshot{Store: e.storeName, Folder: e.stateDir}
+	if err := snapshot.Refresh(ctx, e.transport, e.store); err != nil {
+		return nil, withHint(fmt.Errorf("reading the store at %s: %w", e.storeName, err), "check HEED_STORE and HEED_HOME")
+	}
+	if len(name) > 0 {
+		wanted := parseScopeName(name[0], e.config)
+		snapshot.Scopes = slices.DeleteFunc(snapshot.Scopes, func(s heed.Status) bool { return !wanted.matches(s.Scope, s.Origin) })
+	}
+	return snapshot, nil
+}
+
+func writeSnapshot(w io.Writer, snapshot *status.Snapshot, asJSON, watch bool) error {
+	if asJSON {
+		return json.NewEncoder(w).Encode(snapshot)
+	}
+	const clearScreen = "\x1b[H\x1b[2J"
+	text := snapshot.String()
+	if watch {
+		text = "Time:   " + snapshot.Time.Format(time.RFC3339) + "\n" + text + "\n"
+		if display.IsTerminal(w) {
+			text = clearScreen + text
+		}
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+// repeat calls step at once and then at intervals, until it fails or the user stops it.
+func (a *app) repeat(interval time.Duration, step func() error) error {
+	stop := a.stopping()
+	for {
+		if err := step(); err != nil {
+			return err
+		}
+		select {
+		case <-stop:
+			return nil
+		case <-time.After(interval):
+		}
+	}
+}

@@ -1,0 +1,83 @@
+// Package status says what heed is waiting for, and who is using each scope.
+package status
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/job"
+	"github.com/heed/heed/store"
+)
+
+// A Snapshot is the scopes and the jobs in a store at one time.
+type Snapshot struct {
+	Time   time.Time     `json:"time"`
+	Store  string        `json:"store"`
+	Folder string        `json:"folder"`
+	Scopes []heed.Status `json:"scopes"`
+	Jobs   []job.Status  `json:"jobs"`
+}
+
+// Refresh reads the scopes and the jobs from st, which is the transport's store.
+func (s *Snapshot) Refresh(ctx context.Context, transport *heed.Transport, st store.Store) error {
+	scopes, err := transport.Status(ctx)
+	if err != nil {
+		return err
+	}
+	jobs, err := job.List(ctx, st)
+	if err != nil {
+		return err
+	}
+	// Never nil, so that a script finds [] and not null.
+	s.Scopes, s.Jobs = append([]heed.Status{}, scopes...), append([]job.Status{}, jobs...)
+	s.Time = time.Now().UTC()
+	return nil
+}
+
+// String writes the snapshot for a terminal.
+func (s *Snapshot) String() string {
+	var text strings.Builder
+	p := page{&text, s.Time}
+	p.line("Store:  %s", s.Store)
+	p.line("Folder: %s", s.Folder)
+	if len(s.Scopes) == 0 {
+		p.heading("No scope is in use, and nothing is paused.")
+	}
+	for _, scope := range s.Scopes {
+		p.scope(scope)
+	}
+	for _, j := range s.Jobs {
+		p.job(j)
+	}
+	return text.String()
+}
+
+// A page takes lines of text, and makes each safe for a terminal.
+type page struct {
+	w   io.Writer
+	now time.Time
+}
+
+func (p page) line(format string, args ...any) {
+	fmt.Fprintln(p.w, display.Safe(fmt.Sprintf(format, args...)))
+}
+
+func (p page) heading(text string) { fmt.Fprintf(p.w, "\n%s\n", display.Safe(text)) }
+
+func (p page) field(name, format string, args ...any) {
+	p.line("  %-8s %s", name, fmt.Sprintf(format, args...))
+}
+
+// when writes a time, and how far it is from now.
+func (p page) when(t time.Time) string {
+	if t.After(p.now) {
+		left := t.Sub(p.now) + time.Second - 1
+		return fmt.Sprintf("%s, in %s", display.Time(t), display.Duration(left.Truncate(time.Second)))
+	}
+	return fmt.Sprintf("%s, %s ago", t.UTC().Format(time.RFC3339), display.Duration(p.now.Sub(t).Truncate(time.Second)))
+}
