@@ -9,7 +9,6 @@ var workCommands = []func(*app) *cobra.Command{
 	(*app).waitCommand,
 	(*app).explainCommand,
 }
-var workCommands = []func(*app) *cobra.Command{}
 
 // watchCommands show and steer what the others are doing.
 var watchCommands = []func(*app) *cobra.Command{

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"github.com/heed/heed/internal/journal"
 	"github.com/heed/heed/store"
 	"github.com/heed/heed/store/filestore"
+	"github.com/heed/heed/store/redisstore"
 )
 
 // idleConnsPerHost lets every worker keep its connection between requests.
@@ -76,11 +78,27 @@ func (e *engine) openStore(address string) (err error) {
 	if e.stateDir, err = home.State(); err != nil {
 		return err
 	}
+	if address != "" {
+		return e.openRedis(address)
+	}
 	e.storeName = filepath.Join(e.stateDir, "scopes")
 	if e.store, err = filestore.Open(e.storeName); err != nil {
 		return withHint(err, "set HEED_HOME to a folder that you can write to")
 	}
-	e.closers = append(e.closers, e.store)
+	return nil
+}
+
+func (e *engine) openRedis(address string) error {
+	redis, err := redisstore.Open(address)
+	if err != nil {
+		return fmt.Errorf("HEED_STORE: %w", err)
+	}
+	// The transport rides out a store that is down, but no wait mends a wrong password.
+	if _, err := redis.Now(context.Background()); errors.Is(err, store.ErrConfig) {
+		redis.Close()
+		return fmt.Errorf("HEED_STORE: %w", err)
+	}
+	e.store, e.storeName, e.fleet = redis, redis.String(), true
 	return nil
 }
 
@@ -117,7 +135,7 @@ func (e *engine) Close() error {
 	for _, closer := range e.closers {
 		err = errors.Join(err, closer.Close())
 	}
-	return err
+	return errors.Join(err, e.store.Close())
 }
 
 func baseTransport(flags *engineFlags, cfg *config.Config) (*http.Transport, error) {
