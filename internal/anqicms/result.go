@@ -1,0 +1,66 @@
+package anqicms
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"time"
+)
+
+// A result is what an import adds to a line of the results.
+type result struct {
+	Title    string   `json:"title"` // the row's
+	Document *summary `json:"document,omitempty"`
+	Note     string   `json:"note,omitempty"`
+}
+
+// A summary is a document on the site.
+type summary struct {
+	ID    int64  `json:"id"`
+	Title string `json:"title"`
+	State string `json:"state"`
+	URL   string `json:"url,omitempty"`
+}
+
+// The states of a document on the site.
+const (
+	published = "published"
+	draft     = "draft"
+	planned   = "planned"
+	binned    = "recycle bin"
+)
+
+// newSummary leaves out the address that the site gives for a page that is not live.
+func newSummary(id int64, title, state, url string) *summary {
+	if state != published {
+		url = ""
+	}
+	return &summary{id, title, state, url}
+}
+
+func (s *stored) summary() *summary {
+	state := published
+	if s.Status != nil {
+		state = cmp.Or(map[int]string{statusDraft: draft, statusPlanned: planned, statusBinned: binned}[*s.Status], published)
+	}
+	return newSummary(s.ID, s.Title, state, s.Link)
+}
+
+// state returns the one that the site will give a document, which its reply does not say.
+func (im *Importer) state(d document) string {
+	switch {
+	case d.Form.Has("draft"):
+		return draft
+	case d.Form.Get("publish_time") > time.Now().In(cmp.Or(im.Zone, time.Local)).Format(time.DateTime):
+		return planned
+	}
+	return published
+}
+
+func (r result) fields() []byte {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(r) // strings and numbers, to memory
+	return bytes.TrimSpace(line.Bytes())
+}

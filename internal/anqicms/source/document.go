@@ -1,0 +1,155 @@
+package source
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/heed/heed/internal/input"
+)
+
+// MaxTitle is where the site cuts a title or an origin_url, in code points.
+const MaxTitle = 190
+
+// maxForm keeps a document well under the 32 MiB at which the site publishes it with no content.
+const maxForm = 30 << 20
+
+// A Document is one row of a source, in the terms of the import API.
+type Document struct {
+	// Where the row stands. That is no part of what it says, so it is not marshalled.
+	File  string `json:"-"`
+	Line  int    `json:"-"` // zero for a whole file
+	Label string `json:"-"` // a page's path within its folder
+	// Custom names the fields in Form that are not the API's own.
+	Custom []string `json:"-"`
+
+	// ID is the row's own. If it is a number, it is in Form too.
+	ID string `json:"id,omitempty"`
+	// Form holds all the fields but the categories, which the site has to resolve.
+	Form       url.Values `json:"form"`
+	Categories []Category `json:"categories"`
+	// Overwrite says that the row asks, with cover=1, to replace what is on the site.
+	Overwrite bool `json:"overwrite,omitempty"`
+	// Fault, unless empty, is why the document cannot be sent.
+	Fault string `json:"fault,omitempty"`
+}
+
+// A Category is given by its id or its name. A number in a column that may hold either sets both.
+type Category struct {
+	ID   int64  `json:"id,omitempty"`
+	Name string `json:"name,omitempty"`
+}
+
+// Title returns the title in full.
+func (d *Document) Title() string { return d.Form.Get("title") }
+
+// Where names the row for a message.
+func (d *Document) Where() string {
+	if d.Line == 0 {
+		return d.File
+	}
+	return fmt.Sprintf("%s: line %d", d.File, d.Line)
+}
+
+// Digest returns a short key for a text, in characters that no collation confuses.
+func Digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}
+
+// A builder fills in a document, a field at a time.
+type builder struct {
+	*Document
+	opts   *Options
+	format Format
+}
+
+func build(r record, names *names, opts *Options) (*Document, error) {
+	values, err := names.resolve(r.columns)
+	if err != nil {
+		return nil, err
+	}
+	for name, text := range opts.Defaults {
+		if field, _ := fieldNamed(name); values[field].text == "" && text != "" {
+			values[field], names.filled[field] = value{text: text}, true
+		}
+	}
+	dropWeakerCategories(values)
+
+	b := builder{&Document{File: r.file, Line: r.line, Label: r.label, Form: url.Values{}}, opts, cmp.Or(opts.Format, r.format)}
+	var faults []string
+	for _, field := range slices.Sorted(maps.Keys(values)) {
+		set, known := fields[field]
+		if !known {
+			set = setCustom
+		}
+		if err := set(&b, field, values[field]); errors.As(err, new(flagError)) {
+			return nil, fmt.Errorf("%s: %w", field, err)
+		} else if err != nil {
+			faults = append(faults, fmt.Sprintf("%s: %v", field, err))
+		}
+	}
+	if opts.Draft {
+		b.Form.Set("draft", "true")
+	}
+	b.Fault = strings.Join(append(faults, missing(values, b.Form)...), "; ")
+	return b.Document, nil
+}
+
+// dropWeakerCategories keeps the one way of giving categories that the API would heed.
+func dropWeakerCategories(values map[string]value) {
+	given := false
+	for _, field := range []string{"category_ids", "category_id", "category_title", "category"} {
+		if given {
+			delete(values, field)
+		}
+		given = given || values[field].text != ""
+	}
+}
+
+// missing returns the faults of the document as a whole.
+func missing(values map[string]value, form url.Values) (faults []string) {
+	for _, field := range []string{"title", "content"} {
+		if values[field].text == "" {
+			faults = append(faults, "it has no "+field)
+		}
+	}
+	size := 0
+	for _, texts := range form {
+		for _, text := range texts {
+			size += len(text)
+		}
+	}
+	if size > maxForm {
+		faults = append(faults, fmt.Sprintf("it is larger than %d MiB, and the site would publish it with no content: split it, or link to its images", maxForm>>20))
+	}
+	return faults
+}
+
+// setCustom sends a field under its name as written and in lower case, as the
+// model has it one way or the other and the site ignores the one it doesn't know.
+func setCustom(b *builder, name string, v value) error {
+	key := input.ColumnKey(name)
+	if key == "token" {
+		return nil // in the form, it would stand in for the real one
+	}
+	b.Form.Set(name, v.text)
+	b.Form.Set(key, v.text)
+	b.Custom = append(b.Custom, key)
+	return nil
+}
+
+// Cut returns the first n code points of text.
+func Cut(text string, n int) string {
+	if utf8.RuneCountInString(text) <= n {
+		return text
+	}
+	return string([]rune(text)[:n])
+}

@@ -1,0 +1,237 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+)
+
+// A setter puts a value that is not empty into a document, or says why it can't.
+type setter func(b *builder, field string, v value) error
+
+// fields are the API's own, with "category" for an id or a name, and with
+// "published" and "status", by which other systems mark a draft.
+var fields = map[string]setter{
+	"title": setLookedUp, "origin_url": setOrigin, "content": setContent, "id": setID, "cover": setCover,
+	"draft": setDraft, "published": setPublished, "status": setStatus, "publish_time": setTime,
+	"category": setCategories, "category_id": setCategories, "category_ids": setCategories, "category_title": setCategories,
+	"tag": setTags, "flag": setTags, "images": setImages,
+	"keywords": upTo(250), "seo_title": upTo(250), "template": upTo(250), "canonical_url": upTo(250), "fixed_link": upTo(190),
+	"description": setText, "url_token": setText, "logo": setText,
+	"parent_id": setInteger, "module_id": setInteger, "price": setInteger, "stock": setInteger,
+	"read_level": setInteger, "sort": setInteger, "views": setInteger,
+}
+
+func setText(b *builder, field string, v value) error {
+	if v.list != nil {
+		v.text = strings.Join(v.list, ",")
+	}
+	b.Form.Set(field, v.text)
+	return nil
+}
+
+func upTo(limit int) setter {
+	return func(b *builder, field string, v value) error {
+		err := setText(b, field, v)
+		if n := utf8.RuneCountInString(b.Form.Get(field)); n > limit {
+			return fmt.Errorf("%d characters, and the site holds %d: shorten it", n, limit)
+		}
+		return err
+	}
+}
+
+// setLookedUp sets a field by which the site looks documents up.
+func setLookedUp(b *builder, field string, v value) error {
+	b.Form.Set(field, v.text)
+	if strings.Contains(v.text, `\`) {
+		return errors.New("it has a backslash, which reaches the site's SQL unescaped and defeats its duplicate check: remove it, or write ＼")
+	}
+	return nil
+}
+
+// setOrigin shortens a long origin_url itself. The site would cut it and then
+// never find it again, and two that differ only at the end would become one.
+func setOrigin(b *builder, field string, v value) error {
+	err := setLookedUp(b, field, v)
+	if utf8.RuneCountInString(v.text) > MaxTitle {
+		tail := "#" + Digest(v.text)
+		b.Form.Set(field, Cut(v.text, MaxTitle-len(tail))+tail)
+	}
+	return err
+}
+
+func setContent(b *builder, field string, v value) error {
+	if v.list != nil {
+		v.text = strings.Join(v.list, "\n\n")
+	}
+	content, err := b.format.toHTML(v.text)
+	b.Form.Set(field, content)
+	return err
+}
+
+var (
+	wholeNumber = regexp.MustCompile(`^\+?(\d+)([.,]00?)?$`)
+	numberLike  = regexp.MustCompile(`^[-+]?\d[\d.,' ]*([eE][-+]?\d+)?$`)
+)
+
+func parseInteger(text string) (int64, error) {
+	if m := wholeNumber.FindStringSubmatch(text); m != nil {
+		if n, err := strconv.ParseInt(m[1], 10, 64); err == nil {
+			return n, nil
+		}
+	}
+	return 0, fmt.Errorf("the site would read %.40q as 0: write a whole number, in digits only", text)
+}
+
+func setInteger(b *builder, field string, v value) error {
+	n, err := parseInteger(v.text)
+	b.Form.Set(field, strconv.FormatInt(n, 10))
+	return err
+}
+
+// setID lets a number be the document's id on the site. Any other id only names the row.
+func setID(b *builder, field string, v value) error {
+	if !numberLike.MatchString(v.text) {
+		b.ID = v.text
+		return nil
+	}
+	n, err := parseInteger(v.text)
+	if n > 0 {
+		b.ID = strconv.FormatInt(n, 10)
+		b.Form.Set(field, b.ID)
+	}
+	return err
+}
+
+var (
+	yesWords   = []string{"true", "1", "1.0", "yes", "y", "t", "on", "x", "✓", "是", "真", "да", "истина", "wahr", "ja", "vrai", "oui"}
+	noWords    = []string{"false", "0", "0.0", "no", "n", "f", "off", "否", "假", "нет", "ложь", "falsch", "nein", "faux", "non"}
+	draftWords = []string{"draft", "private", "pending", "unpublished", "hidden", "trash", "草稿", "未发布"}
+	liveWords  = []string{"publish", "published", "public", "live", "future", "发布", "已发布"}
+)
+
+func among(text string, lists ...[]string) bool {
+	return slices.Contains(slices.Concat(lists...), strings.ToLower(text))
+}
+
+func setDraft(b *builder, _ string, v value) error {
+	switch {
+	case among(v.text, yesWords, draftWords):
+		b.Form.Set("draft", "true")
+	case !among(v.text, noWords, liveWords):
+		return fmt.Errorf("%.40q is neither yes nor no, and the site would publish the document: write true or false", v.text)
+	}
+	return nil
+}
+
+func setPublished(b *builder, field string, v value) error {
+	if among(v.text, noWords) {
+		b.Form.Set("draft", "true")
+	}
+	return setCustom(b, field, v)
+}
+
+func setStatus(b *builder, field string, v value) error {
+	if among(v.text, draftWords) {
+		b.Form.Set("draft", "true")
+	}
+	return setCustom(b, field, v)
+}
+
+// setCover tells the API's cover, which is about duplicates, from front matter's, which is a picture.
+func setCover(b *builder, _ string, v value) error {
+	switch {
+	case among(v.text, yesWords):
+		b.Overwrite = true
+	case among(v.text, noWords):
+	case isImage(v.text):
+		b.Form.Set("logo", v.text) // a logo column is set later, and wins
+	case numberLike.MatchString(v.text):
+		return errors.New("2 and 3 ask for a second copy, which a rerun could not tell from a third: write 0 to keep what is on the site, or 1 to overwrite it")
+	}
+	return nil
+}
+
+func setTime(b *builder, field string, v value) error {
+	t, err := parseTime(v.text, b.opts.Zone, b.opts.DateOrder)
+	b.Form.Set(field, t)
+	return err
+}
+
+// items returns a list's items, or those of a text that is a JSON array, or else the text split at sep.
+func (v value) items(sep *regexp.Regexp) (items []string) {
+	list := v.list
+	if list == nil && strings.HasPrefix(v.text, "[") && gjson.Valid(v.text) {
+		list = jsonValue(gjson.Parse(v.text)).list
+	} else if list == nil {
+		list = sep.Split(v.text, -1)
+	}
+	for _, item := range list {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+var (
+	listSeparator = regexp.MustCompile(`[,，;；、|\n]`)
+	lineBreak     = regexp.MustCompile(`\n`)
+	// A separator counts only before the next address, since an address may contain one.
+	nextImage = regexp.MustCompile(`[\s,，;；|]+(https?://|/)`)
+)
+
+func setTags(b *builder, field string, v value) error {
+	tags := v.items(listSeparator)
+	for _, tag := range tags {
+		if strings.ContainsAny(tag, ",，") && len(tags) > 1 {
+			return fmt.Errorf("the site would split %.40q at its comma: remove the comma", tag)
+		}
+	}
+	b.Form.Set(field, strings.Join(tags, ","))
+	return nil
+}
+
+func setImages(b *builder, _ string, v value) error {
+	if !strings.HasPrefix(v.text, "[") {
+		v.text = nextImage.ReplaceAllString(v.text, "\n$1")
+	}
+	for _, image := range v.items(lineBreak) {
+		if !isImage(image) {
+			return fmt.Errorf("%.60q is neither a URL nor a path on the site: upload the image, and give its address", image)
+		}
+		b.Form.Add("images[]", image)
+	}
+	return nil
+}
+
+var imageAddress = regexp.MustCompile(`^(https?://|/|uploads/)`)
+
+func isImage(text string) bool { return imageAddress.MatchString(text) }
+
+func setCategories(b *builder, field string, v value) error {
+	sep := listSeparator
+	if field == "category_title" || field == "category" && strings.ContainsFunc(v.text, isPartOfName) {
+		sep = lineBreak // a name may contain a comma
+	}
+	for _, item := range v.items(sep) {
+		id, err := parseInteger(item)
+		switch {
+		case field == "category_title":
+			b.Categories = append(b.Categories, Category{Name: item})
+		case field == "category" || err != nil:
+			b.Categories = append(b.Categories, Category{id, item})
+		case id > 0:
+			b.Categories = append(b.Categories, Category{ID: id})
+		}
+	}
+	return nil
+}
+
+func isPartOfName(r rune) bool { return !strings.ContainsRune("0123456789 ,;|", r) }
