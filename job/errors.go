@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 )
 
 // ErrLockLost stops a run whose fleet-wide lock another host has, or may have, taken.
@@ -56,3 +57,25 @@ func (e *StorageError) Error() string {
 
 // Unwrap returns the cause.
 func (e *StorageError) Unwrap() error { return e.Err }
+
+// storageError returns nil for nil, and leaves the package's own errors as they are.
+func storageError(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := errors.AsType[*InputError](err); ok {
+		return e
+	}
+	if e, ok := errors.AsType[*StorageError](err); ok {
+		return e
+	}
+	return &StorageError{Path: path, Err: withoutPath(err)}
+}
+
+// withoutPath is for messages that name the path themselves.
+func withoutPath(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
+}

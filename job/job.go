@@ -8,6 +8,7 @@
 package job
 
 import (
+	"fmt"
 	"iter"
 	"time"
 
@@ -72,6 +73,13 @@ type Config struct {
 // The zero value is the whole input. An item stays in its share when the input
 // is edited, and items with the same [Item.Order] are in the same share.
 type Shard struct{ Index, Count int }
+
+func (s Shard) String() string {
+	if s.Count <= 1 {
+		return "the whole input"
+	}
+	return fmt.Sprintf("shard %d/%d", s.Index, s.Count)
+}
 
 // LedgerPath returns the path of the ledger that belongs to a results file.
 func LedgerPath(results string) string { return results + ".ledger" }

@@ -72,6 +72,9 @@ type Summary struct {
 	// ResumeAt is the first time at which a deferred item can go on, or zero.
 	ResumeAt time.Time `json:"resume_at,omitzero"`
 
+	// Absent counts the finished items that the input no longer has. The ledger
+	// keeps them, and the results leave them out.
+	Absent int `json:"absent,omitempty"`
 	// Round counts from 1: see [Config.Again].
 	Round int `json:"round,omitempty"`
 	// FinishedAt is when the round was left with nothing pending or uncertain, or zero.

@@ -1,0 +1,269 @@
+package job
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/verdict"
+)
+
+var (
+	errLoop   = errors.New("the page before leads back to an earlier one, so it was not fetched again")
+	errNoRoom = errors.New("the disk was full, so the reply was not kept")
+)
+
+// A call is one turn of one row with the handler. It keeps the row's entry in
+// the ledger true at every instant.
+type call struct {
+	d     *dispatcher
+	queue *queue
+	row   uint32
+	size  int64
+	stop  chan struct{}
+
+	// These are the dispatcher's.
+	admitted, recalled bool
+	finishedBefore     int
+
+	waitingSince atomic.Int64 // in Unix nanoseconds; zero while a request is in flight
+	backingOff   atomic.Bool
+
+	mu      sync.Mutex
+	entry   entry  // as the ledger has it, if it has it at all
+	content uint64 // the row's, which differs from the entry's after an edit
+	name    string
+	earlier int // attempts before this call
+	sends   int
+	writing bool // the latest attempt is a write that cannot simply be repeated
+	onlyOne bool // and no other attempt at it may have been applied
+	replied bool // and it had a reply below 500
+
+	// These are what the dispatcher gets back.
+	outcome Outcome
+	next    *entry
+	trail   map[uint64]bool // digests of the row's follow-ups so far
+}
+
+func newCall(d *dispatcher, q *queue, n uint32) *call {
+	row := d.in.at(n)
+	c := &call{
+		d: d, queue: q, row: n, size: d.in.size(n), stop: make(chan struct{}), finishedBefore: q.finished,
+		entry:   entry{seq: row.seq, key: row.key, content: row.content, state: Pending, page: 1},
+		content: row.content, trail: d.trails[n],
+	}
+	if e := d.open[n]; e != nil {
+		c.entry, c.earlier = *e, e.attempts
+	}
+	c.waitingSince.Store(time.Now().UnixNano())
+	return c
+}
+
+func (c *call) do(ctx context.Context) {
+	h, data, err := c.d.in.item(c.row)
+	if err != nil {
+		c.outcome = Outcome{State: Pending, Reason: StorageFailed, Err: cmp.Or(c.d.committer.err(), err)}
+		return
+	}
+	e, cfg := c.entry, c.d.cfg
+	c.name = pageName(h.name(), e.page)
+	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, unapplied: c.clearDoubt}
+	if e.page > 1 {
+		task.Data = e.data
+		if c.trail[digest64(e.data)] {
+			c.conclude(Outcome{State: Failed, Err: errLoop}, task)
+			return
+		}
+	}
+	settings := heed.Call{
+		// Events are kept and shown, and an id may be private.
+		Job: cfg.Name, Batch: "line " + strconv.Itoa(h.line), MaxWait: cfg.MaxWait, Deadline: cfg.Deadline, Stop: c.stop, Workers: c.d.workers,
+		BeforeSend: c.beforeSend, Unapplied: c.unapplied, OnEvent: c.observe, Report: &task.Report,
+	}
+	if c.queue.scope.kept {
+		settings.Scope = c.queue.scope.name
+	}
+	if e.state == Uncertain {
+		task.UncertainSince = e.sentAt
+	} else {
+		settings.Key, settings.FirstSent = e.idempotencyKey, e.sentAt
+	}
+	c.conclude(cfg.Handle(heed.WithCall(ctx, settings), task), task)
+}
+
+// save stores e, and takes it for the call's entry if that works. c.mu is held.
+func (c *call) save(e entry, ch change) error {
+	e.name, ch.entry = c.name, &e
+	err := c.d.committer.save(&ch)
+	if c.entry.seq = e.seq; err == nil {
+		c.entry = e
+	}
+	return err
+}
+
+// beforeSend puts a write's intent on disk.
+func (c *call) beforeSend(a heed.Attempt) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sends++; c.sends == 1 {
+		c.d.admitted <- c
+	}
+	c.waitingSince.Store(0)
+	c.backingOff.Store(false)
+	c.writing = false
+	if err := cmp.Or(c.d.committer.err(), c.d.lock.check(!a.Repeatable)); err != nil || a.Repeatable {
+		return err
+	}
+	e := c.entry
+	c.onlyOne = e.sentAt.IsZero()
+	// A key's lifetime counts from its first sending, so that intent stands.
+	if c.onlyOne || a.Key == "" || a.Key != e.idempotencyKey {
+		e.sentAt, e.idempotencyKey, e.content, e.attempts = time.Now(), a.Key, c.content, c.earlier+c.sends
+		if err := c.save(e, change{urgent: true, intent: true}); err != nil {
+			return err
+		}
+	}
+	c.writing, c.replied = true, false
+	return nil
+}
+
+// unapplied withdraws the intent, so that a kill during the wait that follows leaves no doubt.
+func (c *call) unapplied() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.writing && c.onlyOne {
+		c.replied = true
+		e := c.entry
+		e.sentAt = time.Time{}
+		_ = c.save(e, change{urgent: true}) // a failure stops the run by itself
+	}
+}
+
+// clearDoubt is [Task.Unapplied].
+func (c *call) clearDoubt() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entry
+	e.state, e.sentAt, e.idempotencyKey = Pending, time.Time{}, ""
+	return c.save(e, change{urgent: true})
+}
+
+func (c *call) observe(e heed.Event) {
+	c.d.meter.Observe(e)
+	switch e.Kind {
+	case heed.EventResponse:
+		if e.Verdict != verdict.OK {
+			c.waitingSince.Store(time.Now().UnixNano())
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.writing && e.Status != 0 && e.Status < http.StatusInternalServerError {
+			c.replied = true
+		}
+	case heed.EventWait:
+		c.observeWait(e)
+	}
+}
+
+func (c *call) observeWait(e heed.Event) {
+	c.waitingSince.CompareAndSwap(0, time.Now().UnixNano())
+	c.backingOff.Store(e.Basis == heed.BasisError)
+	until := e.Time.Add(e.Wait)
+	switch e.Basis {
+	case heed.BasisError, heed.BasisBudget:
+		return
+	case heed.BasisOutage:
+		c.queue.scope.outage.Store(true)
+		return
+	}
+	c.queue.opensAt.Store(until.UnixNano())
+	if e.Level >= slog.LevelInfo && e.Wait >= time.Second {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.outcome.State == "" {
+			waiting := c.entry
+			waiting.scope, waiting.scopeUntil = c.queue.scope.name, until
+			_ = c.save(waiting, change{urgent: true}) // a failure stops the run by itself
+		}
+	}
+}
+
+// conclude records the handler's outcome, as far as the intent bears it out.
+func (c *call) conclude(o Outcome, task *Task) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.Contains(states, o.State) {
+		o = Outcome{State: Failed, Err: fmt.Errorf("the handler returned the state %q", o.State)}
+	}
+	e := c.entry
+	sent := !e.sentAt.IsZero()
+	unanswered := sent && !c.replied && !(c.onlyOne && c.writing && task.Report.Unsent)
+	switch {
+	case e.state == Uncertain && (o.State == Pending || o.State == Failed):
+		c.outcome = o // a check that failed proves nothing
+		return
+	case unanswered && (o.State == Failed || o.State == Pending && e.idempotencyKey == ""):
+		o.State, o.RetryAt = Uncertain, time.Time{}
+	}
+	c.outcome = o
+	if o.State == Pending && c.sends == 0 && o.Reason != Deferred {
+		return
+	}
+	o.Attempts += c.earlier
+	ch := change{urgent: sent || o.Next != nil}
+	if o.State != Pending {
+		ch.fields = resultFields(o)
+	}
+	if sent && o.State != Pending {
+		ch.brief = func() []byte { return resultFields(Outcome{Status: o.Status, Attempts: o.Attempts, Err: errNoRoom}) }
+	}
+	if o.State == Done && o.Next != nil {
+		ch.next = &entry{key: e.key, content: c.content, state: Pending, page: e.page + 1, data: bytes.Clone(o.Next.Data)}
+	}
+	if err := c.save(c.after(o), ch); err != nil {
+		c.outcome = Outcome{State: Pending, Reason: StorageFailed, Err: err}
+		if c.entry.inDoubt() {
+			c.entry.state = Uncertain // as the next run will find it
+		}
+		return
+	}
+	if c.next = ch.next; c.next != nil && e.page > 1 {
+		if c.trail == nil {
+			c.trail = map[uint64]bool{}
+		}
+		c.trail[digest64(e.data)] = true
+	}
+}
+
+// after returns the entry as an outcome leaves it.
+func (c *call) after(o Outcome) entry {
+	e := c.entry
+	switch {
+	case o.State == Uncertain:
+		if e.state != Uncertain {
+			e.sentAt = time.Now()
+		}
+	case o.State == Pending && e.idempotencyKey != "" && !(c.onlyOne && c.replied):
+		// The next run repeats it under the same key, if the key still lasts.
+	default:
+		e.sentAt = time.Time{}
+	}
+	if o.State != Pending && o.State != Uncertain && e.state != Uncertain {
+		e.content = c.content // what a check finds is the content that was sent
+	}
+	if o.State == Pending && o.Reason == Deferred {
+		e.scope, e.scopeUntil = c.queue.scope.name, o.RetryAt
+	}
+	e.state, e.attempts, e.status = o.State, o.Attempts, o.Status
+	return e
+}

@@ -1,0 +1,280 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/heed/heed"
+)
+
+const (
+	tick = 100 * time.Millisecond
+	// The calls outstanding are bounded in number and by their items' size.
+	baseCalls = 2048
+	maxBytes  = 48 << 20
+	// maxRejections is how many 401s in a row show that the credential is at fault.
+	maxRejections = 3
+)
+
+// A dispatcher starts calls and takes in their outcomes. It never waits for a
+// limit itself: it keeps a few calls of every queue waiting in the transport,
+// and starts another each time one is admitted. So a paused queue ties up
+// little, and a call that is backing off holds up nothing.
+type dispatcher struct {
+	*run
+	workers   *heed.Workers
+	committer *committer
+	admitted  chan *call
+	returned  chan *call
+
+	calls    map[*call]struct{}
+	maxCalls int
+	bytes    int64
+
+	// Queues that have just had a call admitted go before those that may be paused.
+	moving, untried line
+	busyQueues      int
+	alarms          []alarm
+
+	successor []uint32 // by row: the next with the same Order, or zero
+	last      []uint32 // see Item.Last
+	chosen    int
+	putOff    bool // some item was left pending
+	stopping  bool
+}
+
+// An alarm puts a queue, or an uncertain row, back to work.
+type alarm struct {
+	at    time.Time
+	queue *queue
+	ring  func()
+}
+
+// dispatch runs the items, and returns when no more can go on.
+func (r *run) dispatch(ctx context.Context) {
+	d := &dispatcher{
+		run: r, workers: heed.NewWorkers(r.cfg.Workers), committer: startCommitter(r.ledger, r.in.spool.surrender),
+		calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers),
+	}
+	defer d.committer.stop()
+	d.admitted, d.returned = make(chan *call, d.maxCalls), make(chan *call, d.maxCalls)
+	d.plan()
+
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	interrupt, cancelled := r.cfg.Stop, ctx.Done()
+	for d.heedSignals(ctx); d.fill(ctx); d.heedSignals(ctx) {
+		select {
+		case c := <-d.admitted:
+			d.admit(c)
+		case c := <-d.returned:
+			d.finish(c)
+		case now := <-ticker.C:
+			d.review(now)
+		case <-interrupt:
+			interrupt = nil
+		case <-cancelled:
+			cancelled = nil
+		}
+	}
+	if r.cfg.Limit > 0 && d.chosen > r.cfg.Limit {
+		r.meter.halt("", Outcome{Reason: LimitReached})
+	}
+}
+
+// heedSignals stops the run if anything asks for that.
+func (d *dispatcher) heedSignals(ctx context.Context) {
+	if err := d.committer.err(); err != nil {
+		d.stop(Outcome{Reason: StorageFailed, Err: err})
+	}
+	select {
+	case <-d.cfg.Stop:
+		d.stop(Outcome{Reason: Stopped})
+	case <-ctx.Done():
+		d.stop(Outcome{Reason: Stopped, Err: context.Cause(ctx)})
+	default:
+	}
+	if !d.cfg.Deadline.IsZero() && !time.Now().Before(d.cfg.Deadline) {
+		d.stop(Outcome{Reason: DeadlinePast})
+	}
+}
+
+// stop starts nothing more, and lets the requests in flight finish.
+func (d *dispatcher) stop(why Outcome) {
+	d.meter.halt("", why)
+	if !d.stopping {
+		d.stopping = true
+		d.recall(func(*call) bool { return true })
+	}
+}
+
+// fill starts as many calls as are wanted, and reports whether the run goes on.
+func (d *dispatcher) fill(ctx context.Context) bool {
+	if d.stopping {
+		return len(d.calls) > 0
+	}
+	for _, l := range []*line{&d.moving, &d.untried} {
+		for len(*l) > 0 {
+			q := (*l)[0]
+			if !d.wantsCall(q) {
+				l.pop()
+				continue
+			}
+			if len(d.calls) > 0 && (len(d.calls) >= d.maxCalls || d.bytes+d.in.size(q.peek()) > maxBytes) {
+				return true
+			}
+			l.pop()
+			d.start(ctx, q)
+			d.offer(q, l)
+		}
+	}
+	if len(d.calls) > 0 || slices.ContainsFunc(d.alarms, func(a alarm) bool { return !a.queue.shut() }) {
+		return true
+	}
+	if len(d.last) == 0 || d.putOff {
+		return false
+	}
+	for _, n := range d.last {
+		d.enqueue(n)
+	}
+	d.last = nil
+	return d.fill(ctx)
+}
+
+// wantsCall reports whether q has too few calls waiting to be admitted. One is
+// enough to keep a queue moving; more let the transport admit several at once.
+func (d *dispatcher) wantsCall(q *queue) bool {
+	ahead := min(d.cfg.Workers, d.maxCalls/2/max(d.busyQueues, 1))
+	return !q.empty() && !q.shut() && !q.parked && q.unadmitted < max(ahead, 1)
+}
+
+// offer puts q in line if it has a call to start.
+func (d *dispatcher) offer(q *queue, l *line) {
+	if busy := !q.empty() && !q.shut(); busy != q.busy {
+		if q.busy = busy; busy {
+			d.busyQueues++
+		} else {
+			d.busyQueues--
+		}
+	}
+	if !q.listed && d.wantsCall(q) {
+		q.listed = true
+		*l = append(*l, q)
+	}
+}
+
+func (d *dispatcher) enqueue(n uint32) {
+	q := d.in.queues[d.in.at(n).queue]
+	q.rows = append(q.rows, n)
+	d.offer(q, &d.untried)
+}
+
+// requeue puts a row ahead of those that have not had a turn.
+func (d *dispatcher) requeue(n uint32) {
+	q := d.in.queues[d.in.at(n).queue]
+	q.first = append(q.first, n)
+	d.offer(q, &d.moving)
+}
+
+func (d *dispatcher) start(ctx context.Context, q *queue) {
+	c := newCall(d, q, q.pop())
+	q.unadmitted++
+	d.calls[c] = struct{}{}
+	d.bytes += c.size
+	go func() {
+		c.do(ctx)
+		d.returned <- c
+	}()
+}
+
+// admit makes way for the next call of c's queue.
+func (d *dispatcher) admit(c *call) {
+	if !c.admitted {
+		c.admitted = true
+		c.queue.unadmitted--
+		d.offer(c.queue, &d.moving)
+	}
+}
+
+// finish takes in the outcome of a call, which is in the ledger by now.
+func (d *dispatcher) finish(c *call) {
+	delete(d.calls, c)
+	d.bytes -= c.size
+	d.admit(c)
+
+	row, o := d.in.at(c.row), c.outcome
+	d.meter.move(row.state(), c.entry.state, 1)
+	e := c.entry
+	if c.next != nil {
+		e = *c.next
+		d.meter.addPending()
+	}
+	row.seq = e.seq
+	row.setState(e.state)
+	delete(d.open, c.row)
+	if e.seq != 0 && (e.state == Pending || e.state == Uncertain) {
+		d.open[c.row] = new(e)
+	}
+
+	switch {
+	case o.State == Pending:
+		d.leave(c)
+	case e.state == Uncertain:
+		if d.cfg.CheckUncertain && !o.RetryAt.IsZero() {
+			d.alarms = append(d.alarms, alarm{o.RetryAt, c.queue, func() { d.requeue(c.row) }})
+		}
+	default:
+		c.queue.finished++
+		c.queue.scope.rejections, c.queue.parkedBy = 0, 0
+		if c.next == nil {
+			delete(d.trails, c.row)
+			d.release(c.row)
+		} else if d.wants(Pending) && d.withinLimit() {
+			d.trails[c.row] = c.trail
+			d.requeue(c.row)
+		}
+	}
+}
+
+// leave works out how much an item that was left pending takes with it.
+func (d *dispatcher) leave(c *call) {
+	o, q := c.outcome, c.queue
+	if o.Reason == Stopped && c.recalled {
+		d.requeue(c.row)
+		return
+	}
+	d.putOff = true
+	d.meter.halt(q.scope.name, o)
+	switch o.Reason {
+	case Deferred:
+		// An item may run out of attempts by itself, while its queue moves on.
+		_, waitTooLong := errors.AsType[*heed.DeferredError](o.Err)
+		q.closed = q.closed || waitTooLong || q.finished == c.finishedBefore
+	case BadCredential:
+		if q.scope.rejections++; q.scope.rejections >= maxRejections {
+			d.closeScope(q.scope)
+		}
+	case Exhausted:
+		d.closeScope(q.scope)
+	case Review:
+		if e, ok := errors.AsType[*heed.ReviewError](o.Err); ok && e.Reason != heed.UnreadableWait {
+			d.closeScope(q.scope)
+		} else {
+			d.stop(o)
+		}
+	case StorageFailed:
+		d.in.spool.surrender()
+		d.stop(o)
+	case Stopped, LockLost:
+		d.stop(o)
+	}
+}
+
+func (d *dispatcher) closeScope(sc *scope) {
+	if !sc.closed {
+		sc.closed = true
+		d.recall(func(c *call) bool { return c.queue.scope == sc })
+	}
+}

@@ -1,0 +1,166 @@
+package job
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/heed/heed/internal/sqlitedb"
+)
+
+// A ledger cannot stop its writes from being sent again under another results
+// file. For that, each job keeps a file of its writes' digests in the state
+// folder: a line of JSON, then a key and a content digest for each write.
+const (
+	knownVersion = 1
+	knownFor     = 30 * 24 * time.Hour
+	knownSize    = len(key{}) + 8
+)
+
+type knownHeader struct {
+	Version int    `json:"version"`
+	Results string `json:"results"`
+}
+
+func (r *run) tracksWrites() bool { return r.cfg.StateDir != "" && r.in.writes }
+
+func (r *run) knownPath() string {
+	return filepath.Join(r.cfg.StateDir, "writes", fmt.Sprintf("%x.digests", keyOf([]byte(r.cfg.Results))))
+}
+
+// lockKnown makes jobs that start together take turns, so that one sees the other's writes.
+func (r *run) lockKnown() (unlock func(), err error) {
+	if !r.tracksWrites() {
+		return func() {}, nil
+	}
+	dir := filepath.Dir(r.knownPath())
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, storageError(dir, err)
+	}
+	lock := flock.New(dir+".lock", flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o600))
+	return func() { _ = lock.Close() }, storageError(lock.Path(), lock.Lock())
+}
+
+// refuseKnownWrites returns an error if the input has a write that some job has sent.
+func (r *run) refuseKnownWrites() error {
+	if !r.tracksWrites() {
+		return nil
+	}
+	dir := filepath.Dir(r.knownPath())
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return storageError(dir, err)
+	}
+	for _, file := range files {
+		path := filepath.Join(dir, file.Name())
+		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > knownFor {
+			_ = os.Remove(path)
+			continue
+		}
+		if filepath.Ext(path) != ".digests" {
+			continue
+		}
+		first, count := r.in.len, 0
+		results, err := r.readKnown(path, func(n uint32) { first, count = min(first, n), count+1 })
+		if err != nil {
+			return err
+		}
+		if count > 0 {
+			return r.knownWritesError(first, count, results)
+		}
+	}
+	return nil
+}
+
+func (r *run) knownWritesError(first uint32, count int, results string) error {
+	h, _, err := r.in.item(first)
+	if err != nil {
+		return err
+	}
+	others, resume := "", "name that results file to resume its job, or "
+	if count > 1 {
+		others = fmt.Sprintf(" (and %d more)", count-1)
+	}
+	if _, err := os.Stat(LedgerPath(results)); err != nil {
+		resume = "its ledger is gone; "
+	}
+	return badInput(h.line, "the write %q%s was already given to the job with results in %s: %sadd --again to send them once more",
+		h.name(), others, results, resume)
+}
+
+// readKnown calls found for each write of the input that the file at path lists.
+func (r *run) readKnown(path string, found func(n uint32)) (results string, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", storageError(path, err)
+	}
+	defer file.Close()
+	in := bufio.NewReaderSize(file, 64<<10)
+	var header knownHeader
+	if line, _ := in.ReadSlice('\n'); json.Unmarshal(line, &header) != nil {
+		return "", badInput(0, "cannot use %s: %w: delete it", path, sqlitedb.ErrForeign)
+	} else if header.Version > knownVersion {
+		return "", badInput(0, "cannot use %s: %w", path, sqlitedb.ErrNewer)
+	}
+	record := make([]byte, knownSize)
+	for {
+		if _, err := io.ReadFull(in, record); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return header.Results, nil
+		} else if err != nil {
+			return "", storageError(path, err)
+		}
+		if n, ok := r.in.find(key(record)); ok {
+			if row := r.in.at(n); row.is(write) && row.content == binary.LittleEndian.Uint64(record[len(key{}):]) {
+				found(n)
+			}
+		}
+	}
+}
+
+// claimWrites lists all the writes before any is sent, in case the run is killed.
+func (r *run) claimWrites() error {
+	if !r.tracksWrites() {
+		return nil
+	}
+	if _, err := r.readKnown(r.knownPath(), func(n uint32) { r.in.at(n).flags |= known }); err != nil {
+		return err
+	}
+	return r.writeKnown(func(uint32, *row) bool { return true })
+}
+
+// recordWrites narrows the list to the writes that may have been applied. If
+// that fails the longer list stays, which is safe.
+func (r *run) recordWrites() {
+	if !r.tracksWrites() {
+		return
+	}
+	_ = r.writeKnown(func(n uint32, row *row) bool {
+		if e := r.open[n]; row.is(known) || e != nil && (!e.sentAt.IsZero() || e.page > 1) {
+			return true
+		}
+		return row.state() != Pending && row.state() != Failed
+	})
+}
+
+func (r *run) writeKnown(listed func(uint32, *row) bool) error {
+	return replaceFile(r.knownPath(), func(out *bufio.Writer) error {
+		err := json.NewEncoder(out).Encode(knownHeader{knownVersion, r.cfg.Results})
+		for n, row := range r.in.all() {
+			if err == nil && row.is(write) && listed(n, row) {
+				_, err = out.Write(binary.LittleEndian.AppendUint64(append(out.AvailableBuffer(), row.key[:]...), row.content))
+			}
+		}
+		return err
+	})
+}

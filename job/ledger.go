@@ -1,0 +1,241 @@
+package job
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/heed/heed/internal/sqlitedb"
+)
+
+// Entries are numbered as they are first written, and found through the table
+// in memory, so the file grows at its end and has no index to keep up. Results
+// lie apart so that a resumed run need not read them.
+var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 1, Schema: `
+	CREATE TABLE round (number INTEGER NOT NULL, shard TEXT NOT NULL, pending INTEGER NOT NULL, finished_at INTEGER NOT NULL);
+	INSERT INTO round VALUES (1, '', 1, 0);
+	CREATE TABLE items (
+		seq INTEGER PRIMARY KEY, key BLOB NOT NULL, content INTEGER NOT NULL, state TEXT NOT NULL, page INTEGER NOT NULL,
+		parent INTEGER, data BLOB, name TEXT, attempts INTEGER, status INTEGER,
+		sent_at INTEGER, idempotency_key TEXT, scope TEXT, scope_until INTEGER);
+	CREATE TABLE results (seq INTEGER PRIMARY KEY, parent INTEGER NOT NULL, fields BLOB NOT NULL)`}
+
+// An entry is the ledger's record of one item, or of one page of it.
+type entry struct {
+	seq     uint32 // zero until it is first saved
+	key     key
+	content uint64
+	state   State
+	page    int
+
+	parent uint32 // the entry of the page before
+	data   []byte // a follow-up's
+
+	name     string
+	attempts int
+	status   int
+
+	// sentAt is the intent. While it is set, a write may have been applied.
+	sentAt         time.Time
+	idempotencyKey string
+
+	// scope is where the item was told to wait, and scopeUntil for how long.
+	scope      string
+	scopeUntil time.Time
+}
+
+// inDoubt reports a write that was in flight when a run ended, and has no key to make it safe.
+func (e *entry) inDoubt() bool {
+	return e.state == Pending && !e.sentAt.IsZero() && e.idempotencyKey == ""
+}
+
+// A round is one pass over the input, in as many runs as it takes.
+type round struct {
+	number     int
+	shard      string
+	pending    bool // items were, or may have been, when the last run ended
+	finishedAt time.Time
+}
+
+// A ledger is the job's SQLite file. Only nextSeq is safe for concurrent use.
+type ledger struct {
+	path  string
+	conn  *sqlite3.Conn
+	round round
+
+	putItem, putResult, getResult *sqlite3.Stmt
+
+	lastSeq atomic.Uint32
+	synced  bool // commits wait for the disk
+}
+
+func openLedger(path string) (*ledger, error) {
+	conn, err := sqlitedb.Open(path, ledgerFormat)
+	switch {
+	case errors.Is(err, sqlitedb.ErrNewer):
+		return nil, badInput(0, "cannot use the ledger %s: %w", path, err)
+	case errors.Is(err, sqlitedb.ErrForeign):
+		return nil, badInput(0, "cannot use the ledger %s: %w: restore it, or choose another results file", path, err)
+	case err != nil:
+		return nil, storageError(path, err)
+	}
+	l := &ledger{path: path, conn: conn, synced: true}
+	prepare := func(sql string) (stmt *sqlite3.Stmt) {
+		if err == nil {
+			stmt, _, err = conn.PrepareFlags(sql, sqlite3.PREPARE_PERSISTENT)
+		}
+		return stmt
+	}
+	l.putItem = prepare(`REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?)`)
+	l.getResult = prepare(`SELECT parent, fields FROM results WHERE seq = ?`)
+	if err == nil {
+		err = sqlitedb.Query(conn, `SELECT *, (SELECT max(seq) FROM items) FROM round`, func(s *sqlite3.Stmt) {
+			l.round = round{s.ColumnInt(0), s.ColumnText(1), s.ColumnBool(2), fromMillis(s.ColumnInt64(3))}
+			l.lastSeq.Store(uint32(s.ColumnInt64(4)))
+		})
+	}
+	if err != nil {
+		l.close()
+		return nil, storageError(path, err)
+	}
+	return l, nil
+}
+
+// close loses nothing if it fails: the next run reads the write-ahead log.
+func (l *ledger) close() {
+	_ = errors.Join(l.putItem.Close(), l.putResult.Close(), l.getResult.Close(), l.conn.Close())
+}
+
+func (l *ledger) nextSeq() uint32 { return l.lastSeq.Add(1) }
+
+// scan visits the entries in the order in which they were made, so a page comes
+// after its parent. One that is done or exists has nothing set after page.
+func (l *ledger) scan(visit func(entry)) error {
+	return storageError(l.path, sqlitedb.Query(l.conn, `SELECT * FROM items`, func(s *sqlite3.Stmt) {
+		e := entry{seq: uint32(s.ColumnInt64(0)), content: uint64(s.ColumnInt64(2)), page: s.ColumnInt(4)}
+		copy(e.key[:], s.ColumnRawBlob(1))
+		e.state = parseState(s.ColumnRawText(3))
+		if e.state != Done && e.state != Exists {
+			e.parent, e.data, e.name = uint32(s.ColumnInt64(5)), s.ColumnBlob(6, nil), s.ColumnText(7)
+			e.attempts, e.status = s.ColumnInt(8), s.ColumnInt(9)
+			e.sentAt, e.idempotencyKey = fromMillis(s.ColumnInt64(10)), s.ColumnText(11)
+			e.scope, e.scopeUntil = s.ColumnText(12), fromMillis(s.ColumnInt64(13))
+		}
+		visit(e)
+	}))
+}
+
+// parseState takes what it does not know for uncertain, which is never sent again.
+func parseState(text []byte) State {
+	for _, s := range states {
+		if string(text) == string(s) {
+			return s
+		}
+	}
+	return Uncertain
+}
+
+// transact runs change in a transaction. Every commit survives the process; a
+// synced one survives the machine too, along with all before it.
+func (l *ledger) transact(synced bool, change func() error) error {
+	if synced != l.synced {
+		pragma := `PRAGMA synchronous=NORMAL`
+		if synced {
+			pragma = `PRAGMA synchronous=FULL`
+		}
+		if err := l.conn.Exec(pragma); err != nil {
+			return storageError(l.path, err)
+		}
+		l.synced = synced
+	}
+	err := l.conn.Exec(`BEGIN`)
+	if err == nil {
+		err = change()
+	}
+	if err == nil {
+		err = l.conn.Exec(`COMMIT`)
+	}
+	if err != nil && !l.conn.GetAutocommit() {
+		_ = l.conn.Exec(`ROLLBACK`)
+	}
+	return storageError(l.path, err)
+}
+
+// put stores an entry and, unless fields is nil, its result.
+func (l *ledger) put(e *entry, fields []byte) error {
+	s := l.putItem
+	err := errors.Join(s.ClearBindings(),
+		s.BindInt64(1, int64(e.seq)), s.BindBlob(2, e.key[:]), s.BindInt64(3, int64(e.content)),
+		s.BindText(4, string(e.state)), s.BindInt(5, e.page))
+	if err == nil && e.state != Done && e.state != Exists {
+		err = errors.Join(
+			s.BindInt64(6, int64(e.parent)), s.BindBlob(7, e.data), s.BindText(8, e.name),
+			s.BindInt(9, e.attempts), s.BindInt(10, e.status),
+			s.BindInt64(11, toMillis(e.sentAt)), s.BindText(12, e.idempotencyKey),
+			s.BindText(13, e.scope), s.BindInt64(14, toMillis(e.scopeUntil)))
+	}
+	if err == nil {
+		err = s.Exec()
+	}
+	if err != nil || fields == nil {
+		return err
+	}
+	s = l.putResult
+	if err := errors.Join(s.BindInt64(1, int64(e.seq)), s.BindInt64(2, int64(e.parent)), s.BindBlob(3, fields)); err != nil {
+		return err
+	}
+	return s.Exec()
+}
+
+// result returns an entry's parent, and its result appended to buf.
+func (l *ledger) result(seq uint32, buf []byte) (parent uint32, fields []byte, err error) {
+	s := l.getResult
+	if err = s.BindInt64(1, int64(seq)); err == nil && s.Step() {
+		parent, fields = uint32(s.ColumnInt64(0)), s.ColumnBlob(1, buf)
+	} else if err == nil && s.Err() == nil {
+		err = errors.New("a finished item has no result")
+	}
+	return parent, fields, storageError(l.path, errors.Join(err, s.Reset()))
+}
+
+func (l *ledger) putRound() error {
+	s, _, err := l.conn.Prepare(`UPDATE round SET number = ?, shard = ?, pending = ?, finished_at = ?`)
+	if err != nil {
+		return err
+	}
+	r := l.round
+	return errors.Join(s.BindInt(1, r.number), s.BindText(2, r.shard), s.BindBool(3, r.pending),
+		s.BindInt64(4, toMillis(r.finishedAt)), s.Exec(), s.Close())
+}
+
+// newRound forgets every item.
+func (l *ledger) newRound() error {
+	l.round.number++
+	l.lastSeq.Store(0)
+	return l.conn.Exec(`DELETE FROM items; DELETE FROM results`)
+}
+
+// retryFailed drops the keys too: an API would answer an old one with the old failure.
+func (l *ledger) retryFailed() error {
+	return l.conn.Exec(`UPDATE items SET state = 'pending', attempts = 0, idempotency_key = '' WHERE state = 'failed'`)
+}
+
+// restartLog lets the write-ahead log be used again from its start, instead of growing.
+func (l *ledger) restartLog() { _, _, _ = l.conn.WALCheckpoint("", sqlite3.CHECKPOINT_RESTART) }
+
+func toMillis(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
+
+func fromMillis(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}

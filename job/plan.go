@@ -1,0 +1,86 @@
+package job
+
+import (
+	"net/http"
+	"slices"
+)
+
+// plan chooses the rows that this run is to do, and queues those that can start.
+func (d *dispatcher) plan() {
+	for _, row := range d.in.all() {
+		if d.wants(row.state()) && d.withinLimit() {
+			row.flags |= selected
+		}
+	}
+	d.chain()
+	var rejected []uint32
+	for n, row := range d.in.all() {
+		switch e := d.open[n]; {
+		case !row.is(selected) || row.is(blocked):
+		case row.is(last):
+			d.last = append(d.last, n)
+		case e != nil && e.status == http.StatusUnauthorized:
+			// If the fault is with these rows alone, they must not stop every run.
+			rejected = append(rejected, n)
+		default:
+			d.enqueue(n)
+		}
+	}
+	for _, n := range rejected {
+		d.enqueue(n)
+	}
+}
+
+func (d *dispatcher) wants(state State) bool {
+	if state == Uncertain {
+		return d.cfg.CheckUncertain
+	}
+	return state == Pending && !d.cfg.OnlyUncertain
+}
+
+// withinLimit counts one more item against Config.Limit.
+func (d *dispatcher) withinLimit() bool {
+	d.chosen++
+	return d.cfg.Limit == 0 || d.chosen <= d.cfg.Limit
+}
+
+// orderMark packs the digest of an Order above a row's number, so that sorting
+// brings each Order's rows together, in input order. Two Orders whose digests
+// collide merely take turns.
+func orderMark(digest uint64, n uint32) uint64 { return digest<<rowBits | uint64(n) }
+
+// chain makes each row wait for the one before it with the same Order.
+func (d *dispatcher) chain() {
+	rowOf := func(mark uint64) uint32 { return uint32(mark & (1<<rowBits - 1)) }
+	marks := slices.DeleteFunc(d.in.ordered, func(mark uint64) bool {
+		row := d.in.at(rowOf(mark))
+		return !row.is(selected) && row.state() != Uncertain
+	})
+	d.in.ordered = nil
+	slices.Sort(marks)
+	for i := 1; i < len(marks); i++ {
+		if marks[i]>>rowBits != marks[i-1]>>rowBits {
+			continue
+		}
+		if d.successor == nil {
+			d.successor = make([]uint32, d.in.len)
+		}
+		d.successor[rowOf(marks[i-1])] = rowOf(marks[i])
+		d.in.at(rowOf(marks[i])).flags |= blocked
+	}
+}
+
+// release lets the row that waited for row n go.
+func (d *dispatcher) release(n uint32) {
+	if d.successor == nil || d.successor[n] == 0 {
+		return
+	}
+	n = d.successor[n]
+	switch row := d.in.at(n); {
+	case !row.is(selected):
+	case row.is(last):
+		d.last = append(d.last, n)
+	default:
+		d.requeue(n)
+	}
+}

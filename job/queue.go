@@ -1,0 +1,86 @@
+package job
+
+import (
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+)
+
+// A scope is what the queues of one [Item.Scope] share.
+type scope struct {
+	name string
+	kept bool // name is an earlier run's, which requests must be told
+
+	closed     bool // for the rest of the run
+	rejections int  // 401s since the last finished item
+	// outage is set by calls that wait in one, and cleared when the dispatcher has acted on it.
+	outage atomic.Bool
+}
+
+// A queue holds the rows of one scope and route that have yet to start.
+type queue struct {
+	scope *scope
+	route string
+
+	first []uint32 // rows that go before the rest: put back, or following another
+	rows  []uint32
+
+	unadmitted int // calls started that have sent nothing yet
+	finished   int // items, in this run
+	scatter    int // how many more picks alternate with a row from elsewhere
+
+	listed bool // in one of the dispatcher's lines
+	busy   bool // counted in dispatcher.busyQueues
+	closed bool // for the rest of the run
+
+	parked   bool          // its calls were recalled, and it starts none for now
+	parkedBy time.Duration // the last guess at how long that should be
+	opensAt  atomic.Int64  // the end of the last wait that a call reported, in Unix nanoseconds
+}
+
+func (q *queue) empty() bool { return len(q.first)+len(q.rows) == 0 }
+func (q *queue) shut() bool  { return q.closed || q.scope.closed }
+
+// peek returns the row that is next, without taking it.
+func (q *queue) peek() uint32 {
+	if len(q.first) > 0 {
+		return q.first[0]
+	}
+	return q.rows[0]
+}
+
+func (q *queue) pop() uint32 {
+	n := q.peek()
+	if len(q.first) > 0 {
+		q.first = q.first[1:]
+	} else {
+		q.rows = q.rows[1:]
+	}
+	if q.scatter > 0 {
+		if q.scatter--; q.scatter%2 == 1 {
+			q.promoteAny()
+		}
+	}
+	return n
+}
+
+// promoteAny brings a row from anywhere in the queue to its head. Rows that
+// make a server fail tend to lie together, and look like an outage until some
+// other row succeeds.
+func (q *queue) promoteAny() {
+	if len(q.rows) == 0 {
+		return
+	}
+	i := rand.IntN(len(q.rows)) //nolint:gosec // no secret depends on it
+	q.first = append([]uint32{q.rows[i]}, q.first...)
+	copy(q.rows[1:], q.rows[:i])
+	q.rows = q.rows[1:]
+}
+
+// A line is queues waiting for their turn to start a call.
+type line []*queue
+
+func (l *line) pop() {
+	(*l)[0].listed = false
+	*l = (*l)[1:]
+}

@@ -1,0 +1,146 @@
+package job
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/heed/heed/internal/secret"
+)
+
+// resultFields returns a result's line from after its state to its closing brace.
+// The id is added last of all, since a label may change when the input is edited.
+func resultFields(o Outcome) []byte {
+	b := make([]byte, 0, len(o.Fields)+48)
+	if o.Status != 0 {
+		b = strconv.AppendInt(append(b, `,"status":`...), int64(o.Status), 10)
+	}
+	b = strconv.AppendInt(append(b, `,"attempts":`...), int64(o.Attempts), 10)
+	if o.Err != nil {
+		b = appendString(append(b, `,"error":`...), secret.Text(o.Err.Error()))
+	}
+	fields := bytes.TrimSpace(o.Fields)
+	if bytes.ContainsRune(fields, '\n') {
+		fields = bytes.ReplaceAll(fields, []byte("\n"), []byte(" ")) // in JSON it can only be spacing
+	}
+	if len(fields) > 2 && len(bytes.TrimSpace(fields[1:])) > 1 {
+		return append(append(b, ','), fields[1:]...)
+	}
+	return append(b, '}')
+}
+
+func appendString(b []byte, s string) []byte {
+	plain := !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' })
+	if plain {
+		return append(append(append(b, '"'), s...), '"')
+	}
+	quoted, _ := json.Marshal(s) // a string always marshals
+	return append(b, quoted...)
+}
+
+func pageName(name string, page int) string {
+	if page == 1 {
+		return name
+	}
+	return name + "#" + strconv.Itoa(page)
+}
+
+// appendLineStart appends a result's line as far as its state.
+func appendLineStart(b []byte, name string, numeric bool, state State) []byte {
+	b = append(b, `{"id":`...)
+	if numeric && json.Valid([]byte(name)) && strings.Trim(name, "0123456789+-.eE") == "" {
+		b = append(b, name...)
+	} else {
+		b = appendString(b, name)
+	}
+	return append(append(append(b, `,"state":"`...), state...), '"')
+}
+
+// writeResults writes a line for each finished item, in input order.
+func (r *run) writeResults() error {
+	return replaceFile(r.cfg.Results, func(out *bufio.Writer) error {
+		// One read transaction spares each look-up its own.
+		return r.ledger.transact(false, func() error { return r.writeLines(out) })
+	})
+}
+
+func (r *run) writeLines(out *bufio.Writer) error {
+	headingAt := r.in.spool.headings()
+	var fields []byte
+	var pages []uint32
+	for n, row := range r.in.all() {
+		seq, state := row.seq, row.state()
+		if state == Pending {
+			if r.open[n] == nil || r.open[n].parent == 0 {
+				continue
+			}
+			seq, state = r.open[n].parent, Done
+		}
+		h, err := headingAt(row.offset)
+		if err != nil {
+			return err
+		}
+		for pages = pages[:0]; seq != 0; {
+			pages = append(pages, seq)
+			if seq, fields, err = r.ledger.result(seq, fields[:0]); err != nil {
+				return err
+			}
+		}
+		slices.Reverse(pages)
+		for i, seq := range pages {
+			if i > 0 { // the walk back ended on the first page
+				if _, fields, err = r.ledger.result(seq, fields[:0]); err != nil {
+					return err
+				}
+			}
+			pageState := Done
+			if i == len(pages)-1 {
+				pageState = state
+			}
+			// The writer keeps its first error for Flush.
+			_, _ = out.Write(appendLineStart(out.AvailableBuffer(), pageName(h.name(), i+1), h.numeric, pageState))
+			_, _ = out.Write(fields)
+			_ = out.WriteByte('\n')
+		}
+	}
+	return nil
+}
+
+// replaceFile gives path new contents, whole or not at all. A new file is
+// private, and an old one keeps its mode. The caller holds a lock that covers path.
+func replaceFile(path string, write func(*bufio.Writer) error) error {
+	temp := path + ".heed-new"
+	_ = os.Remove(temp) // left by a killed run
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return storageError(path, err)
+	}
+	if old, err := os.Stat(path); err == nil {
+		_ = file.Chmod(old.Mode().Perm()) // some file systems have no modes
+	}
+	out := bufio.NewWriterSize(file, 256<<10)
+	if err = write(out); err == nil {
+		err = out.Flush()
+	}
+	if err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(temp, path)
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+		return storageError(path, err)
+	}
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = dir.Sync() // Windows cannot, and need not
+		_ = dir.Close()
+	}
+	return nil
+}

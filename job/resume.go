@@ -1,0 +1,163 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+var errInFlight = errors.New("the run ended while this write was in flight")
+
+// resume matches the ledger to the input, and records that a run has begun.
+// It changes nothing if the two are at odds.
+func (r *run) resume() (Counts, error) {
+	l := r.ledger
+	again := r.cfg.Again && !l.round.finishedAt.IsZero() && r.in.len > 0
+	var counts Counts
+	if !again {
+		if shard := r.cfg.Shard.String(); l.lastSeq.Load() > 0 && l.round.shard != shard {
+			return counts, badInput(0, "%s holds the results of %s, not of %s: give each its own results file",
+				r.cfg.Results, l.round.shard, shard)
+		}
+		var err error
+		if counts, err = r.match(); err != nil {
+			return counts, err
+		}
+	}
+	doubts, err := r.doubts()
+	if err != nil {
+		return counts, err
+	}
+	r.keepScopes(time.Now())
+	for _, row := range r.in.all() {
+		counts.add(row.state(), 1)
+	}
+	l.round.shard = r.cfg.Shard.String()
+	if counts.Pending+counts.Uncertain > 0 {
+		l.round.pending, l.round.finishedAt = true, time.Time{}
+	}
+	return counts, l.transact(true, func() (err error) {
+		if again {
+			err = l.newRound()
+		} else if r.cfg.RetryFailed {
+			err = l.retryFailed()
+		}
+		for _, ch := range doubts {
+			err = errors.Join(err, l.put(ch.entry, ch.fields))
+		}
+		return errors.Join(err, l.putRound())
+	})
+}
+
+// match gives each row its state, and counts the pages before each row's latest.
+func (r *run) match() (pages Counts, err error) {
+	var edited []uint32
+	err = r.ledger.scan(func(e entry) {
+		n, ok := r.in.find(e.key)
+		if !ok || r.in.at(n).is(foreign) {
+			if e.page == 1 && (e.state != Pending || e.inDoubt()) {
+				r.absent++
+			}
+			return
+		}
+		row := r.in.at(n)
+		if e.page > 1 {
+			pages.add(Done, 1)
+		}
+		changed := e.content != row.content
+		row.seq = e.seq
+		switch {
+		case e.state == Done || e.state == Exists:
+			if changed && e.page == 1 {
+				edited = append(edited, n)
+			}
+		case e.state == Failed && !changed && !r.cfg.RetryFailed:
+		case e.state == Failed && e.page == 1:
+			e.state = Pending
+		default:
+			r.open[n] = reopen(e, changed)
+			e.state = r.open[n].state
+		}
+		row.setState(e.state)
+	})
+	if err == nil && len(edited) > 0 {
+		err = r.refuseEdited(edited)
+	}
+	return pages, err
+}
+
+// reopen returns what an unfinished entry brings to this run.
+func reopen(e entry, changed bool) *entry {
+	if e.state == Failed {
+		e.state, e.attempts, e.idempotencyKey = Pending, 0, ""
+	}
+	if changed {
+		// The key stands for the old content, so it no longer makes a repeat safe.
+		e.idempotencyKey = ""
+	}
+	return &e
+}
+
+func (r *run) refuseEdited(rows []uint32) error {
+	h, _, err := r.in.item(rows[0])
+	if err != nil {
+		return err
+	}
+	others := ""
+	if len(rows) > 1 {
+		others = fmt.Sprintf(" (and so have %d more)", len(rows)-1)
+	}
+	return badInput(h.line, "%q is done and has been changed since%s: undo the change, or give it a new id to send it as a new item",
+		h.name(), others)
+}
+
+// doubts makes uncertain the writes that were in flight when a run ended. It
+// returns them, and the uncertain items that an edit has moved to another name.
+func (r *run) doubts() ([]change, error) {
+	var changes []change
+	for n, e := range r.open {
+		if !e.inDoubt() && e.state != Uncertain {
+			continue
+		}
+		h, _, err := r.in.item(n)
+		if err != nil {
+			return nil, err
+		}
+		name := pageName(h.name(), e.page)
+		if e.inDoubt() {
+			// The server may have gone on with it for as long as the run did.
+			e.state, e.sentAt = Uncertain, time.Now()
+			r.in.at(n).setState(Uncertain)
+			changes = append(changes, change{entry: e, fields: resultFields(Outcome{Attempts: e.attempts, Err: errInFlight})})
+		} else if e.name != name {
+			changes = append(changes, change{entry: e})
+		}
+		e.name = name
+	}
+	return changes, nil
+}
+
+// keepScopes keeps items in a scope that is still waiting, although their
+// credential has changed: a refreshed token is no way round a limit.
+func (r *run) keepScopes(now time.Time) {
+	moved := map[uint32]string{}
+	for n, e := range r.open {
+		if !e.scopeUntil.After(now) {
+			continue
+		}
+		if _, stillUsed := r.in.scopes[e.scope]; stillUsed {
+			moved[n] = e.scope
+		} else {
+			// The token was replaced throughout, so items not yet sent wait too.
+			sc := r.in.queues[r.in.at(n).queue].scope
+			sc.name, sc.kept = e.scope, true
+		}
+	}
+	for n, name := range moved {
+		row := r.in.at(n)
+		if q := r.in.queues[row.queue]; q.scope.name != name {
+			row.queue = r.in.queueFor(route{name, q.route})
+			r.in.queues[row.queue].scope.kept = true
+		}
+	}
+}

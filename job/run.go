@@ -1,0 +1,187 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+const defaultWorkers = 8
+
+// A run is one process's turn at a job.
+type run struct {
+	cfg    *Config
+	lock   *Lock
+	in     *input
+	ledger *ledger
+	meter  *Meter
+
+	open   map[uint32]*entry          // by row: the entries that are pending or uncertain
+	trails map[uint32]map[uint64]bool // by row: see call.trail
+	absent int
+}
+
+// Run runs or resumes a job. An error is a [*LockedError], an [*InputError], a
+// [*StorageError], OnStart's, the context's or [heed.ErrStopped], and means
+// that nothing was sent. Whatever stops the run later is in the summary.
+func Run(ctx context.Context, cfg Config) (Summary, error) {
+	if err := cfg.complete(); err != nil {
+		return Summary{}, err
+	}
+	lock, err := Acquire(lockPath(cfg.Results), cfg.Name)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer lock.Release()
+	isNew, err := checkResults(cfg.Results)
+	if err != nil {
+		return Summary{}, err
+	}
+	sp, err := createSpool(LedgerPath(cfg.Results) + "-spool")
+	if err != nil {
+		return Summary{}, err
+	}
+	defer sp.close()
+
+	r := &run{cfg: &cfg, lock: lock, in: newInput(sp, cfg.Shard), open: map[uint32]*entry{}, trails: map[uint32]map[uint64]bool{}}
+	if err := r.in.load(ctx, &cfg); err != nil {
+		return Summary{}, err
+	}
+	if cfg.Fleet && cfg.Store != nil && r.in.len > 0 {
+		if err := lock.Extend(ctx, cfg.Store, r.in.identity(filepath.Base(cfg.Results))); err != nil {
+			return Summary{}, err
+		}
+	}
+	if err := r.begin(isNew); err != nil {
+		return Summary{}, err
+	}
+	defer r.ledger.close()
+	defer r.recordWrites()
+	return r.execute(ctx)
+}
+
+// begin opens the ledger, unless the job is new and repeats another's writes.
+func (r *run) begin(isNew bool) (err error) {
+	unlock, err := r.lockKnown()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if isNew && !r.cfg.Again {
+		if err := r.refuseKnownWrites(); err != nil {
+			return err
+		}
+	}
+	if r.ledger, err = openLedger(LedgerPath(r.cfg.Results)); err != nil {
+		return err
+	}
+	if err = r.claimWrites(); err != nil {
+		r.ledger.close()
+	}
+	return err
+}
+
+func (r *run) execute(ctx context.Context) (Summary, error) {
+	counts, err := r.resume()
+	if err != nil {
+		return Summary{}, err
+	}
+	if r.cfg.OnStart != nil {
+		if err := r.cfg.OnStart(counts); err != nil {
+			return Summary{}, err
+		}
+	}
+	r.in.slots, r.in.byRoute, r.in.scopes = nil, nil, nil // nothing is looked up from here on
+
+	r.meter = NewMeter(counts)
+	end := r.meter.Publish(r.cfg.Store, r.cfg.Name, r.cfg.Results)
+	r.dispatch(ctx)
+	summary := r.close()
+	end(summary)
+	return summary, nil
+}
+
+// close writes the results, and records how the round stands.
+func (r *run) close() Summary {
+	round := &r.ledger.round
+	finishedBefore := !round.finishedAt.IsZero()
+	if s := r.meter.Summary(); s.Reason != StorageFailed {
+		// The results come first, or a new round could begin before this one's were written.
+		err := r.writeResults()
+		// An input that came out empty by accident must not end the round.
+		if err == nil && !finishedBefore && r.in.len > 0 {
+			round.pending, round.finishedAt = s.Pending > 0, s.FinishedAt
+			err = r.ledger.transact(true, r.ledger.putRound)
+		}
+		if err != nil {
+			r.meter.halt("", Outcome{Reason: StorageFailed, Err: err})
+		}
+	}
+	s := r.meter.Summary()
+	s.Round, s.Absent, s.FinishedAt, s.AlreadyFinished = round.number, r.absent, round.finishedAt, finishedBefore
+	if s.Reason == StorageFailed {
+		s.FinishedAt, s.AlreadyFinished = time.Time{}, false
+	}
+	if r.cfg.OnProgress != nil {
+		r.cfg.OnProgress(s.Progress)
+	}
+	return s
+}
+
+// complete checks the settings and fills in the defaults.
+func (cfg *Config) complete() (err error) {
+	switch shard := cfg.Shard; {
+	case cfg.Results == "" || cfg.Items == nil || cfg.Handle == nil:
+		return badInput(0, "a job needs Results, Items and Handle")
+	case cfg.Workers < 0 || cfg.Limit < 0:
+		return badInput(0, "the workers and the limit cannot be negative")
+	case shard != Shard{} && (shard.Index < 0 || shard.Index >= shard.Count):
+		return badInput(0, "there is no shard %d/%d: they count from 0/N to N-1/N", shard.Index, shard.Count)
+	}
+	cfg.Name = cmp.Or(cfg.Name, filepath.Base(cfg.Results))
+	cfg.Workers = cmp.Or(cfg.Workers, defaultWorkers)
+	cfg.CheckUncertain = cfg.CheckUncertain || cfg.OnlyUncertain
+	cfg.Results, err = resolve(cfg.Results)
+	return err
+}
+
+// resolve returns the one name of a results file, however it was reached, so
+// that it has one lock and one ledger.
+func resolve(results string) (string, error) {
+	if info, err := os.Stat(results); err == nil && !info.Mode().IsRegular() {
+		return "", badInput(0, "%s is not a regular file: name a file for the results", results)
+	}
+	path, err := filepath.Abs(results)
+	if err != nil {
+		return "", storageError(results, err)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target, nil
+	}
+	dir, err := filepath.EvalSymlinks(filepath.Dir(path))
+	if err != nil {
+		return "", badInput(0, "cannot keep results in %s: %w: create the folder, or name another file", filepath.Dir(results), withoutPath(err))
+	}
+	return filepath.Join(dir, filepath.Base(path)), nil
+}
+
+func lockPath(results string) string { return LedgerPath(results) + "-lock" }
+
+// checkResults reports whether the job is new, and keeps it from overwriting a file that is not its own.
+func checkResults(results string) (isNew bool, err error) {
+	ledger, err := os.Stat(LedgerPath(results))
+	if err == nil && ledger.Size() > 0 {
+		return false, nil
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, storageError(LedgerPath(results), err)
+	}
+	if info, err := os.Stat(results); err == nil && info.Size() > 0 {
+		return false, badInput(0, "%s exists and has no ledger beside it, so it is not overwritten: move it away, or name another results file", results)
+	}
+	return true, nil
+}
