@@ -45,8 +45,8 @@ var (
 	// net/url and net/http quote a URL, whole or relative, after these words.
 	quotedURL = regexp.MustCompile(`(\bparse |Location header )` + quoted + `|"[a-zA-Z][a-zA-Z0-9+.-]*://(?:[^"\\]|\\.)*"`)
 	// After these they quote a piece of a URL, such as a password taken for a
-	// port, or of a reply, which may echo the request.
-	quotedPiece = regexp.MustCompile(`(invalid port |invalid URL escape |malformed HTTP (?:response|status code|version) )` + quoted)
+	// port or a key for a scheme, or of a reply, which may echo the request.
+	quotedPiece = regexp.MustCompile(`(invalid port |invalid URL escape |protocol scheme |malformed HTTP (?:response|status code|version) )` + quoted)
 	bareURL     = regexp.MustCompile(`[a-zA-Z][a-zA-Z0-9+.-]*://[^\s"]*[^\s".,:;)]`)
 )
 

@@ -133,12 +133,8 @@ func (c *credentials) addAuthorization(header string) {
 // Digest, Hawk and HTTP signatures. It reports whether there was one.
 func (c *credentials) addSigned(params string) (found bool) {
 	for params != "" {
-		param := params
-		if i := strings.IndexAny(params, ",;&"); i >= 0 {
-			param, params = params[:i], params[i+1:]
-		} else {
-			params = ""
-		}
+		var param string
+		param, params = cutParam(params)
 		name, value, _ := strings.Cut(strings.TrimSpace(param), "=")
 		value = strings.Trim(value, `"`)
 		if strings.EqualFold(name, "Credential") {
@@ -151,6 +147,22 @@ func (c *credentials) addSigned(params string) (found bool) {
 		}
 	}
 	return found
+}
+
+// cutParam cuts at the first separator that is not within quotes.
+func cutParam(params string) (first, rest string) {
+	quoted := false
+	for i := range len(params) {
+		switch params[i] {
+		case '"':
+			quoted = !quoted
+		case ',', ';', '&':
+			if !quoted {
+				return params[:i], params[i+1:]
+			}
+		}
+	}
+	return params, ""
 }
 
 func isOneOf(s string, names ...string) bool {

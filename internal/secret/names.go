@@ -47,6 +47,10 @@ func headerRank(name string) rank {
 }
 
 func paramRank(name string) rank {
+	switch name { // the commonest, spared the rules
+	case "i", "id", "n", "q", "query", "page", "per_page", "limit", "offset", "cursor", "sort", "fields", "format":
+		return public
+	}
 	var buf [maxName]byte
 	folded := fold(buf[:0], name)
 	switch n := string(folded); n {
