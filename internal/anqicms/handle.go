@@ -94,7 +94,7 @@ func (im *Importer) settle(ctx context.Context, task *job.Task, d document) job.
 		return job.Outcome{State: job.Uncertain, RetryAt: due, Err: errors.New("its reply was lost, and it is not on the site yet")}
 	case !im.setback(task):
 		return unapplied(task, job.Outcome{State: job.Failed, Err: fmt.Errorf(
-			"sent %d times with no proper reply, and it is not on the site: look in the site's error log", maxSetbacks)})
+			"no proper reply in %d tries, and it is not on the site: look in the site's error log", maxSetbacks)})
 	}
 	if o := unapplied(task, job.Outcome{}); o.Err != nil {
 		return o

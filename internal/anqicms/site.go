@@ -2,6 +2,7 @@ package anqicms
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -121,9 +122,8 @@ type reply struct {
 // call makes one request, and follows no redirect, since the token would go along.
 // The outcome is Done only if the import code answered and took the token.
 func (s *Site) call(ctx context.Context, route string, query, form url.Values) (reply, job.Outcome) {
-	var report heed.Report
 	call := heed.CallFrom(ctx)
-	call.Fresh, call.Report = true, &report
+	call.Fresh, call.Report = true, cmp.Or(call.Report, new(heed.Report))
 	// An overwrite names its document by id, so sending it again changes nothing.
 	call.Repeatable = form.Has("cover")
 	req, err := s.Request(heed.WithCall(ctx, call), route, query, form)
@@ -131,7 +131,7 @@ func (s *Site) call(ctx context.Context, route string, query, form url.Values) (
 		return reply{}, job.Outcome{State: job.Failed, Err: err}
 	}
 	resp, err := s.Transport.RoundTrip(req)
-	o := job.Judge(resp, err, report)
+	o := job.Judge(resp, err, *call.Report)
 	var r reply
 	if err == nil {
 		defer resp.Body.Close()
