@@ -15,6 +15,7 @@ import (
 
 // An app is what every subcommand gets from the process.
 type app struct {
+	args           []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	getenv         func(string) string
@@ -32,7 +33,7 @@ type app struct {
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, getenv func(string) string) int {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, getenv: getenv}
+	a := &app{args: args, stdin: stdin, stdout: stdout, stderr: stderr, getenv: getenv}
 	a.stopping = sync.OnceValue(func() <-chan struct{} { return watchSignals(ctx, cancel) })
 
 	root := a.rootCommand()

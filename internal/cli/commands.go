@@ -4,6 +4,10 @@ import "github.com/spf13/cobra"
 
 // workCommands send requests, or decide about them.
 var workCommands = []func(*app) *cobra.Command{
+	(*app).demoCommand,
+	(*app).runCommand,
+	(*app).settleCommand,
+	(*app).exportCommand,
 	(*app).fetchCommand,
 	(*app).proxyCommand,
 	(*app).waitCommand,

@@ -41,7 +41,12 @@ func (f *engineFlags) add(cmd *cobra.Command, except ...string) {
 	f.set.StringVar(&f.proxy, "proxy", "", "send through this HTTP or SOCKS5 proxy `URL`, or \"direct\" (default: heed.toml, else HTTPS_PROXY and HTTP_PROXY)")
 	f.set.BoolVarP(&f.verbose, "verbose", "v", false, "print every attempt and every wait")
 	f.set.BoolVarP(&f.quiet, "quiet", "q", false, "print no waits, only warnings and errors")
-	f.set.VisitAll(func(flag *pflag.Flag) {
+	addFlags(cmd, f.set, except)
+}
+
+// addFlags gives cmd the flags in set, apart from those named in except.
+func addFlags(cmd *cobra.Command, set *pflag.FlagSet, except []string) {
+	set.VisitAll(func(flag *pflag.Flag) {
 		if !slices.Contains(except, flag.Name) {
 			cmd.Flags().AddFlag(flag)
 		}

@@ -55,6 +55,8 @@ func IsTerminal(w io.Writer) bool {
 func Count(n int, noun string) string {
 	switch {
 	case n == 1:
+	case strings.HasSuffix(noun, "ly"):
+		noun = strings.TrimSuffix(noun, "y") + "ies"
 	case strings.HasSuffix(noun, "s"):
 		noun += "es"
 	default:

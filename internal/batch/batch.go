@@ -1,0 +1,228 @@
+// Package batch turns a file of requests into a job's items, sends each, and
+// turns its reply into a result.
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/job"
+)
+
+// Options say how a file's rows become requests, and what is kept of the replies.
+type Options struct {
+	// Base, unless nil, is where relative URLs go.
+	Base *url.URL
+	// Header is added to each row that has no such header. A credential in it
+	// goes only to Base's origin or, without a Base, to the input's only origin.
+	Header http.Header
+	// Template, unless nil, makes a request from each row of a table.
+	Template *Template
+	// Sheet names a workbook's sheet.
+	Sheet string
+	// Check, unless nil, finds out what became of uncertain writes.
+	Check *Check
+	// Paginate follows each read's link to its next page.
+	Paginate bool
+
+	Transport *heed.Transport
+	// Authorize adds the credentials that are configured for a request's API.
+	Authorize func(*http.Request) (*http.Request, error)
+
+	// Bodies is the folder for bodies that are too large or not text.
+	Bodies string
+	// MaxBody is the size in bytes of the largest body that is kept.
+	MaxBody int64
+	// Stall returns how long a body from u may make no progress. Zero or less is no bound.
+	Stall func(u *url.URL) time.Duration
+}
+
+// A Batch is one run over one file.
+type Batch struct {
+	opts Options
+
+	// What reading the input finds out, before any handler runs.
+	home     string         // the origin that credentials in opts.Header are for
+	template *boundTemplate // nil unless rows are a table's cells
+	found    Findings
+
+	unfollowed, incomplete atomic.Int64
+
+	mu      sync.Mutex
+	resends map[string]int // by item, after a check found it missing
+}
+
+// Findings are what a person may want to be told about a batch.
+type Findings struct {
+	// ModelCalls reports rows in the form of an OpenAI batch file.
+	ModelCalls *url.URL
+	// Elsewhere counts the rows for other origins than Base's, which go without its credentials.
+	Elsewhere int
+	// Unfollowed counts this run's replies whose next page was not fetched.
+	Unfollowed int
+	// Incomplete counts this run's writes that are done, but whose reply could not be kept.
+	Incomplete int
+}
+
+// New returns a batch with the given options.
+func New(opts Options) *Batch {
+	b := &Batch{opts: opts, resends: map[string]int{}}
+	if opts.Base != nil {
+		b.home = secret.Origin(opts.Base)
+	}
+	return b
+}
+
+// Findings returns what has been found so far.
+func (b *Batch) Findings() Findings {
+	found := b.found
+	found.Unfollowed, found.Incomplete = int(b.unfollowed.Load()), int(b.incomplete.Load())
+	return found
+}
+
+// Items yields the job's items. A bad row ends them with an error that names its line.
+func (b *Batch) Items(f *input.File) iter.Seq2[job.Item, error] {
+	return func(yield func(job.Item, error) bool) {
+		var content []byte
+		err := b.each(f, func(line input.Line, r *row, req *http.Request) bool {
+			content = r.appendContent(content[:0])
+			return yield(job.Item{
+				ID: r.name(), Numeric: r.hasNumericID(), Line: line.Number, Data: line.Text, Content: content,
+				Scope: b.opts.Transport.Scope(req), Route: b.opts.Transport.Route(req),
+				Order: r.order(), Write: !reads(r.method),
+			}, nil)
+		})
+		if err != nil {
+			yield(job.Item{}, err)
+		}
+	}
+}
+
+// each checks the rows one by one, and visits each with the request that it makes.
+func (b *Batch) each(f *input.File, visit func(input.Line, *row, *http.Request) bool) error {
+	lines, err := b.lines(f)
+	if err != nil {
+		return err
+	}
+	credential := credentialIn(b.opts.Header)
+	for line, err := range lines {
+		if err != nil {
+			return err
+		}
+		r, err := b.parse(line.Text)
+		if err == nil {
+			err = b.admit(&r, credential)
+		}
+		if err != nil {
+			return f.Errorf(line.Number, "%w", err)
+		}
+		req, err := b.opts.Authorize(b.request(context.Background(), &r))
+		if err != nil {
+			return err
+		}
+		if !visit(line, &r, req) {
+			break
+		}
+	}
+	return nil
+}
+
+// parse reads an item's data.
+func (b *Batch) parse(data []byte) (row, error) {
+	if b.template != nil {
+		return b.template.expand(string(data), b.opts.Base)
+	}
+	return parseRow(data, b.opts.Base)
+}
+
+// admit checks a row against the options. credential names a header in
+// opts.Header that carries one, or is empty.
+func (b *Batch) admit(r *row, credential string) error {
+	if r.batchFile && b.found.ModelCalls == nil && !reads(r.method) {
+		b.found.ModelCalls = r.url
+	}
+	if credential != "" {
+		switch origin := secret.Origin(r.url); {
+		case b.home == "":
+			b.home = origin
+		case origin == b.home:
+		case b.opts.Base != nil:
+			b.found.Elsewhere++
+		default:
+			return fmt.Errorf("this row is for %s and earlier ones are for %s, so it is not clear whose the %s header is: "+
+				"name its host with --base-url, or give each host's credential in heed.toml", origin, b.home, credential)
+		}
+	}
+	if b.opts.Check != nil && !reads(r.method) {
+		_, err := b.checkRow(r)
+		return err
+	}
+	return nil
+}
+
+func credentialIn(header http.Header) string {
+	for name, values := range header {
+		if isCredentialHeader(name, values[0]) {
+			return name
+		}
+	}
+	return ""
+}
+
+// request returns the request that r makes, without configured credentials.
+func (b *Batch) request(ctx context.Context, r *row) *http.Request {
+	header := r.header.Clone()
+	if header == nil {
+		header = http.Header{}
+	}
+	u := r.url
+	if u.User != nil { // only http.Client does this, and no transport
+		bare := *u
+		bare.User, u = nil, &bare
+	}
+	req := (&http.Request{Method: r.method, URL: u, Header: header}).WithContext(ctx)
+	if user := r.url.User; user != nil && header["Authorization"] == nil {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
+	}
+	for name, values := range b.opts.Header {
+		if header[name] == nil && (!isCredentialHeader(name, values[0]) || secret.Origin(u) == b.home) {
+			header[name] = values
+		}
+	}
+	if r.bodyType != "" && header["Content-Type"] == nil {
+		header["Content-Type"] = []string{r.bodyType}
+	}
+	if host := header["Host"]; host != nil { // net/http ignores the header
+		req.Host = host[0]
+	}
+	if body := r.body; body != "" {
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
+		req.Body, req.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
+	}
+	return req
+}
+
+// ParseHeader adds a header written "Name: value" to header.
+func ParseHeader(header http.Header, text string) error {
+	name, value, ok := strings.Cut(text, ":")
+	if !ok {
+		return errors.New(`write a header as "Name: value"`)
+	}
+	if scheme := strings.TrimSpace(value); isCredentialHeader(http.CanonicalHeaderKey(name), value) && (scheme == "" || scheme == "Bearer") {
+		return fmt.Errorf("the %.40q header has no credential in it: is the variable that holds it set?", name)
+	}
+	return addHeader(header, name, value)
+}

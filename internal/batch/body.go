@@ -1,0 +1,149 @@
+package batch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/heed/heed/job"
+)
+
+// maxInline is the size of the largest body that goes into the results file itself.
+const maxInline = 1 << 20
+
+var (
+	errBrokeOff = errors.New("the reply's body broke off")
+	errStalled  = errors.New("nothing more arrived within --timeout")
+)
+
+// A body is what was kept of a reply's: its text, or the file that holds it.
+type body struct {
+	text   []byte
+	isJSON bool   // by its Content-Type
+	file   string // from the results file's folder
+	size   int64
+}
+
+// readBody reads resp's body in bounded memory, less any credential that it echoes.
+func (x *exchange) readBody(ctx context.Context, resp *http.Response) (body, error) {
+	tooLarge := func() error {
+		return fmt.Errorf("the reply's body is larger than the limit of %d bytes: raise --max-body", x.opts.MaxBody)
+	}
+	if resp.ContentLength > x.opts.MaxBody && x.row.method != http.MethodHead {
+		return body{}, tooLarge()
+	}
+	watched := x.watch(resp.Body, func() { x.cancel(errStalled) })
+	defer watched.stop()
+	src := &io.LimitedReader{R: watched, N: x.opts.MaxBody + 1}
+
+	mediaType, _, _ := strings.Cut(strings.ToLower(resp.Header.Get("Content-Type")), ";")
+	kept := body{isJSON: strings.HasSuffix(mediaType, "json")}
+	start, err := io.ReadAll(io.LimitReader(src, maxInline+1))
+	if err == nil && len(start) <= maxInline && isText(start, mediaType) {
+		kept.text = x.scrubber.bytes(start)
+	} else if err == nil {
+		kept.file, kept.size, err = x.saveBody(x.scrubber.reader(io.MultiReader(bytes.NewReader(start), src)), mediaType,
+			func() bool { return src.N > 0 })
+	}
+	switch {
+	case watched.err != nil && errors.Is(context.Cause(ctx), context.Canceled):
+		return body{}, fmt.Errorf("reading the reply's body was interrupted: %w", context.Canceled)
+	case watched.err != nil:
+		return body{}, fmt.Errorf("%w: %v", errBrokeOff, cmp.Or(context.Cause(ctx), watched.err)) //nolint:errorlint // the cause must not pass for the run's own
+	case src.N == 0:
+		return body{}, tooLarge()
+	case err != nil:
+		return body{}, &job.StorageError{Path: x.opts.Bodies, Err: err}
+	}
+	return kept, nil
+}
+
+var binaryType = regexp.MustCompile(`^(image|audio|video|font)/|^application/pdf`)
+
+func isText(data []byte, mediaType string) bool {
+	return len(data) == 0 || utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 && !binaryType.MatchString(mediaType)
+}
+
+// saveBody writes src to a file, which is on disk before the ledger can name
+// it. It keeps the file only if whole, asked at the end, says so.
+func (x *exchange) saveBody(src io.Reader, mediaType string, whole func() bool) (name string, size int64, err error) {
+	if err := os.MkdirAll(x.opts.Bodies, 0o700); err != nil {
+		return "", 0, err
+	}
+	// The same item has the same partial file, so a killed run leaves nothing that the next does not replace.
+	partial := filepath.Join(x.opts.Bodies, x.fileStem()+".part")
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return "", 0, err
+	}
+	defer os.Remove(partial)
+	size, err = io.Copy(file, src)
+	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil || !whole() {
+		return "", 0, err
+	}
+	name = x.fileStem() + cmp.Or(extensions[mediaType], ".bin")
+	return filepath.Base(x.opts.Bodies) + "/" + name, size, os.Rename(partial, filepath.Join(x.opts.Bodies, name))
+}
+
+// extensions is a fixed list, so that no server can choose one that a system would run.
+var extensions = map[string]string{
+	"application/json": ".json", "application/pdf": ".pdf", "application/xml": ".xml", "application/zip": ".zip", "application/gzip": ".gz",
+	"text/csv": ".csv", "text/html": ".html", "text/plain": ".txt", "text/xml": ".xml",
+	"image/gif": ".gif", "image/jpeg": ".jpg", "image/png": ".png", "image/svg+xml": ".svg", "image/webp": ".webp",
+	"audio/mpeg": ".mp3", "audio/wav": ".wav", "video/mp4": ".mp4",
+}
+
+var unsafeInName = regexp.MustCompile(`[^\pL\pN_]+`)
+
+// fileStem names a body's file after its item. The digest keeps apart ids that
+// differ only in case or punctuation, and rows that come to stand on one line.
+func (x *exchange) fileStem() string {
+	digest := sha256.Sum256(x.row.appendContent(fmt.Appendf(nil, "%s\n%d\n", x.task.ID, x.task.Page)))
+	readable := strings.Trim(unsafeInName.ReplaceAllString(fmt.Sprintf("%.40s", x.task.ID), "-"), "-")
+	return fmt.Sprintf("%s-%x", cmp.Or(readable, "item"), digest[:8])
+}
+
+// A watchedBody gives up on a body that makes no progress, and remembers why reading it failed.
+type watchedBody struct {
+	src   io.Reader
+	timer *time.Timer // nil for no bound
+	limit time.Duration
+	err   error
+}
+
+func (x *exchange) watch(src io.Reader, giveUp func()) *watchedBody {
+	w := &watchedBody{src: src, limit: x.opts.Stall(x.url)}
+	if w.limit > 0 {
+		w.timer = time.AfterFunc(w.limit, giveUp)
+	}
+	return w
+}
+
+func (w *watchedBody) Read(p []byte) (int, error) {
+	if w.timer != nil {
+		w.timer.Reset(w.limit)
+		defer w.timer.Stop() // a slow disk is no fault of the server's
+	}
+	n, err := w.src.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		w.err = err
+	}
+	return n, err
+}
+
+func (w *watchedBody) stop() {
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+}

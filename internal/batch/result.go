@@ -1,0 +1,109 @@
+package batch
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/job"
+)
+
+// record reads the reply into the outcome.
+func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job.Outcome) {
+	body, err := x.readBody(ctx, resp)
+	if err != nil {
+		x.lostBody(err, outcome)
+	}
+	fields := append(make([]byte, 0, 256+len(body.text)), '{')
+	if reads(x.row.method) && (x.row.name() == "" || x.task.Page > 1) {
+		fields = append(appendString(append(fields, `"url":`...), x.storable(x.row.url)), ',')
+	}
+	fields = x.appendHeaders(append(fields, `"headers":`...), resp.Header)
+	if err == nil {
+		fields = body.appendTo(fields)
+	}
+	if outcome.State == job.Done {
+		var more bool
+		if outcome.Next, more = x.nextPage(resp.Header); more && outcome.Next == nil {
+			x.unfollowed.Add(1)
+			fields = append(fields, `,"has_next_page":true`...)
+		}
+	}
+	if x.scrubber.found {
+		fields = append(fields, `,"redacted":true`...)
+	}
+	outcome.Fields = append(fields, '}')
+}
+
+// lostBody decides what it means that a reply's body could not be kept.
+func (x *exchange) lostBody(err error, outcome *job.Outcome) {
+	_, noRoom := errors.AsType[*job.StorageError](err)
+	switch {
+	case outcome.State != job.Done:
+		outcome.Err = fmt.Errorf("%w; %w", outcome.Err, err)
+	case !reads(x.row.method): // it was applied, whatever became of the reply
+		x.incomplete.Add(1)
+		outcome.Err = fmt.Errorf("applied, but %w", err)
+	case noRoom:
+		outcome.State, outcome.Reason, outcome.Err = job.Pending, job.StorageFailed, err
+	case errors.Is(err, context.Canceled):
+		outcome.State, outcome.Reason, outcome.Err = job.Pending, job.Stopped, err
+	default:
+		outcome.State, outcome.Err = job.Failed, err
+		x.tryAgain = errors.Is(err, errBrokeOff)
+	}
+}
+
+// appendHeaders appends a JSON object with one string for each header. Those
+// that hand out a credential, such as Set-Cookie, keep only their names.
+func (x *exchange) appendHeaders(dst []byte, header http.Header) []byte {
+	dst = append(dst, '{')
+	for i, name := range slices.Sorted(maps.Keys(header)) {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		value := redacted
+		if !secret.IsHeader(name) {
+			value = x.scrubber.text(strings.Join(header[name], ", "))
+		}
+		dst = appendString(append(appendString(dst, name), ':'), value)
+	}
+	return append(dst, '}')
+}
+
+// appendTo appends the fields that give the body: JSON as it is, other text as
+// a string, and anything else as the path of its file.
+func (b body) appendTo(dst []byte) []byte {
+	if b.file != "" {
+		dst = appendString(append(dst, `,"body_file":`...), b.file)
+		return strconv.AppendInt(append(dst, `,"body_bytes":`...), b.size, 10)
+	}
+	dst = append(dst, `,"body":`...)
+	if start := bytes.TrimLeft(b.text, " \t\r\n"); b.isJSON || bytes.HasPrefix(start, []byte("{")) || bytes.HasPrefix(start, []byte("[")) {
+		if compact := bytes.NewBuffer(dst); json.Compact(compact, b.text) == nil {
+			return compact.Bytes()
+		}
+	}
+	return appendString(dst, string(b.text))
+}
+
+// appendString appends text as a JSON string.
+func appendString(dst []byte, text string) []byte {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r >= utf8.RuneSelf || r == '"' || r == '\\' }) {
+		return append(append(append(dst, '"'), text...), '"')
+	}
+	buffer := bytes.NewBuffer(dst)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+}

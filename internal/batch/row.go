@@ -1,0 +1,256 @@
+package batch
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"golang.org/x/net/http/httpguts"
+)
+
+const (
+	jsonType = "application/json"
+	formType = "application/x-www-form-urlencoded"
+
+	maxID = 1024
+)
+
+// A row is one request of the input, checked.
+type row struct {
+	id     gjson.Result // a string or a number, as written; null if there is none
+	method string
+	url    *url.URL
+	header http.Header // nil if there is none
+	body   string
+	// bodyType is the Content-Type that the way of writing the body implies.
+	bodyType string
+	cost     float64
+
+	batchFile bool // written as a row of an OpenAI batch file
+	// cell returns a column's text, if the row was made from a table.
+	cell func(column string) string
+}
+
+// rowFields are the fields of a JSON row. custom_id is what OpenAI's batch files call the id.
+var rowFields = [...]string{"id", "custom_id", "method", "url", "headers", "json", "body", "form", "cost"}
+
+// parseRow reads a JSON object or a bare URL. A relative URL is put under base.
+// Errors quote no value but the id, since any other may be a credential.
+func parseRow(text []byte, base *url.URL) (r row, err error) {
+	if len(text) == 0 || text[0] != '{' {
+		r.method = http.MethodGet
+		r.url, err = parseBareURL(string(text), base)
+		return r, err
+	}
+	f, err := splitFields(text)
+	if err != nil {
+		return r, err
+	}
+	id, customID, method, target, headers, jsonBody, body, form, cost := f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], f[8]
+	if target.Type != gjson.String {
+		return r, errors.New(`"url" is missing, or is not a string`)
+	}
+	if r.url, err = parseURL(target.Str, base); err != nil {
+		return r, err
+	}
+	r.batchFile = given(customID) && body.IsObject()
+	hasBody := given(jsonBody) || given(body) || given(form)
+	return r, cmp.Or(r.setID(id, customID), r.setMethod(method, hasBody), r.setHeaders(headers),
+		r.setBody(jsonBody, body, form), r.setCost(cost))
+}
+
+// splitFields returns an object's values in the order of rowFields. It uses
+// gjson because a resumed job reads every row again before it can send.
+func splitFields(text []byte) (values [len(rowFields)]gjson.Result, err error) {
+	if !isJSON(text) {
+		return values, syntaxError(text)
+	}
+	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
+		switch i := slices.Index(rowFields[:], strings.ToLower(strings.TrimSpace(key.Str))); {
+		case i < 0:
+			err = fmt.Errorf("unknown field %.40q: a row may have %s", key.Str, strings.Join(rowFields[:], ", "))
+		case values[i].Exists():
+			err = fmt.Errorf("%q is given twice: remove one", rowFields[i])
+		default:
+			values[i] = value
+		}
+		return err == nil
+	})
+	return values, err
+}
+
+// isJSON checks short text with gjson, which is several times faster than
+// encoding/json but would run out of stack on long text nested deeply.
+func isJSON(text []byte) bool {
+	if len(text) <= 8<<10 {
+		return gjson.ValidBytes(text)
+	}
+	return json.Valid(text)
+}
+
+func syntaxError(text []byte) error {
+	err := json.Unmarshal(text, new(struct{}))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("%w, at byte %d", err, syntax.Offset)
+	}
+	return fmt.Errorf(`not valid JSON (%w): write one object a line, such as {"url":"https://example.com/"}`, err)
+}
+
+// given reports whether a field is there and is not null.
+func given(value gjson.Result) bool { return value.Type != gjson.Null }
+
+// scalar returns the text of a string, a number or a boolean. A number stays
+// as it was written, so that a long one loses no digits.
+func scalar(value gjson.Result) (string, bool) {
+	if value.Type == gjson.String {
+		return value.Str, true
+	}
+	return value.Raw, value.Type != gjson.JSON && value.Type != gjson.Null
+}
+
+// name returns the row's id as text, or "" if it has none.
+func (r *row) name() string {
+	if !given(r.id) {
+		return ""
+	}
+	text, _ := scalar(r.id)
+	return text
+}
+
+func (r *row) hasNumericID() bool { return r.id.Type == gjson.Number }
+
+// order returns a key that rows which change the same thing have in common, or "".
+func (r *row) order() string {
+	if r.method != http.MethodPut && r.method != http.MethodPatch && r.method != http.MethodDelete {
+		return ""
+	}
+	return string(appendResource(nil, r.url))
+}
+
+func (r *row) setID(id, customID gjson.Result) error {
+	if r.id = id; given(customID) {
+		if r.id = customID; given(id) {
+			return errors.New(`both "id" and "custom_id" are given: remove one`)
+		}
+	}
+	switch {
+	case !given(r.id):
+	case r.id.Type != gjson.String && r.id.Type != gjson.Number:
+		return errors.New("the id must be a string or a number")
+	case strings.TrimSpace(r.name()) == "":
+		return errors.New("the id is empty: give the row one of its own, or leave the field out")
+	case len(r.name()) > maxID:
+		return fmt.Errorf("the id is longer than the limit of %d bytes: shorten it", maxID)
+	}
+	return nil
+}
+
+func (r *row) setMethod(method gjson.Result, hasBody bool) (err error) {
+	if given(method) && method.Type != gjson.String {
+		return errors.New(`"method" must be a string, such as "GET" or "POST"`)
+	}
+	r.method, err = parseMethod(method.Str, hasBody)
+	return err
+}
+
+// parseMethod defaults as curl does: GET, or POST where there is a body.
+func parseMethod(text string, hasBody bool) (string, error) {
+	switch method := strings.ToUpper(strings.TrimSpace(text)); {
+	case method == "" && hasBody:
+		return http.MethodPost, nil
+	case method == "":
+		return http.MethodGet, nil
+	case !httpguts.ValidHeaderFieldName(method), method == http.MethodConnect: // a method is a token, as a header's name is
+		return "", fmt.Errorf("%.20q is not a method that heed can send: use GET, POST, PUT, PATCH, DELETE or the like", text)
+	default:
+		return method, nil
+	}
+}
+
+func (r *row) setHeaders(headers gjson.Result) (err error) {
+	if !given(headers) {
+		return nil
+	}
+	if !headers.IsObject() {
+		return errors.New(`"headers" must be an object, such as {"Accept":"text/csv"}`)
+	}
+	r.header = http.Header{}
+	return eachPair(headers, "header", func(name, value string) error { return addHeader(r.header, name, value) })
+}
+
+func addHeader(header http.Header, name, value string) error {
+	name, value = strings.TrimSpace(name), strings.Trim(value, " \t")
+	if !httpguts.ValidHeaderFieldName(name) {
+		return errors.New("a header's name is empty, or has a space, a colon or another character that is not allowed")
+	}
+	if !httpguts.ValidHeaderFieldValue(value) {
+		return fmt.Errorf("the value of header %.40q has a line break or another control character: remove it", name)
+	}
+	header.Add(name, value)
+	return nil
+}
+
+// eachPair visits an object's names and values. An array gives its name to
+// each of its values, and null gives nothing.
+func eachPair(object gjson.Result, kind string, visit func(name, value string) error) (err error) {
+	object.ForEach(func(key, values gjson.Result) bool {
+		one := func(_, value gjson.Result) bool {
+			if text, ok := scalar(value); ok {
+				err = visit(key.Str, text)
+			} else if given(value) {
+				err = fmt.Errorf("%s %.40q must be a string, a number or a list of them", kind, key.Str)
+			}
+			return err == nil
+		}
+		if values.IsArray() {
+			values.ForEach(one)
+		} else {
+			one(key, values)
+		}
+		return err == nil
+	})
+	return err
+}
+
+func (r *row) setBody(jsonBody, body, form gjson.Result) (err error) {
+	switch {
+	case given(jsonBody) && (given(body) || given(form)), given(body) && given(form):
+		return errors.New(`more than one of "json", "body" and "form" is given: keep one`)
+	case given(jsonBody):
+		r.body, r.bodyType = jsonBody.Raw, jsonType
+	case body.Type == gjson.String:
+		r.body = body.Str
+	case given(body):
+		r.body, r.bodyType = body.Raw, jsonType
+	case form.IsObject():
+		var fields []string
+		err = eachPair(form, "form field", func(name, value string) error {
+			fields = append(fields, url.QueryEscape(name)+"="+url.QueryEscape(value))
+			return nil
+		})
+		r.body, r.bodyType = strings.Join(fields, "&"), formType
+	case given(form):
+		return errors.New(`"form" must be an object, such as {"name":"Ada"}; text that is already encoded goes in "body"`)
+	}
+	return err
+}
+
+func (r *row) setCost(cost gjson.Result) error {
+	if given(cost) && (cost.Type != gjson.Number || cost.Num <= 0 || math.IsInf(cost.Num, 0)) {
+		return errors.New(`"cost" must be a number above zero: the request's weight in tokens or points`)
+	}
+	r.cost = cost.Num
+	return nil
+}
+
+// reads reports whether the request only asks for something.
+func reads(method string) bool {
+	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
+}

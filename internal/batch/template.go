@@ -1,0 +1,198 @@
+package batch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/heed/heed/internal/input"
+)
+
+// TemplateText is a request with {column} wherever a table's cell goes.
+type TemplateText struct {
+	Method, URL string
+	Header      http.Header
+	JSON        string
+	Form        []string // name=value
+	// ID is the column that names each row. If it is nil, that is "id" where
+	// there is one. If it is empty, rows have no id.
+	ID *string
+}
+
+// A Template makes a request from each row of a table.
+type Template struct {
+	method   string
+	url      pattern
+	header   map[string][]pattern
+	body     pattern
+	bodyType string
+
+	id         string
+	idOptional bool
+}
+
+// ParseTemplate checks a template. It takes the headers that use a column out
+// of text.Header, and leaves those that are the same for every row.
+func ParseTemplate(text TemplateText) (t *Template, err error) {
+	t = &Template{header: map[string][]pattern{}, id: "id", idOptional: true}
+	if text.ID != nil {
+		t.id, t.idOptional = strings.Trim(*text.ID, "{}"), false
+	}
+	if t.url, err = urlPattern(text.URL); err != nil {
+		return nil, fmt.Errorf("--url: %w", err)
+	}
+	if err = cmp.Or(t.setHeaders(text.Header), t.setBody(text)); err != nil {
+		return nil, err
+	}
+	if t.method, err = parseMethod(text.Method, t.body != nil); err != nil {
+		return nil, fmt.Errorf("--method: %w", err)
+	}
+	if len(t.columns()) == 0 {
+		return nil, errors.New("the template uses no column, so every row would make the same request: put a {column} in --url, -H, --json-body or --form")
+	}
+	return t, nil
+}
+
+func (t *Template) setHeaders(header http.Header) error {
+	for name, values := range header {
+		if !slices.ContainsFunc(values, holePattern.MatchString) {
+			continue
+		}
+		for _, value := range values {
+			p, err := headerPattern(name, value)
+			if err != nil {
+				return fmt.Errorf("-H %s: %w", name, err)
+			}
+			t.header[name] = append(t.header[name], p)
+		}
+		delete(header, name)
+	}
+	return nil
+}
+
+func (t *Template) setBody(text TemplateText) (err error) {
+	switch {
+	case text.JSON != "" && len(text.Form) > 0:
+		return errors.New("both --json-body and --form are given: keep one")
+	case text.JSON != "":
+		t.bodyType = jsonType
+		if t.body, err = jsonPattern(text.JSON); err != nil {
+			return fmt.Errorf("--json-body: %w", err)
+		}
+	case len(text.Form) > 0:
+		t.bodyType = formType
+		if t.body, err = formPattern(strings.Join(text.Form, "&")); err != nil {
+			return fmt.Errorf("--form: %w", err)
+		}
+	}
+	return nil
+}
+
+func (t *Template) columns() []string {
+	names := slices.Concat(t.url.columns(), t.body.columns())
+	for _, patterns := range t.header {
+		for _, p := range patterns {
+			names = append(names, p.columns()...)
+		}
+	}
+	return names
+}
+
+// A boundTemplate knows which cells an item's data holds, and in what order:
+// the id's, and then the others that are used.
+type boundTemplate struct {
+	*Template
+	names    []string       // as [input.ColumnKey] writes them
+	position map[string]int // by name as the template writes it
+}
+
+// cellSeparator is not valid UTF-8, so no cell has it.
+const cellSeparator = "\xff"
+
+func (t *Template) bind(check *Check) *boundTemplate {
+	bound := &boundTemplate{Template: t, position: map[string]int{}}
+	used := t.columns()
+	if check != nil {
+		used = append(used, check.url.columns()...)
+	}
+	for _, name := range used {
+		key := input.ColumnKey(name)
+		if !slices.Contains(bound.names, key) {
+			bound.names = append(bound.names, key)
+		}
+		bound.position[name] = 1 + slices.Index(bound.names, key)
+	}
+	return bound
+}
+
+// required returns the columns that a table must have.
+func (t *boundTemplate) required() []string {
+	if t.idOptional || t.id == "" {
+		return t.names
+	}
+	return append(slices.Clip(t.names), t.id)
+}
+
+// pack returns an item's data from a row's cells.
+func (t *boundTemplate) pack(cell func(name string) (text string, exists bool, err error)) ([]byte, error) {
+	var data []byte
+	if t.id != "" {
+		id, exists, err := cell(input.ColumnKey(t.id))
+		if err != nil {
+			return nil, err
+		}
+		if exists || !t.idOptional {
+			data = append([]byte{'#'}, strings.TrimSpace(id)...) // the mark tells an empty id from none
+		}
+	}
+	for _, name := range t.names {
+		text, exists, err := cell(name)
+		if err != nil {
+			return nil, err
+		}
+		if !exists {
+			return nil, fmt.Errorf("the template uses {%s}, and this object has no such field: add it, as null if it is empty", name)
+		}
+		data = append(append(data, cellSeparator...), strings.TrimSpace(text)...)
+	}
+	return data, nil
+}
+
+// expand makes the row that an item's data stands for.
+func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
+	cells := strings.Split(data, cellSeparator)
+	r = row{method: t.method, bodyType: t.bodyType, header: http.Header{}}
+	r.cell = func(name string) string { return cells[t.position[name]] }
+	if id, hasID := strings.CutPrefix(cells[0], "#"); hasID {
+		if id == "" {
+			return r, fmt.Errorf("column %q, which names each row, is empty: fill it in, name another with --id, or use none with --id=''", t.id)
+		}
+		if err := r.setID(gjson.Result{Type: gjson.String, Str: id}, gjson.Result{}); err != nil {
+			return r, err
+		}
+	}
+	for name, patterns := range t.header {
+		for _, p := range patterns {
+			value, err := p.fill(r.cell)
+			if err != nil {
+				return r, err
+			}
+			r.header.Add(name, value)
+		}
+	}
+	if r.body, err = t.body.fill(r.cell); err != nil {
+		return r, err
+	}
+	target, err := t.url.fill(r.cell)
+	if err != nil {
+		return r, err
+	}
+	r.url, err = parseURL(target, base)
+	return r, err
+}

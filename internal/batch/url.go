@@ -1,0 +1,99 @@
+package batch
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// ParseBaseURL reads the URL under which relative ones are put.
+func ParseBaseURL(text string) (*url.URL, error) {
+	if !hasScheme(text) {
+		return nil, errors.New("it must begin with http:// or https://")
+	}
+	return parseURL(text, nil)
+}
+
+// parseBareURL is parseURL for a line that might as well be something else,
+// such as a table's header.
+func parseBareURL(text string, base *url.URL) (*url.URL, error) {
+	if !hasScheme(text) && (base == nil || !strings.HasPrefix(text, "/")) {
+		return nil, errors.New("not a JSON object, a URL that begins with http:// or https://, or a /path to go with --base-url; " +
+			"to make requests from a table's rows, give a template with --url")
+	}
+	return parseURL(text, base)
+}
+
+// parseURL reads an HTTP URL, or a path to put under base.
+func parseURL(text string, base *url.URL) (*url.URL, error) {
+	text = strings.TrimSpace(text)
+	if text == "" {
+		return nil, errors.New("the URL is empty")
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil: // its text would show the URL
+		return nil, errors.New("the URL cannot be read: look for a bad host or port, a control character, or a % that should be %25")
+	case u.Scheme == "" && u.Host == "" && base != nil:
+		u = under(base, u)
+	case u.Scheme == "":
+		return nil, errors.New("the URL does not begin with http:// or https://: write it in full, or give --base-url and a path")
+	case u.Scheme != "http" && u.Scheme != "https":
+		return nil, errors.New("the URL must begin with http:// or https://")
+	case u.Hostname() == "":
+		return nil, errors.New("the URL has no host")
+	}
+	if port := u.Port(); port != "" {
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return nil, errors.New("the URL's port is above 65535")
+		}
+	}
+	u.RawQuery, u.Fragment, u.RawFragment = escapeQuery(u.RawQuery), "", ""
+	return u, nil
+}
+
+func hasScheme(text string) bool {
+	scheme, _, ok := strings.Cut(text, "://")
+	return ok && (strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "http"))
+}
+
+// under appends ref's path to base's, unless it begins with it already: SDKs'
+// base URLs end in /v1, and the rows of OpenAI's batch files begin with it.
+func under(base, ref *url.URL) *url.URL {
+	prefix, path := strings.TrimSuffix(base.EscapedPath(), "/"), ref.EscapedPath()
+	if path != "" && path[0] != '/' {
+		path = "/" + path
+	}
+	if !strings.HasPrefix(path+"/", prefix+"/") {
+		path = prefix + path
+	}
+	u := *base
+	u.RawPath = path
+	u.Path, _ = url.PathUnescape(path) // both parts came from EscapedPath
+	if u.RawQuery != "" && ref.RawQuery != "" {
+		u.RawQuery += "&"
+	}
+	u.RawQuery += ref.RawQuery
+	return &u
+}
+
+// escapeQuery escapes spaces and non-ASCII text as a browser does. net/url
+// does that for the path, but would send the query as it is.
+func escapeQuery(query string) string {
+	unsafe := func(r rune) bool { return r <= ' ' || r >= utf8.RuneSelf || r == '"' || r == '<' || r == '>' }
+	if !strings.ContainsFunc(query, unsafe) {
+		return query
+	}
+	var escaped []byte
+	for _, c := range []byte(query) {
+		if unsafe(rune(c)) {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		} else {
+			escaped = append(escaped, c)
+		}
+	}
+	return string(escaped)
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/heed/heed/internal/batch"
+	"github.com/heed/heed/job"
+)
+
+// batchFlags say how a file's rows become requests. run and settle share them.
+type batchFlags struct {
+	jobFlags
+	baseURL         string
+	headers         []string
+	encoding, sheet string
+	shard           job.Shard
+	paginate        bool
+	maxBody         int64
+
+	template batch.TemplateText
+	id       string
+
+	checkURL, checkField string
+	checkAfter           time.Duration
+}
+
+// add gives cmd all the flags, apart from those named in except. Values that
+// may hold a credential are read later, since cobra would quote a bad one.
+func (f *batchFlags) add(cmd *cobra.Command, except ...string) {
+	f.jobFlags.add(cmd, except...)
+	f.maxBody, f.checkAfter = 1<<30, 30*time.Second
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.StringVar(&f.baseURL, "base-url", "", "put relative URLs under this `URL`; its host alone gets the credentials given with -H")
+	set.StringArrayVarP(&f.headers, "header", "H", nil, "add a header, written `'Name: value'`, to rows that lack it")
+	set.StringVar(&f.encoding, "encoding", "", "the input's encoding, such as gbk or windows-1251, if it is not UTF-8")
+	set.StringVar(&f.sheet, "sheet", "", "the sheet to read, in a workbook that has several")
+	set.Var(parsed("I/N", "", f.setShard), "shard", "do only share I of N, counting from 0, so that several hosts can split one input")
+	set.BoolVar(&f.paginate, "paginate", false, `follow each read's Link: rel="next" on the same origin`)
+	set.Var(parsed("size", "1GiB", f.setMaxBody), "max-body", "the largest reply body to keep")
+
+	set.StringVar(&f.template.URL, "url", "", "make a request from each row of a table, with this `TEMPLATE` as its URL and {column} for a cell")
+	set.StringVarP(&f.template.Method, "method", "X", "", "with --url: the method (default GET, or POST with a body)")
+	set.StringVar(&f.template.JSON, "json-body", "", "with --url: a JSON `TEMPLATE` for the body, such as '{\"name\":\"{name}\",\"age\":{age}}'")
+	set.StringArrayVar(&f.template.Form, "form", nil, "with --url: a form field, written `'name={column}'`")
+	set.StringVar(&f.id, "id", "", "with --url: the `COLUMN` that names each row, or '' for none (default: id, if there is one)")
+
+	set.StringVar(&f.checkURL, "check", "", "settle uncertain writes with a GET of this `TEMPLATE`, such as '/orders/{id}': 2xx is applied, 404 is not")
+	set.StringVar(&f.checkField, "check-field", "", "with --check: a `PATH` in the JSON reply, such as data.0, that is empty unless the write was applied")
+	set.Var(durationFlag(&f.checkAfter), "check-after", "with --check: how long a write may take to show")
+	addFlags(cmd, set, except)
+}
+
+func (f *batchFlags) setShard(text string) error {
+	index, count, _ := strings.Cut(text, "/")
+	i, errIndex := strconv.Atoi(index)
+	n, errCount := strconv.Atoi(count)
+	if errIndex != nil || errCount != nil || i < 0 || i >= n {
+		return errors.New("write I/N with I from 0 to N-1: three hosts take 0/3, 1/3 and 2/3")
+	}
+	f.shard = job.Shard{Index: i, Count: n}
+	return nil
+}
+
+func (f *batchFlags) setMaxBody(text string) error {
+	number := strings.TrimRight(strings.ToUpper(text), "KMGIB ")
+	unit := strings.TrimRight(strings.TrimSpace(strings.ToUpper(text)[len(number):]), "IB")
+	shift, known := map[string]int{"": 0, "K": 10, "M": 20, "G": 30}[unit]
+	n, err := strconv.ParseInt(number, 10, 64)
+	if err != nil || !known || n < 1 || n > 1<<(50-shift) {
+		return errors.New("write a size such as 500KB, 20MB or 4GB")
+	}
+	f.maxBody = n << shift
+	return nil
+}
+
+// needs lists the flags that mean nothing without another.
+var needs = [][2]string{
+	{"method", "url"}, {"json-body", "url"}, {"form", "url"}, {"id", "url"}, {"check-field", "check"}, {"check-after", "check"},
+}
+
+// batchOptions returns the options that come from the flags alone.
+func (f *batchFlags) batchOptions(cmd *cobra.Command) (opts batch.Options, err error) {
+	changed := cmd.Flags().Changed
+	for _, pair := range needs {
+		if changed(pair[0]) && !changed(pair[1]) {
+			return opts, fmt.Errorf("--%s goes with --%s, which is not given", pair[0], pair[1])
+		}
+	}
+	opts = batch.Options{Header: http.Header{}, Sheet: f.sheet, Paginate: f.paginate, MaxBody: f.maxBody}
+	for _, header := range f.headers {
+		if err := batch.ParseHeader(opts.Header, header); err != nil {
+			return opts, fmt.Errorf("-H: %w", err)
+		}
+	}
+	if changed("base-url") {
+		if opts.Base, err = batch.ParseBaseURL(f.baseURL); err != nil {
+			return opts, fmt.Errorf("--base-url: %w", err)
+		}
+	}
+	if changed("check") {
+		if opts.Check, err = batch.ParseCheck(f.checkURL); err != nil {
+			return opts, fmt.Errorf("--check: %w", err)
+		}
+		opts.Check.Field, opts.Check.After = f.checkField, f.checkAfter
+	}
+	if changed("url") {
+		if f.template.Header = opts.Header; changed("id") {
+			f.template.ID = &f.id
+		}
+		opts.Template, err = batch.ParseTemplate(f.template)
+	}
+	return opts, err
+}

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/progress"
+	"github.com/heed/heed/job"
+)
+
+const (
+	defaultJobWait = 2 * time.Hour
+	maxWorkers     = 10_000
+)
+
+// jobFlags are the flags of the commands that run a job with a ledger. A value
+// set before add is that command's default.
+type jobFlags struct {
+	engineFlags
+	results     string
+	workers     int
+	deadline    time.Duration
+	limit       int
+	again       bool
+	retryFailed bool
+	json        bool
+}
+
+// add gives cmd the job's flags and the engine's, apart from those named in except.
+func (f *jobFlags) add(cmd *cobra.Command, except ...string) {
+	f.maxWait = cmp.Or(f.maxWait, defaultJobWait)
+	f.engineFlags.add(cmd, except...)
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.StringVarP(&f.results, "output", "o", "", "the `RESULTS` file, which names the job (default: beside the input)")
+	set.IntVar(&f.workers, "workers", cmp.Or(f.workers, 8), "at most this many requests in flight in this process")
+	set.Var(durationFlag(&f.deadline), "deadline", "start nothing after this long, and leave the rest for the next run")
+	set.IntVar(&f.limit, "limit", 0, "a trial: do only the first `N` unfinished items")
+	set.BoolVar(&f.again, "again", false, "if the job is finished, do all of it again; if not, resume it")
+	set.BoolVar(&f.retryFailed, "retry-failed", false, "try the failed items again")
+	set.BoolVar(&f.json, "json", false, "print the closing summary as JSON on stdout")
+	addFlags(cmd, set, except)
+}
+
+// check refuses values that make no sense, and settles where the results of the given input go.
+func (f *jobFlags) check(cmd *cobra.Command, input string) error {
+	switch {
+	case f.workers < 1 || f.workers > maxWorkers:
+		return usagef("--workers is %d: give a count from 1 to %d", f.workers, maxWorkers)
+	case f.limit < 1 && cmd.Flags().Changed("limit"):
+		return usagef("--limit is %d: give a count of 1 or more", f.limit)
+	case f.deadline < 0:
+		return usagef("--deadline is 0, which leaves no time: give a length such as 10m, or leave it out")
+	case f.results == "-", f.results == "/dev/stdout", f.results == "/dev/null":
+		return usagef("-o must name a file, since the job's ledger lies beside it")
+	case f.results == "" && (input == "-" || strings.HasPrefix(input, "/dev/")):
+		return usagef("input from stdin or a pipe needs -o RESULTS, the file that names the job")
+	}
+	if ext := strings.ToLower(filepath.Ext(f.results)); ext == ".csv" || ext == ".xlsx" {
+		return usagef("results are JSON Lines: give -o a name that ends in .jsonl, and afterwards 'heed export' turns them into CSV")
+	}
+	if f.results == "" {
+		f.results = strings.TrimSuffix(filepath.Clean(input), ".jsonl") + ".results.jsonl"
+	}
+	return nil
+}
+
+// display returns the progress display that these flags ask for. Give its
+// Event method to [engineSetup], so that lines do not cut through the bar.
+func (a *app) display(flags *engineFlags) *progress.Display {
+	return progress.New(a.stderr, progress.Options{Quiet: flags.quiet, Verbose: flags.verbose})
+}
+
+// jobConfig returns the part of a job's configuration that comes from the flags and the engine.
+func (a *app) jobConfig(flags *jobFlags, eng *engine, shown *progress.Display) job.Config {
+	cfg := job.Config{
+		Results: flags.results, Workers: flags.workers, Limit: flags.limit, Again: flags.again, RetryFailed: flags.retryFailed,
+		Store: eng.store, Fleet: eng.fleet, StateDir: eng.stateDir, OnProgress: shown.Update, Stop: a.stopping(),
+	}
+	if flags.deadline > 0 {
+		cfg.Deadline = time.Now().Add(flags.deadline)
+	}
+	return cfg
+}
+
+// runJob runs a job under a display, and closes the display.
+func runJob(ctx context.Context, cfg job.Config, shown *progress.Display) (progress.Summary, error) {
+	defer shown.Close()
+	running, ended := context.WithCancel(ctx)
+	defer ended()
+	go func() {
+		select {
+		case <-cfg.Stop:
+			shown.Notef("stopping: requests in flight may finish; a second Ctrl-C cuts them off, which leaves writes uncertain")
+		case <-running.Done():
+		}
+	}()
+	summary, err := job.Run(ctx, cfg)
+	return progress.Summary{Summary: summary, Results: cfg.Results}, jobError(err)
+}
+
+// jobError gives the errors of package job their exit statuses.
+func jobError(err error) error {
+	if _, ok := errors.AsType[*job.LockedError](err); ok {
+		return exitWith(exitRunning, err)
+	}
+	if _, ok := errors.AsType[*job.InputError](err); ok {
+		return usageError(err)
+	}
+	if _, ok := errors.AsType[*job.StorageError](err); ok {
+		return exitWith(exitPerson, err)
+	}
+	return err
+}
+
+// conclude prints a job's summary and returns the error that gives its exit
+// status. Unless the command has set Advice, it adds that and the next command.
+func (a *app) conclude(cmd *cobra.Command, s progress.Summary, asJSON bool) error {
+	s.ExitCode = exitCode(s.Summary)
+	if s.Advice == "" {
+		s.Advice, s.Next = a.nextStep(cmd, s)
+	}
+	if asJSON {
+		if err := s.WriteJSON(a.stdout); err != nil {
+			return err
+		}
+	} else if quiet, _ := cmd.Flags().GetBool("quiet"); !quiet || s.ExitCode != exitOK {
+		fmt.Fprint(a.stderr, s.Text())
+	}
+	if s.ExitCode == exitOK {
+		return nil
+	}
+	return exitWith(s.ExitCode, nil)
+}
+
+func exitCode(s job.Summary) int {
+	switch {
+	case s.Uncertain > 0, s.Reason.NeedsPerson():
+		return exitPerson
+	case s.Pending > 0 && s.Reason != job.LimitReached: // a trial has done all that it was asked to
+		return exitDeferred
+	case s.Failed > 0:
+		return exitFailed
+	default:
+		return exitOK
+	}
+}
+
+// nextStep says what to do about the gravest thing that is left.
+func (a *app) nextStep(cmd *cobra.Command, s progress.Summary) (advice, command string) {
+	has := func(flag string) bool { return cmd.Flags().Lookup(flag) != nil }
+	// With --again, a command meant to finish this round could start the next.
+	same := a.commandLine(cmd, "again", "retry-failed", "limit")
+	_, reviewAdvice := classify(s.Cause)
+	switch {
+	case s.Reason == job.StorageFailed:
+		return "nothing is lost: make room on the disk, then run", same
+	case s.Reason == job.Review:
+		return "nothing is lost: " + reviewAdvice + "; then run", same
+	case s.Reason == job.Exhausted:
+		return "nothing is lost: top up the account, then run", same
+	case s.Reason == job.BadCredential:
+		return "nothing is lost: correct the credential, then run", same
+	case s.Uncertain > 0 && s.Results != "":
+		return "an uncertain write may have been applied, so it is not sent again; to see and settle them, run", "heed settle " + shellPath(s.Results)
+	case s.Reason == job.LimitReached:
+		return "to do the rest, run", same
+	case s.Pending > 0 && !s.ResumeAt.IsZero():
+		return "nothing is lost: from " + display.Time(s.ResumeAt) + ", run", same
+	case s.Pending > 0:
+		return "nothing is lost: to go on, run", same
+	case s.Failed > 0 && has("retry-failed"):
+		return "the results say why each failed; to try those again, run", same + " --retry-failed"
+	case s.AlreadyFinished && has("again"):
+		return "to do it all again, run", same + " --again"
+	}
+	return "", ""
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heed/heed/internal/batch"
+	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/progress"
+	"github.com/heed/heed/job"
+)
+
+// previewed is how many requests --dry-run shows without --limit.
+const previewed = 5
+
+func (a *app) runCommand() *cobra.Command {
+	var flags batchFlags
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "run FILE",
+		Short: "Send a batch of requests as fast as the API allows, resumably",
+		Long: `Send the requests in FILE, or on stdin if FILE is -, and write one line for each
+to RESULTS, in input order. The whole file is checked before anything is sent.
+If the run stops for any reason, the same command resumes it.
+
+FILE is a list of URLs, a table with --url, or JSON Lines in which only "url" is
+required, and "body" or "form" may stand for "json":
+
+  {"id":"a1","method":"POST","url":"https://…","headers":{…},"json":{…}}`,
+		Example: `  heed run requests.jsonl -o results.jsonl
+  heed run urls.txt -H "Authorization: Bearer $TOKEN" --paginate
+  heed run people.csv --url 'https://api.example.com/users/{id}' --dry-run
+  heed run batch.jsonl --base-url https://api.example.com --repeatable`,
+		Args: oneArgument("FILE, the requests to send (- for stdin)"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if dryRun {
+				return a.previewBatch(cmd, &flags, args[0])
+			}
+			summary, err := a.runBatch(cmd, &flags, args[0], false)
+			if err != nil {
+				return err
+			}
+			return a.conclude(cmd, summary, flags.json)
+		},
+	}
+	flags.add(cmd)
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check the input and show the first requests; send nothing")
+	return cmd
+}
+
+// oneArgument accepts exactly one argument, described by what.
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one %s, and got %s", cmd.Name(), what, display.Count(len(args), "argument"))
+		}
+		return nil
+	}
+}
+
+// An openBatch is a batch with its input and its engine.
+type openBatch struct {
+	*batch.Batch
+	file   *input.File
+	engine *engine
+}
+
+func (b *openBatch) close() {
+	b.file.Close()
+	b.engine.Close()
+}
+
+// openBatch opens the input at path. Unless resend is set, a write that a check finds missing is only made pending.
+func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, shown *progress.Display, resend bool) (*openBatch, error) {
+	opts, err := flags.batchOptions(cmd)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	file, err := input.Open(path, a.stdin, flags.encoding)
+	if err != nil {
+		return nil, usageError(err)
+	}
+	eng, err := a.openEngine(&flags.engineFlags, engineSetup{notify: shown.Event})
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	opts.Transport, opts.Authorize, opts.Bodies = eng.transport, eng.config.Authorize, flags.results+".bodies"
+	opts.Stall = func(u *url.URL) time.Duration {
+		var own time.Duration
+		if api := eng.config.Match(u); api != nil {
+			own = time.Duration(api.Timeout)
+		}
+		return cmp.Or(flags.timeout, own, time.Duration(eng.config.Timeout), time.Minute)
+	}
+	if opts.Check != nil {
+		opts.Check.Resend = resend
+	}
+	return &openBatch{batch.New(opts), file, eng}, nil
+}
+
+func (a *app) previewBatch(cmd *cobra.Command, flags *batchFlags, path string) error {
+	b, err := a.openBatch(cmd, flags, path, a.display(&flags.engineFlags), false)
+	if err != nil {
+		return err
+	}
+	defer b.close()
+	text, total, err := b.Preview(b.file, cmp.Or(flags.limit, previewed))
+	if err != nil {
+		return usageError(err)
+	}
+	fmt.Fprint(a.stdout, text)
+	fmt.Fprintf(a.stderr, "%s checked; nothing was sent\n", display.Count(total, "request"))
+	return nil
+}
+
+// runBatch runs the job whose input is at path or, if onlyCheck is set, only checks its uncertain writes.
+func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyCheck bool) (progress.Summary, error) {
+	named := flags.results != ""
+	if err := flags.check(cmd, path); err != nil {
+		return progress.Summary{}, err
+	}
+	if shard := flags.shard; !named && shard.Count > 1 {
+		flags.results = fmt.Sprintf("%s.%d-of-%d.jsonl", strings.TrimSuffix(flags.results, ".jsonl"), shard.Index, shard.Count)
+	}
+	shown := a.display(&flags.engineFlags)
+	b, err := a.openBatch(cmd, flags, path, shown, !onlyCheck)
+	if err != nil {
+		return progress.Summary{}, err
+	}
+	defer b.close()
+
+	cfg := a.jobConfig(&flags.jobFlags, b.engine, shown)
+	cfg.Items, cfg.Handle, cfg.Shard = b.Items(b.file), b.Handle, flags.shard
+	cfg.CheckUncertain, cfg.OnlyUncertain = flags.checkURL != "", onlyCheck
+	cfg.OnStart = func(counts job.Counts) error {
+		if counts.Pending > 0 && !onlyCheck {
+			b.advise(flags, shown)
+		}
+		return nil
+	}
+	summary, err := runJob(cmd.Context(), cfg, shown)
+	b.annotate(&summary, flags)
+	return summary, err
+}
+
+// advise says what is worth knowing before the first request.
+func (b *openBatch) advise(flags *batchFlags, shown *progress.Display) {
+	found := b.Findings()
+	if found.ModelCalls != nil && !flags.repeatable {
+		if api := b.engine.config.Match(found.ModelCalls); api == nil || !api.Repeatable {
+			shown.Notef("this looks like a batch of model calls: with --repeatable, one whose reply is lost is sent (and billed) again instead of left uncertain")
+		}
+	}
+	if found.Elsewhere > 0 {
+		shown.Notef("the credential given with -H goes only to the host of --base-url, so %s will go without it", display.Count(found.Elsewhere, "row"))
+	}
+}
+
+// annotate adds what the replies showed to the summary.
+func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
+	found := b.Findings()
+	summary.Details = map[string]any{"next_pages": found.Unfollowed, "incomplete_replies": found.Incomplete}
+	note := func(n int, text string) {
+		if n > 0 {
+			summary.Notes = append(summary.Notes, display.Count(n, "reply")+" "+text)
+		}
+	}
+	if flags.paginate {
+		note(found.Unfollowed, "had a next page that was not fetched: it is on another origin, follows a write, or has a credential in its path")
+	} else {
+		note(found.Unfollowed, "had a next page: to fetch every page, add --paginate --again")
+	}
+	note(found.Incomplete, `could not be kept whole; those writes are done, and "error" in the results says more`)
+}

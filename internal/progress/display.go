@@ -1,0 +1,142 @@
+// Package progress tells a person how a job is going and how it ended.
+package progress
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/job"
+)
+
+const (
+	barWidth = 24
+	// longWait is a wait that gets a line of its own even under the bar, so
+	// that it can still be seen afterwards.
+	longWait = 30 * time.Second
+	// maxRepeats is how many lines are printed about events that concern one item each.
+	maxRepeats = 10
+)
+
+// Options say how much a [Display] shows.
+type Options struct {
+	Quiet   bool // no bar and no notes
+	Verbose bool // every event that it is given, each time
+}
+
+// A Display shows a running job: as a bar on a terminal, and elsewhere as a
+// line for each notable wait. It is safe for concurrent use.
+type Display struct {
+	opts Options
+
+	mu      sync.Mutex // held while calling mpb
+	out     io.Writer
+	wantBar bool
+	screen  *mpb.Progress // nil while there is no bar
+	bar     *mpb.Bar
+	advised map[string]bool
+	repeats map[heed.EventKind]int
+
+	gauge gauge
+}
+
+// New returns a display that writes to out. The caller closes it.
+func New(out io.Writer, opts Options) *Display {
+	return &Display{
+		opts: opts, out: out, wantBar: !opts.Quiet && display.IsTerminal(out),
+		advised: map[string]bool{}, repeats: map[heed.EventKind]int{},
+	}
+}
+
+// Update shows the latest counts. It suits [job.Config.OnProgress].
+func (d *Display) Update(p job.Progress) {
+	d.gauge.set(p, time.Now())
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.wantBar || p.Total == 0 {
+		return
+	}
+	if d.screen == nil {
+		d.openBar()
+	}
+	d.bar.SetTotal(int64(p.Total), false)
+	d.bar.SetCurrent(int64(p.Total - p.Pending))
+}
+
+func (d *Display) openBar() {
+	d.screen = mpb.New(mpb.WithOutput(d.out))
+	whyWaiting := mpb.BarFillerFunc(func(w io.Writer, stat decor.Statistics) error {
+		line := d.gauge.waiting(time.Now())
+		if line == "" || stat.Aborted {
+			return nil
+		}
+		_, err := fmt.Fprintln(w, truncate(line, stat.AvailableWidth))
+		return err
+	})
+	// With a total of zero the bar never completes by itself: pages add to the total.
+	d.bar = d.screen.New(0, mpb.BarStyle(), mpb.BarWidth(barWidth), mpb.BarExtender(whyWaiting, false),
+		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return d.gauge.status(time.Now()) })))
+}
+
+// Event shows an event, unless that would say nothing new.
+func (d *Display) Event(e heed.Event) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.opts.Verbose && e.Kind != heed.EventAdvice || d.isNews(e) {
+		d.print(display.Event(e))
+	}
+}
+
+func (d *Display) isNews(e heed.Event) bool {
+	switch {
+	case e.Kind == heed.EventAdvice:
+		known := d.advised[e.Message]
+		d.advised[e.Message] = true
+		return !known
+	case e.Kind == heed.EventDeferred, e.Kind == heed.EventReview:
+		return false // the summary says it
+	case e.Kind == heed.EventUncertain, e.Kind == heed.EventWait && e.Basis == heed.BasisError:
+		if d.repeats[e.Kind]++; d.repeats[e.Kind] == maxRepeats+1 {
+			d.print(fmt.Sprintf("more like the last %s are left out here: 'heed log' has them all", e.Kind))
+		}
+		return d.repeats[e.Kind] <= maxRepeats
+	case e.Kind == heed.EventWait:
+		return !d.wantBar || e.Wait >= longWait
+	default:
+		return true
+	}
+}
+
+// Notef prints a line, above the bar if there is one.
+func (d *Display) Notef(format string, args ...any) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.opts.Quiet {
+		d.print(display.Safe(fmt.Sprintf(format, args...)))
+	}
+}
+
+func (d *Display) print(line string) {
+	out := d.out
+	if d.screen != nil {
+		out = d.screen
+	}
+	fmt.Fprintln(out, "heed:", line)
+}
+
+// Close takes the bar away. Lines can still be printed afterwards.
+func (d *Display) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.screen != nil {
+		d.bar.Abort(true)
+		d.screen.Wait()
+	}
+	d.screen, d.wantBar = nil, false
+}

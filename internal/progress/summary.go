@@ -1,0 +1,89 @@
+package progress
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/job"
+)
+
+// A Summary is what a command says when its job has ended.
+type Summary struct {
+	job.Summary
+	// Noun is what the job counts. The default is "item".
+	Noun string `json:"-"`
+	// Results is the file that holds them, if there is one.
+	Results string `json:"results,omitempty"`
+	// Notes are sentences that the command adds.
+	Notes []string `json:"notes,omitempty"`
+	// Details are figures that the command adds to the JSON form.
+	Details map[string]any `json:"details,omitempty"`
+
+	// Advice says what to do now, and leads up to Next, a shell command.
+	Advice string `json:"advice,omitempty"`
+	Next   string `json:"next,omitempty"`
+
+	ExitCode int `json:"exit_code"`
+}
+
+// Why says why items are pending, or returns "".
+func (s Summary) Why() string {
+	why := map[job.Reason]string{
+		job.LimitReached:  "stopped at --limit",
+		job.Stopped:       "interrupted",
+		job.DeadlinePast:  "stopped at --deadline",
+		job.Deferred:      "deferred",
+		job.LockLost:      "stopped",
+		job.BadCredential: "a credential was not accepted",
+		job.Exhausted:     "the account's balance or quota is spent",
+		job.Review:        "needs review",
+		job.StorageFailed: "stopped",
+	}[s.Reason]
+	if s.Cause == nil || s.Reason == job.Stopped || s.Reason == job.DeadlinePast {
+		return why
+	}
+	cause := strings.TrimPrefix(secret.Error(s.Cause).Error(), "heed: ")
+	return why + ": " + strings.TrimPrefix(cause, why+": ")
+}
+
+// Text returns the summary for a person.
+func (s Summary) Text() string {
+	states := append([]string{fmt.Sprintf("%d done", s.Done)}, nonZero(
+		count{s.Exists, "already there"}, count{s.Failed, "failed"}, count{s.Uncertain, "uncertain"}, count{s.Pending, "pending"})...)
+	lines := []string{display.Count(s.Total, cmp.Or(s.Noun, "item")) + ": " + strings.Join(states, ", ")}
+	add := func(present bool, line string) {
+		if present {
+			lines = append(lines, line)
+		}
+	}
+	add(s.AlreadyFinished, "nothing was sent: this job finished at "+display.Time(s.FinishedAt))
+	add(!s.AlreadyFinished, fmt.Sprintf("this run: %s in %s; limits: %d refused, %s; errors: %d",
+		display.Count(s.Requests, "request"), display.Duration(s.EndedAt.Sub(s.StartedAt)), s.Refusals, display.Count(s.Deferrals, "deferral"), s.Errors))
+	add(s.Reason != "", s.Why())
+	lines = append(lines, s.Notes...)
+	add(s.Results != "", "results: "+s.Results)
+	add(s.Advice != "" && s.Next == "", s.Advice)
+	add(s.Next != "", cmp.Or(s.Advice, "next")+":")
+	add(s.Next != "", "  "+s.Next)
+
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(display.Safe(line) + "\n")
+	}
+	return text.String()
+}
+
+// WriteJSON writes the summary for a script, as one line.
+func (s Summary) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(struct {
+		Summary
+		Message string `json:"message,omitempty"`
+	}{s, s.Why()})
+}
