@@ -1,0 +1,235 @@
+package gate
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heed/heed/verdict"
+)
+
+const (
+	maxLanes  = 128
+	maxQuotas = 8
+	// overtaking is about how close together two requests must leave to reach the server out of order.
+	overtaking = 50 * time.Millisecond
+)
+
+// A lane is the part of a scope that one set of advertised quotas covers.
+type lane struct {
+	ID       uint64
+	Name     string // the server's, if it gave one
+	PerModel bool
+	Born     Instant
+	Pause    Pause
+	Quotas   []quota
+
+	LastSend Instant
+	Spent    amounts // ever
+	Open     amounts // not answered yet
+	Recent   amounts // as of LastSend, fading over the overtaking time
+
+	Usual  float64 // what the server has been charging for a request
+	Markup float64 // and how that compares with the estimates
+}
+
+// A laneMark is where a lane's counters stood when a request left, so that the
+// reply, which describes that moment, can be brought up to date.
+type laneMark struct {
+	id     uint64
+	born   Instant
+	spent  amounts
+	doubt  amounts // sent just before, so perhaps counted after
+	credit [maxQuotas]float64
+}
+
+// find returns the lane for route, or nil if there is none yet.
+func (s *State) find(route Route) *lane { return s.existing(s.Lane(route)) }
+
+func (s *State) existing(id uint64) *lane {
+	for i := range s.Lanes {
+		if s.Lanes[i].ID == id {
+			return &s.Lanes[i]
+		}
+	}
+	return nil
+}
+
+// lane returns the lane with the given id, making room for it if it is new.
+func (s *State) lane(id uint64, now Instant) *lane {
+	if l := s.existing(id); l != nil {
+		return l
+	}
+	if len(s.Lanes) >= maxLanes {
+		stalest := 0
+		for i := range s.Lanes {
+			if s.Lanes[i].needed() < s.Lanes[stalest].needed() {
+				stalest = i
+			}
+		}
+		s.Pause.extend(s.Lanes[stalest].Pause) // no announced wait may be dropped
+		s.Lanes = slices.Delete(s.Lanes, stalest, stalest+1)
+	}
+	s.Lanes = append(s.Lanes, lane{ID: id, Born: now, LastSend: now})
+	return &s.Lanes[len(s.Lanes)-1]
+}
+
+// needed is the last time at which the lane was used or will hold anything back.
+func (l *lane) needed() Instant {
+	t := max(l.LastSend, l.Pause.Until)
+	for i := range l.Quotas {
+		t = max(t, l.Quotas[i].Floor)
+	}
+	return t
+}
+
+// doubt is how much a request leaving now might overtake.
+func (l *lane) doubt(now Instant) (doubt amounts) {
+	fade := l.fade(now)
+	for u := range doubt {
+		doubt[u] = min(l.Open[u], l.Recent[u]*fade)
+	}
+	return doubt
+}
+
+func (l *lane) fade(now Instant) float64 {
+	if now-l.LastSend > 5*overtaking {
+		return 0
+	}
+	return math.Exp(-float64(now-l.LastSend) / float64(overtaking))
+}
+
+func (l *lane) check(d *Decision, cost Cost, poll, patience time.Duration, now Instant) {
+	need, doubt := cost.amounts(), l.doubt(now)
+	awaited := l.Open[requests] > 0 && now-l.LastSend < patience
+	for i := range l.Quotas {
+		q := &l.Quotas[i]
+		if q.Limit > 0 && cost.Least > q.Limit && (q.Unit == totalCost || q.Unit == inputCost) && !q.Guessed {
+			d.Stop, d.Basis, d.Limit = TooCostly, strings.TrimSpace(q.Name+" "+BasisQuota), q.Limit
+			return
+		}
+		q.advance(l.Open[q.Unit], now)
+		switch at, sure := q.opens(need[q.Unit], doubt[q.Unit], awaited, l.LastSend, now); {
+		case at <= now:
+		case sure:
+			d.until(at, now, BasisQuota, q.Source)
+		default:
+			d.poll(min(poll, at-now), BasisQuota)
+		}
+	}
+}
+
+func (s *State) spendLane(l *lane, t *Ticket, now Instant) {
+	if l == nil {
+		if len(s.Routes) == 0 {
+			return
+		}
+		l = s.lane(s.Lane(t.route), now)
+	}
+	need := t.cost.amounts()
+	t.mark.doubt = l.doubt(now)
+	l.Recent.add(l.Recent, l.fade(now)-1)
+	l.Recent.add(need, 1)
+	l.Spent.add(need, 1)
+	l.Open.add(need, 1)
+	l.LastSend = now
+	t.mark.id, t.mark.born, t.mark.spent = l.ID, l.Born, l.Spent
+	for i := range l.Quotas {
+		q := &l.Quotas[i]
+		q.spend(need[q.Unit], now)
+		t.mark.credit[i] = q.Credit
+	}
+}
+
+// observeLane updates the quotas from a reply. It returns the lane that the
+// reply belongs to, and whether a quota that the lane was already following is spent.
+func (s *State) observeLane(t *Ticket, o *Outcome, now Instant) (l *lane, explained bool) {
+	v, need := o.Verdict, t.cost.amounts()
+	if from := s.existing(t.mark.id); from != nil && from.Born == t.mark.born {
+		from.Open.add(need, -1)
+		if o.Unsent || v != nil && v.Kind == verdict.Limited {
+			for i := range from.Quotas {
+				from.Quotas[i].refund(need[from.Quotas[i].Unit], t.sent, o.Unsent)
+			}
+		}
+	}
+	if v == nil || len(v.Quotas) == 0 && len(s.Routes) == 0 {
+		return s.find(t.route), false
+	}
+	id, perModel := s.place(t.route, v)
+	if len(v.Quotas) == 0 {
+		return s.existing(id), false
+	}
+
+	l = s.lane(id, now)
+	l.Name, l.PerModel = v.Partition, perModel
+	if v.Cost > 0 {
+		l.learnPrice(t.cost, v.Cost)
+	}
+	hasWeighted := slices.ContainsFunc(v.Quotas, func(q verdict.Quota) bool { return q.Weighted })
+	followed := false
+	for i := range v.Quotas {
+		told := &v.Quotas[i]
+		at := slices.IndexFunc(l.Quotas, func(q quota) bool { return q.Name == told.Name })
+		if told.Remaining < 0 || at < 0 && len(l.Quotas) == maxQuotas {
+			continue
+		}
+		if at < 0 {
+			at, l.Quotas = len(l.Quotas), append(l.Quotas, quota{Name: told.Name})
+		}
+		q := &l.Quotas[at]
+		q.chooseUnit(told, t.cost, hasWeighted)
+		r := s.report(told, v, t, now)
+		r.units, r.source = need[q.Unit], o.Source
+		if q.Heard != 0 && t.mark.id == l.ID && t.mark.born == l.Born {
+			r.after, r.doubt = l.Spent[q.Unit]-t.mark.spent[q.Unit], t.mark.doubt[q.Unit]
+			r.credit, r.spent = q.Credit-t.mark.credit[at], t.mark.spent[q.Unit]
+		} else {
+			// The lane did not count this request, nor those that left with it.
+			r.after, r.spent, r.stray = float64(s.inFlight())*r.units, l.Spent[q.Unit], true
+		}
+		q.advance(l.Open[q.Unit], now)
+		q.observe(&r, now)
+		explained = explained || q.OnSuccess && told.Remaining < r.units
+		followed = followed || q.OnSuccess && (q.Reset != 0 || q.Window != 0)
+	}
+	if followed && v.Kind == verdict.OK && s.Pacer.Mode == unlimited && t.episode == s.Backoff.Episode {
+		s.Ramp.open() // the server has said how much fits
+	}
+	return l, explained
+}
+
+// report puts a quota's reset on the state's clock, as the earliest and the latest that it can be.
+func (s *State) report(told *verdict.Quota, v *verdict.Verdict, t *Ticket, now Instant) report {
+	r := report{Quota: told, sent: t.sent, refused: v.Kind == verdict.Limited}
+	reset := min(told.Reset, longest)
+	if reset <= 0 {
+		return r
+	}
+	r.early, r.late = t.sent+reset-told.Step, now+reset
+	if !told.ResetAt.IsZero() && !v.Date.IsZero() {
+		ahead, behind := s.Skew.observe(time.Duration(v.Date.UnixNano()), t.sent, now)
+		r.early, r.late = r.early-behind, r.late-ahead
+	}
+	return r
+}
+
+// skew brackets how far the server's clock is ahead of the state's. Date is cut
+// to whole seconds, so one reply leaves a second of doubt and many leave little.
+type skew struct {
+	Least, Most time.Duration
+	At          Instant
+}
+
+// observe returns the least and the most by which date lagged the server's clock on arrival and on leaving.
+func (k *skew) observe(date time.Duration, sent, now Instant) (least, most time.Duration) {
+	low, high := date-now, date+time.Second-sent
+	drift := (now - k.At) / 10000 // clocks run apart by up to 100 parts in a million
+	k.Least, k.Most = k.Least-drift, k.Most+drift
+	if k.At == 0 || low > k.Most || high < k.Least {
+		k.Least, k.Most = low, high // another server, or a clock that was set
+	}
+	k.Least, k.Most, k.At = max(k.Least, low), min(k.Most, high), now
+	return k.Least - low, k.Most - (date - sent)
+}

@@ -1,0 +1,61 @@
+package gate
+
+import "time"
+
+// A Pause is a wait that holds everyone in a scope or lane.
+type Pause struct {
+	Until    Instant
+	Basis    string
+	Source   string
+	Conflict bool
+}
+
+func announced(o *Outcome, now Instant) Pause {
+	v := o.Verdict
+	return Pause{Until: now + min(v.Wait, longest), Basis: v.Basis, Source: o.Source, Conflict: v.Conflict}
+}
+
+// extend takes the longer of two pauses: nothing that arrives later shortens one.
+func (p *Pause) extend(to Pause) {
+	if to.Until > p.Until {
+		*p = to
+	}
+}
+
+func (p *Pause) check(d *Decision, now Instant) {
+	if d.until(p.Until, now, p.Basis, p.Source); p.Until-now == d.Wait {
+		d.Conflict = p.Conflict
+	}
+}
+
+const (
+	// firstBackoff, doubled up to maxBackoff, passes a minute at the eighth refusal.
+	firstBackoff = 250 * time.Millisecond
+	maxBackoff   = 30 * time.Second
+	// maxServed is how many announced waits may end in another refusal.
+	maxServed = 10
+)
+
+// backoff counts the episodes of refusal since the last success.
+type backoff struct {
+	Episode uint64 // never reset: it tells requests sent before a pause from those sent after
+	Steps   int    // those without a hint
+	Served  int    // those with one
+	Last    time.Duration
+}
+
+// step returns the next wait for a refusal that gave no hint.
+func (b *backoff) step(first time.Duration) time.Duration {
+	switch b.Steps++; b.Steps {
+	case 1:
+		b.Last = first
+	case 4:
+		// A fast scope starts from milliseconds, and must still outlast a minute in good time.
+		b.Last = max(2*b.Last, firstBackoff)
+	default:
+		b.Last = min(2*b.Last, max(maxBackoff, 2*first))
+	}
+	return b.Last
+}
+
+func (b *backoff) stuck() bool { return b.Served > maxServed }

@@ -1,0 +1,78 @@
+package gate
+
+import "github.com/heed/heed/verdict"
+
+const maxHistory = 8
+
+// A closure is a spell in which a scope was refused, with the successes either side.
+type closure struct {
+	Before   Instant // when the last accepted request before it left
+	From     Instant // when the first refused one left
+	Known    Instant // when its refusal came back
+	Until    Instant // the limit is known to have been shut until then
+	After    Instant // when the first accepted request after it left; zero while it lasts
+	Accepted Instant // and the latest
+}
+
+func (s *State) noteAccepted(sent Instant) {
+	if len(s.History) == 0 {
+		s.History = append(s.History, closure{After: sent})
+	}
+	switch c := &s.History[len(s.History)-1]; {
+	case sent <= c.Known:
+		c.Before = max(c.Before, sent)
+	case c.After == 0:
+		c.After, c.Accepted = sent, sent
+	default:
+		c.Accepted = max(c.Accepted, sent)
+	}
+}
+
+func (s *State) noteRefused(sent Instant, v *verdict.Verdict, now Instant) {
+	n := len(s.History)
+	if n == 0 || s.History[n-1].After != 0 && sent >= s.History[n-1].After {
+		c := closure{From: sent, Known: now}
+		if n > 0 {
+			c.Before = s.History[n-1].Accepted
+		}
+		s.History = append(s.History[max(n+1-maxHistory, 0):], c)
+	}
+	c := &s.History[len(s.History)-1]
+	c.Until = max(c.Until, sent)
+	if v.HasWait && v.Wait > 0 {
+		c.Until = max(c.Until, sent+shutFor(v.Wait))
+	}
+}
+
+// Evidence counts the spells in which one of two scopes was known to be shut
+// and the other happened to send.
+type Evidence struct {
+	Together int // the other was refused too, and had nothing accepted
+	Apart    int // the other was accepted
+}
+
+// Compare weighs whether two scopes share one limit, from traffic that was going out anyway.
+func Compare(a, b *State) (e Evidence) {
+	for _, pair := range [2][2]*State{{a, b}, {b, a}} {
+		shift := pair[0].Drift - pair[1].Drift
+		for _, shut := range pair[0].History {
+			if shut.From == 0 {
+				continue
+			}
+			inside := func(t Instant, from Instant) bool { return t != 0 && t+shift > from && t+shift < shut.Until }
+			var accepted, refused bool
+			for _, o := range pair[1].History {
+				accepted = accepted || inside(o.Before, shut.Known) || inside(o.After, shut.Known) || inside(o.Accepted, shut.Known)
+				// Two limits of the same size also run out at about the same
+				// time, so only a request sent after the refusal counts.
+				refused = refused || inside(o.From, shut.From)
+			}
+			if accepted {
+				e.Apart++
+			} else if refused {
+				e.Together++
+			}
+		}
+	}
+	return e
+}
