@@ -73,8 +73,8 @@ func parse(text string, getenv func(string) string) (*Config, error) {
 	if err != nil {
 		return nil, syntaxError(err)
 	}
-	if unknown := meta.Undecoded(); len(unknown) > 0 {
-		return nil, unknownKeyError(unknown[0], text)
+	if err := checkKeys(meta, text); err != nil {
+		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.APIs)) {
 		api := c.APIs[name]

@@ -28,6 +28,29 @@ func syntaxError(err error) error {
 	}
 }
 
+// checkKeys finds what the decoder passes over in silence: a key that it does
+// not know, and something other than a table where a map belongs.
+func checkKeys(meta toml.MetaData, text string) error {
+	for _, key := range meta.Keys() {
+		switch {
+		case key[0] != "api" || meta.Type(key...) == "Hash":
+		case len(key) == 1:
+			return errors.New("write each API as a table of its own, headed [api.NAME]")
+		case len(key) == 3 && mayBeSecret.MatchString(key[2]):
+			return fmt.Errorf(`%s is a table: write %s = { Name = "value" }`, key, key[2])
+		}
+	}
+	unknown := meta.Undecoded()
+	if len(unknown) == 0 {
+		return nil
+	}
+	key := unknown[0]
+	if key[0] == "api" && len(key) > 3 && key[2] != "codes" && meta.Type(key...) == "Hash" {
+		return fmt.Errorf("unknown table [%s]: a name with dots needs quotes, as in [api.%q]", key, strings.Join(key[1:], "."))
+	}
+	return unknownKeyError(key, text)
+}
+
 // unknownKeyError says where in text the key is, and what was probably meant.
 func unknownKeyError(key toml.Key, text string) error {
 	known, depth := keysOf[Config](), 0

@@ -70,6 +70,12 @@ func decode(entries []*Entry, lines []byte, keep func(*Entry) bool) ([]*Entry, e
 	for line := range bytes.Lines(lines) {
 		var entry Entry
 		err := json.Unmarshal(line, &entry)
+		if err != nil { // a newer format may not fit an Entry at all
+			var head struct{ V int }
+			if json.Unmarshal(line, &head) == nil {
+				entry.Version = head.V
+			}
+		}
 		if entry.Version > formatVersion {
 			return nil, fmt.Errorf("it has format %d: %w", entry.Version, store.ErrNewerFormat)
 		}

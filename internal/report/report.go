@@ -89,27 +89,26 @@ type Waits struct {
 // New sums up entries, which are in order of time.
 func New(entries []*journal.Entry, version string, now time.Time) *Report {
 	r := &Report{Version: version, Made: now}
-	scopesAt := map[string]int{}
 	for _, group := range groupBy(entries, func(e *journal.Entry) string { return e.Scope + " " + e.Origin }) {
-		origin := group[0].Origin
-		if origin == "" { // about the store or the journal itself
-			continue
+		if group[0].Origin != "" { // or they are about the store or the journal itself
+			r.Sections = append(r.Sections, newSection(group))
 		}
-		title := origin
-		if scopesAt[origin]++; scopesAt[origin] > 1 {
-			title = fmt.Sprintf("%s (scope %d)", origin, scopesAt[origin])
-		}
-		r.Sections = append(r.Sections, newSection(title, group))
 	}
 	slices.SortStableFunc(r.Sections, func(a, b *Section) int { return byTrouble(a.Tally, b.Tally) })
+	seen := map[string]int{}
+	for _, s := range r.Sections {
+		if seen[s.Title]++; seen[s.Title] > 1 {
+			s.Title = fmt.Sprintf("%s (scope %d)", s.Title, seen[s.Title])
+		}
+	}
 	if len(r.Sections) > maxSections {
 		r.Sections, r.Omitted = r.Sections[:maxSections], len(r.Sections)-maxSections
 	}
 	return r
 }
 
-func newSection(title string, entries []*journal.Entry) *Section {
-	s := &Section{Title: title, From: entries[0].Time, To: entries[len(entries)-1].Time, entries: entries}
+func newSection(entries []*journal.Entry) *Section {
+	s := &Section{Title: entries[0].Origin, From: entries[0].Time, To: entries[len(entries)-1].Time, entries: entries}
 	var responses, waits []*journal.Entry
 	for _, e := range entries {
 		switch {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -70,7 +71,7 @@ func newTimeline(s *Section, now time.Time) *timeline {
 		if e.Kind == heed.EventResponse {
 			slot := &slots[min(int(e.Time.Sub(t.start)/t.Step), len(slots)-1)]
 			slot.add(e)
-			slot.pace = e.Pace
+			slot.pace = cmp.Or(e.Pace, slot.pace)
 			highest = max(highest, e.Pace, float64(slot.Attempts())/t.Step.Seconds())
 		}
 	}
