@@ -139,10 +139,16 @@ func (b *Batch) ask(ctx context.Context, task *job.Task, write *row) (_ job.Outc
 	ctx, x.cancel = context.WithCancelCause(heed.WithCall(ctx, call))
 	defer x.cancel(nil)
 
-	applied := false
 	resp, err := x.send(x.request(ctx, &r))
 	if err == nil {
 		defer resp.Body.Close()
+	}
+	if putOff := job.Judge(resp, err, task.Report); putOff.State == job.Pending {
+		putOff.Err = x.scrubber.error(putOff.Err)
+		return putOff, false
+	}
+	applied := false
+	if err == nil {
 		applied, err = x.answer(resp)
 	}
 	if err != nil {

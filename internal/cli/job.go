@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/progress"
 	"github.com/heed/heed/job"
@@ -91,6 +93,23 @@ func (a *app) jobConfig(flags *jobFlags, eng *engine, shown *progress.Display) j
 	return cfg
 }
 
+// stoppableStdin returns stdin as a reader that Ctrl-C ends even while nothing arrives.
+func (a *app) stoppableStdin(ctx context.Context) io.Reader {
+	r, w := io.Pipe()
+	go func() {
+		_, err := io.Copy(w, a.stdin)
+		w.CloseWithError(err)
+	}()
+	go func() {
+		select {
+		case <-a.stopping():
+		case <-ctx.Done():
+		}
+		w.CloseWithError(heed.ErrStopped)
+	}()
+	return r
+}
+
 // runJob runs a job under a display, and closes the display.
 func runJob(ctx context.Context, cfg job.Config, shown *progress.Display) (progress.Summary, error) {
 	defer shown.Close()
@@ -109,6 +128,9 @@ func runJob(ctx context.Context, cfg job.Config, shown *progress.Display) (progr
 
 // jobError gives the errors of package job their exit statuses.
 func jobError(err error) error {
+	if errors.Is(err, heed.ErrStopped) {
+		return exitWith(exitDeferred, errors.New("interrupted; nothing was sent"))
+	}
 	if _, ok := errors.AsType[*job.LockedError](err); ok {
 		return exitWith(exitRunning, err)
 	}

@@ -82,7 +82,11 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 	if err != nil {
 		return nil, usageError(err)
 	}
-	file, err := input.Open(path, a.stdin, flags.encoding)
+	stdin := a.stdin
+	if path == "-" {
+		stdin = a.stoppableStdin(cmd.Context())
+	}
+	file, err := input.Open(path, stdin, flags.encoding)
 	if err != nil {
 		return nil, usageError(err)
 	}
@@ -175,7 +179,7 @@ func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
 	if flags.paginate {
 		note(found.Unfollowed, "had a next page that was not fetched: it is on another origin, follows a write, or has a credential in its path")
 	} else {
-		note(found.Unfollowed, "had a next page: to fetch every page, add --paginate --again")
+		note(found.Unfollowed, "had a next page, which --paginate would have fetched")
 	}
 	note(found.Incomplete, `could not be kept whole; those writes are done, and "error" in the results says more`)
 }

@@ -65,6 +65,7 @@ func (s Summary) Text() string {
 	add(!s.AlreadyFinished, fmt.Sprintf("this run: %s in %s; limits: %d refused, %s; errors: %d",
 		display.Count(s.Requests, "request"), display.Duration(s.EndedAt.Sub(s.StartedAt)), s.Refusals, display.Count(s.Deferrals, "deferral"), s.Errors))
 	add(s.Reason != "", s.Why())
+	add(s.Absent > 0, "no longer in the input, and so not in the results: "+display.Count(s.Absent, "finished item"))
 	lines = append(lines, s.Notes...)
 	add(s.Results != "", "results: "+s.Results)
 	add(s.Advice != "" && s.Next == "", s.Advice)
