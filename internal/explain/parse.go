@@ -35,6 +35,9 @@ func Parse(r io.Reader) (*Saved, error) {
 	if err != nil {
 		return nil, err
 	}
+	if first, _, _ := bytes.Cut(text, []byte("\n")); bytes.ContainsRune(bytes.TrimSpace(first), '\r') {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n")) // lines end in a bare CR
+	}
 	p := parser{rest: text, cut: len(text) == readLimit}
 	for {
 		resp, err := p.head()
@@ -55,6 +58,7 @@ type parser struct {
 
 var (
 	statusLine = regexp.MustCompile(`^\s*HTTP/\d(?:\.\d)?[ \t]+([1-9]\d\d)(?:\s|$)`)
+	colours    = regexp.MustCompile(`\x1b\[[\d;]*[mK]`)
 	headerLine = regexp.MustCompile("^([\\w!#$%&'*+.^`|~-]+)[ \t]*:(.*)$")
 )
 
@@ -62,7 +66,9 @@ func (p *parser) next() string {
 	line, rest, _ := bytes.Cut(p.rest, []byte("\n"))
 	p.rest = rest
 	p.line++
-	return strings.TrimRight(string(line), " \t\r")
+	// Text copied from a terminal or a web page brings colours and hard spaces.
+	text := strings.ReplaceAll(colours.ReplaceAllString(string(line), ""), "\u00a0", " ")
+	return strings.TrimRight(text, " \t\r")
 }
 
 // head reads a status line and its headers.

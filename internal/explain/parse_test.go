@@ -26,6 +26,8 @@ func zipped(text string) string {
 var sameRefusal = map[string]string{
 	"plain":                 refusal,
 	"bare line feeds":       strings.ReplaceAll(refusal, "\r", ""),
+	"bare returns":          strings.ReplaceAll(refusal, "\n", ""),
+	"from a terminal":       "HTTP/2\u00a0429\n\x1b[1mretry-after\x1b[0m:\u00a07\n",
 	"no end":                "HTTP/2 429\nretry-after: 7",
 	"HTTP/3":                "HTTP/3 429 \r\nretry-after: 7\r\n\r\n",
 	"pasted":                "\n\n    HTTP/1.1 429\n    Server: x\n    Retry-After: 7  \n  \n    {}",
