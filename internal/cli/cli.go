@@ -86,6 +86,13 @@ Exit status:
 	a.addGroup(root, &cobra.Group{ID: "work", Title: "Get work done:"}, workCommands)
 	a.addGroup(root, &cobra.Group{ID: "watch", Title: "See why it is waiting:"}, watchCommands)
 	addBuiltins(root)
+	for _, cmd := range root.Commands() {
+		if !cmd.Runnable() { // or cobra would answer a mistyped subcommand with help and status 0
+			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error {
+				return withHint(usagef("'%s' needs a subcommand", cmd.CommandPath()), "see '%s --help'", cmd.CommandPath())
+			}
+		}
+	}
 	return root
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -188,6 +189,26 @@ func TestCodes(t *testing.T) {
 		if v.Kind != c.want.Kind || v.Alone != c.want.Alone || v.Exhausted != c.want.Exhausted || v.MinBackoff != c.want.MinBackoff {
 			t.Errorf("%d %s: got %+v, want %+v", c.status, c.body, v, c.want)
 		}
+	}
+}
+
+func TestExamplesInTheManual(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	examples := 0
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, example := range regexp.MustCompile("(?s)```toml\\s(.*?)```").FindAllSubmatch(text, -1) {
+			examples++
+			if _, err := parse(string(example[1]), getenv); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+	if examples == 0 {
+		t.Error("found no example")
 	}
 }
 
