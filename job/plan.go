@@ -51,7 +51,7 @@ func orderMark(digest uint64, n uint32) uint64 { return digest<<rowBits | uint64
 
 // chain makes each row wait for the one before it with the same Order.
 func (d *dispatcher) chain() {
-	rowOf := func(mark uint64) uint32 { return uint32(mark & (1<<rowBits - 1)) }
+	rowOf := func(mark uint64) uint32 { return uint32(mark & rowMask) }
 	marks := slices.DeleteFunc(d.in.ordered, func(mark uint64) bool {
 		row := d.in.at(rowOf(mark))
 		return !row.is(selected) && row.state() != Uncertain

@@ -7,7 +7,10 @@ import (
 )
 
 // rowBits sets how many items a job can hold.
-const rowBits = 25
+const (
+	rowBits = 25
+	rowMask = 1<<rowBits - 1
+)
 
 // A key is the digest by which an item is known from run to run.
 type key [12]byte
@@ -46,7 +49,7 @@ func (r *row) is(f flags) bool  { return r.flags&f != 0 }
 type table struct {
 	chunks [][]row
 	len    uint32
-	slots  []uint32 // open addressing: a row's number plus one, or zero
+	slots  []uint32 // open addressing: zero, or a row's number plus one below a few bits of its key
 }
 
 const chunkRows = 4096
@@ -68,7 +71,7 @@ func (t *table) find(k key) (n uint32, ok bool) {
 	if t.len == 0 {
 		return 0, false
 	}
-	n = *t.slot(k)
+	n = *t.slot(k) & rowMask
 	return n - 1, n != 0
 }
 
@@ -77,23 +80,31 @@ func (t *table) add(r row) {
 	if int(t.len)*2 >= len(t.slots) {
 		t.slots = make([]uint32, max(2*len(t.slots), 64))
 		for n := range t.len {
-			*t.slot(t.at(n).key) = n + 1
+			t.index(n)
 		}
 	}
 	if t.len%chunkRows == 0 {
 		t.chunks = append(t.chunks, make([]row, chunkRows))
 	}
 	*t.at(t.len) = r
+	t.index(t.len)
 	t.len++
-	*t.slot(r.key) = t.len
+}
+
+func (t *table) index(n uint32) {
+	k := t.at(n).key
+	*t.slot(k) = k.tag() | (n + 1)
 }
 
 // slot returns the slot that holds k, or the free one where it belongs.
 func (t *table) slot(k key) *uint32 {
 	mask := uint32(len(t.slots) - 1)
 	for i := binary.LittleEndian.Uint32(k[:]) & mask; ; i = (i + 1) & mask {
-		if n := t.slots[i]; n == 0 || t.at(n-1).key == k {
+		if s := t.slots[i]; s == 0 || s&^rowMask == k.tag() && t.at(s&rowMask-1).key == k {
 			return &t.slots[i]
 		}
 	}
 }
+
+// tag spares most probes a look at the row, which is seldom in the processor's cache.
+func (k key) tag() uint32 { return uint32(k[len(k)-1]) << rowBits }

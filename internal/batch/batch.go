@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,7 +17,6 @@ import (
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/job"
 )
 
 // Options say how a file's rows become requests, and what is kept of the replies.
@@ -51,12 +49,14 @@ type Options struct {
 
 // A Batch is one run over one file.
 type Batch struct {
-	opts Options
+	opts       Options
+	credential string // the name of a header in opts.Header that carries one
 
 	// What reading the input finds out, before any handler runs.
-	home     string         // the origin that credentials in opts.Header are for
-	template *boundTemplate // nil unless rows are a table's cells
-	found    Findings
+	home       string         // the origin that credentials in opts.Header are for
+	template   *boundTemplate // nil unless rows are a table's cells
+	modelCalls atomic.Pointer[url.URL]
+	elsewhere  atomic.Int64
 
 	unfollowed, incomplete atomic.Int64
 
@@ -78,7 +78,7 @@ type Findings struct {
 
 // New returns a batch with the given options.
 func New(opts Options) *Batch {
-	b := &Batch{opts: opts, resends: map[string]int{}}
+	b := &Batch{opts: opts, credential: credentialIn(opts.Header), resends: map[string]int{}}
 	if opts.Base != nil {
 		b.home = secret.Origin(opts.Base)
 	}
@@ -87,27 +87,9 @@ func New(opts Options) *Batch {
 
 // Findings returns what has been found so far.
 func (b *Batch) Findings() Findings {
-	found := b.found
+	found := Findings{ModelCalls: b.modelCalls.Load(), Elsewhere: int(b.elsewhere.Load())}
 	found.Unfollowed, found.Incomplete = int(b.unfollowed.Load()), int(b.incomplete.Load())
 	return found
-}
-
-// Items yields the job's items. A bad row ends them with an error that names its line.
-func (b *Batch) Items(f *input.File) iter.Seq2[job.Item, error] {
-	return func(yield func(job.Item, error) bool) {
-		var content []byte
-		err := b.each(f, func(line input.Line, r *row, req *http.Request) bool {
-			content = r.appendContent(content[:0])
-			return yield(job.Item{
-				ID: r.name(), Numeric: r.hasNumericID(), Line: line.Number, Data: line.Text, Content: content,
-				Scope: b.opts.Transport.Scope(req), Route: b.opts.Transport.Route(req),
-				Order: r.order(), Write: !reads(r.method),
-			}, nil)
-		})
-		if err != nil {
-			yield(job.Item{}, err)
-		}
-	}
 }
 
 // each checks the rows one by one, and visits each with the request that it makes.
@@ -116,19 +98,11 @@ func (b *Batch) each(f *input.File, visit func(input.Line, *row, *http.Request) 
 	if err != nil {
 		return err
 	}
-	credential := credentialIn(b.opts.Header)
 	for line, err := range lines {
 		if err != nil {
 			return err
 		}
-		r, err := b.parse(line.Text)
-		if err == nil {
-			err = b.admit(&r, credential)
-		}
-		if err != nil {
-			return f.Errorf(line.Number, "%w", err)
-		}
-		req, err := b.opts.Authorize(b.request(context.Background(), &r))
+		r, req, err := b.checkLine(f, line)
 		if err != nil {
 			return err
 		}
@@ -139,6 +113,20 @@ func (b *Batch) each(f *input.File, visit func(input.Line, *row, *http.Request) 
 	return nil
 }
 
+// checkLine returns a line's row, and the request that it makes. After the
+// first line it is safe for concurrent use.
+func (b *Batch) checkLine(f *input.File, line input.Line) (row, *http.Request, error) {
+	r, err := b.parse(line.Text)
+	if err == nil {
+		err = b.admit(&r)
+	}
+	if err != nil {
+		return r, nil, f.Errorf(line.Number, "%w", err)
+	}
+	req, err := b.opts.Authorize(b.request(context.Background(), &r))
+	return r, req, err
+}
+
 // parse reads an item's data.
 func (b *Batch) parse(data []byte) (row, error) {
 	if b.template != nil {
@@ -147,22 +135,21 @@ func (b *Batch) parse(data []byte) (row, error) {
 	return parseRow(data, b.opts.Base)
 }
 
-// admit checks a row against the options. credential names a header in
-// opts.Header that carries one, or is empty.
-func (b *Batch) admit(r *row, credential string) error {
-	if r.batchFile && b.found.ModelCalls == nil && !reads(r.method) {
-		b.found.ModelCalls = r.url
+// admit checks a row against the options.
+func (b *Batch) admit(r *row) error {
+	if r.batchFile && !reads(r.method) {
+		b.modelCalls.CompareAndSwap(nil, r.url)
 	}
-	if credential != "" {
+	if b.credential != "" {
 		switch origin := secret.Origin(r.url); {
 		case b.home == "":
 			b.home = origin
 		case origin == b.home:
 		case b.opts.Base != nil:
-			b.found.Elsewhere++
+			b.elsewhere.Add(1)
 		default:
 			return fmt.Errorf("this row is for %s and earlier ones are for %s, so it is not clear whose the %s header is: "+
-				"name its host with --base-url, or give each host's credential in heed.toml", origin, b.home, credential)
+				"name its host with --base-url, or give each host's credential in heed.toml", origin, b.home, b.credential)
 		}
 	}
 	if b.opts.Check != nil && !reads(r.method) {
