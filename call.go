@@ -36,6 +36,9 @@ type Call struct {
 
 	// Key is the idempotency key that an earlier run sent, for an API declared
 	// with [WithIdempotencyKeys]. When it is empty heed makes one up.
+	//
+	// A caller that sets BeforeSend is taken to record the key and FirstSent. For
+	// it, a keyed write whose outcome is unknown can still be deferred or stopped.
 	Key string
 	// FirstSent, unless zero, says that an earlier run sent this write at that
 	// time and never learned the outcome.

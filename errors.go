@@ -93,3 +93,14 @@ func (e *CostError) Error() string {
 	return fmt.Sprintf("heed: not sent: the request costs %.0f and %s allows at most %.0f (%s): make it smaller",
 		e.Cost, e.Scope, e.Limit, e.Quota)
 }
+
+// A ProxyError reports a proxy that refused to open a tunnel. The request was not sent.
+type ProxyError struct {
+	Proxy      string // its scheme and host
+	StatusCode int
+	Header     http.Header
+}
+
+func (e *ProxyError) Error() string {
+	return fmt.Sprintf("heed: not sent: the proxy %s answered CONNECT with %d %s", e.Proxy, e.StatusCode, http.StatusText(e.StatusCode))
+}

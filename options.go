@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heed/heed/internal/gate"
 	"github.com/heed/heed/store"
 	"github.com/heed/heed/verdict"
 )
@@ -21,8 +22,7 @@ type settings struct {
 	apis      []api
 
 	scope              Scope
-	rates              []Rate
-	concurrency        int
+	limits             gate.Limits
 	maxWait            time.Duration
 	attemptTimeout     time.Duration
 	refusals, errors   int
@@ -34,17 +34,20 @@ type settings struct {
 	prepare            func(*http.Request) error
 }
 
-// An api is the options given with For.
-type api struct {
-	prefix string
-	opts   []Option
-}
+const (
+	defaultMaxWait     = 2 * time.Minute
+	defaultRefusals    = 20
+	defaultErrors      = 4
+	defaultKeyLifetime = 23 * time.Hour
+	readTimeout        = time.Minute
+	writeTimeout       = 10 * time.Minute
+)
 
 // For applies opts, on top of the others, only to requests under prefix: a
 // host ("api.example.com") or a URL ("https://api.example.com/v2"). The longest
 // prefix that matches is used. The store, the cache and the listeners cannot be set this way.
 func For(prefix string, opts ...Option) Option {
-	return func(s *settings) { s.apis = append(s.apis, api{prefix, opts}) }
+	return func(s *settings) { s.apis = append(s.apis, newAPI(prefix, opts)) }
 }
 
 // WithStore shares waits with everyone who uses the same store. The caller closes it.
@@ -62,13 +65,18 @@ func WithScope(scope Scope) Option { return func(s *settings) { s.scope = scope 
 // WithRate keeps each scope within all the given rates, counting everyone who
 // shares it. Requests are spread evenly over the shortest period; longer ones are caps.
 func WithRate(rates ...Rate) Option {
-	rates = slices.DeleteFunc(slices.Clone(rates), func(r Rate) bool { return r.Count < 1 || r.Per <= 0 })
-	return func(s *settings) { s.rates = rates }
+	var valid []gate.Rate
+	for _, r := range rates {
+		if r.Count > 0 && r.Per > 0 {
+			valid = append(valid, gate.Rate(r))
+		}
+	}
+	return func(s *settings) { s.limits.Rates = valid }
 }
 
 // WithConcurrency bounds each scope's requests in flight, counting everyone who
 // shares it. A request is in flight until its body is closed or read to the end.
-func WithConcurrency(n int) Option { return func(s *settings) { s.concurrency = n } }
+func WithConcurrency(n int) Option { return func(s *settings) { s.limits.Concurrency = n } }
 
 // WithMaxWait bounds each single wait; a longer one ends the call at once with
 // a [DeferredError]. The default is the context's deadline or, without one, two minutes.

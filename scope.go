@@ -1,8 +1,14 @@
 package heed
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"net/http"
 	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/heed/heed/internal/secret"
 )
 
 // A Scope says which requests share a limit. The zero value is the default:
@@ -47,4 +53,46 @@ func ParseScope(text string) (Scope, error) {
 func (s *Scope) UnmarshalText(text []byte) (err error) {
 	*s, err = ParseScope(string(text))
 	return err
+}
+
+// name returns the name of req's scope. What comes from a path or a body is
+// hashed, since it might be a secret.
+func (s *Scope) name(req *http.Request, origin string, body *jsonBody) string {
+	name := s.Name
+	if name == "" {
+		name = origin
+	}
+	prefix := ""
+	for _, p := range s.Paths {
+		if len(p) > len(prefix) && under(req.URL.Path, p) {
+			prefix = p
+		}
+	}
+	if masked := secret.Path(prefix); masked != prefix {
+		name += masked + "~" + digest(prefix)
+	} else {
+		name += prefix
+	}
+	if s.Field != "" {
+		if value := gjson.GetBytes(body.bytes(req), s.Field); value.Exists() {
+			name += "~" + s.Field + "=" + digest(value.String())
+		}
+	}
+	if s.Name == "" && !s.Host {
+		if fingerprint := secret.Fingerprint(req); fingerprint != "" {
+			name += "#" + fingerprint
+		}
+	}
+	return name
+}
+
+// under reports whether path is prefix or lies below it.
+func under(path, prefix string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(prefix, "/"))
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:4])
 }

@@ -41,6 +41,8 @@ type Decision struct {
 	// Source is who asked for the wait, as the transport named it, or empty for heed.
 	Source   string
 	Conflict bool
+	// Outage is how long the scope has been down, or zero.
+	Outage time.Duration
 
 	// Stop, if set, says that waiting will not help. Limit goes with TooCostly.
 	Stop  Stop

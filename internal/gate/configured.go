@@ -63,8 +63,14 @@ func (c *configured) declare(l Limits, by uint64, now Instant) {
 	c.want(l, now)
 }
 
-// Declare records limits without asking to send.
-func (s *State) Declare(l Limits, by uint64, now Instant) { s.Limits.declare(l, by, s.tick(now)) }
+// Declare records limits on behalf of a request that was admitted without them.
+func (s *State) Declare(l Limits, by uint64, now Instant) {
+	now = s.tick(now)
+	known := len(s.Limits.Rates)
+	s.Limits.declare(l, by, now)
+	added := configured{Rates: s.Limits.Rates[min(known, len(s.Limits.Rates)):]}
+	added.spend(&Request{}, Cost{}, now)
+}
 
 // want keeps the limits in l binding until a lease after t.
 func (c *configured) want(l Limits, t Instant) {

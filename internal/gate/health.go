@@ -47,6 +47,10 @@ func (h *health) check(d *Decision, r *Request, m *member, now Instant) {
 		}
 		return
 	}
+	d.Outage = max(now-h.Since, 1)
+	if d.Basis == BasisBackoff {
+		d.Basis = BasisOutage
+	}
 	next := h.NextProbe
 	switch {
 	case !r.Repeatable:

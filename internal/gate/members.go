@@ -66,10 +66,15 @@ func (s *State) Attend(id *Identity, inFlight int, now Instant) {
 	s.attend(id, s.tick(now)).InFlight = inFlight
 }
 
-// Leave removes a member, and with it the limits that only it had configured.
-func (s *State) Leave(id uint64) {
-	s.Members = slices.DeleteFunc(s.Members, func(m member) bool { return m.ID == id })
-	s.Limits.leave(id)
+// Leave removes a process's idle members, and with them the limits that only they had configured.
+func (s *State) Leave(host string, pid int) {
+	s.Members = slices.DeleteFunc(s.Members, func(m member) bool {
+		leaves := m.Host == host && m.PID == pid && m.InFlight == 0
+		if leaves {
+			s.Limits.leave(m.ID)
+		}
+		return leaves
+	})
 }
 
 // Release gives back the concurrency slot that t holds.

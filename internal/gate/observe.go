@@ -18,7 +18,7 @@ type Outcome struct {
 	// Uncertain marks a write whose outcome is unknown.
 	Uncertain bool
 	// Failures counts the same request's earlier errors, and FirstFailure is
-	// the number of the ticket that met the first.
+	// the number of the ticket that met its first error or refusal.
 	Failures     int
 	FirstFailure uint64
 }
@@ -29,6 +29,8 @@ type Finding struct {
 	Limited bool
 	// Alone reports that later requests have succeeded since this one first failed.
 	Alone bool
+	// Passed is the same for a request that has been refused.
+	Passed bool
 	// Outage reports that the scope is sending one probe at a time.
 	Outage bool
 	// Episode reports that this refusal began a new wait.
@@ -60,7 +62,8 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) (f Finding) {
 	}
 	l, explained := s.observeLane(t, o, now)
 	s.Limits.settle(t, o)
-	f.Alone = o.Failures > 0 && s.Accepted > o.FirstFailure
+	f.Passed = o.FirstFailure > 0 && s.Accepted > o.FirstFailure
+	f.Alone = f.Passed && o.Failures > 0
 
 	switch {
 	case v == nil:

@@ -59,3 +59,21 @@ func (b *backoff) step(first time.Duration) time.Duration {
 }
 
 func (b *backoff) stuck() bool { return b.Served > maxServed }
+
+// Refuse pauses a scope that is only ever paused and never paced, such as a
+// proxy's. It reports whether the refusal began a new wait.
+func (s *State) Refuse(o *Outcome, now Instant) (episode bool) {
+	now = s.tick(now)
+	episode = now >= s.Pause.Until
+	switch {
+	case o.Verdict.HasWait && o.Verdict.Wait > 0:
+		s.Pause.extend(announced(o, now))
+	case episode:
+		if now-s.Pause.Until > max(s.Backoff.Last, time.Second) {
+			s.Backoff.Steps = 0
+		}
+		s.Pause = Pause{Until: now + s.Backoff.step(firstBackoff), Basis: BasisBackoff, Source: o.Source}
+	}
+	s.LastSend = now
+	return episode
+}

@@ -88,3 +88,12 @@ func Hash(h uint64, text string) uint64 {
 	}
 	return h
 }
+
+// Routing returns a value that changes whenever [State.Lane] may give another answer.
+func (s *State) Routing() uint64 {
+	if len(s.Routes) == 0 {
+		return 0
+	}
+	last := s.Routes[len(s.Routes)-1]
+	return last.Key ^ last.Lane<<1
+}

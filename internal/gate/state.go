@@ -8,7 +8,10 @@
 // request went. Each rule has a file.
 package gate
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // An Instant is a time on the store's clock, counted from the Unix epoch. Zero means never.
 type Instant = time.Duration
@@ -65,8 +68,8 @@ func (s *State) tick(now Instant) Instant {
 	return s.Clock
 }
 
-// Keep is how long the record is worth keeping if nothing touches it again.
-func (s *State) Keep() time.Duration {
+// Binding is how long after its last change the state may still hold a request back.
+func (s *State) Binding() time.Duration {
 	until := max(s.Pause.Until, s.Hold, s.Clock)
 	for i := range s.Lanes {
 		until = max(until, s.Lanes[i].Pause.Until)
@@ -77,10 +80,16 @@ func (s *State) Keep() time.Duration {
 	for i := range s.Limits.Rates {
 		until = max(until, s.Limits.Rates[i].Log.newest()+s.Limits.Rates[i].Per)
 	}
-	if until == s.Clock && s.Pacer.Mode == unlimited && s.Backoff.Served == 0 && len(s.Lanes) == 0 {
+	return until - s.Clock
+}
+
+// Keep is how long the record is worth keeping if nothing touches it again.
+func (s *State) Keep() time.Duration {
+	binding := s.Binding()
+	if binding == 0 && s.Pacer.Mode == unlimited && s.Backoff.Served == 0 && len(s.Lanes) == 0 {
 		return time.Hour // nothing was learned: a crawl of many hosts should leave little behind
 	}
-	return until - s.Clock + memory
+	return binding + memory
 }
 
 // Inherit keeps the pauses that an older copy of the state knows and s does
@@ -101,7 +110,7 @@ func (s *State) Inherit(old *State) {
 		if l := &old.Lanes[i]; l.Pause.Until > old.Clock {
 			inherit(&s.lane(l.ID, s.Clock).Pause, l.Pause)
 			if len(s.Routes) == 0 {
-				s.Routes = old.Routes
+				s.Routes = slices.Clone(old.Routes)
 			}
 		}
 	}

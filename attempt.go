@@ -1,0 +1,247 @@
+package heed
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/verdict"
+)
+
+// An attempt is one sending of a request, from admission until its reply is done with.
+type attempt struct {
+	x *exchange
+	// Context is the one that the base transport sees. Through it, a heed
+	// transport underneath finds this attempt.
+	context.Context
+	cancel  context.CancelCauseFunc
+	timer   *time.Timer
+	timeout time.Duration
+	hooks   []verdict.Hook // a stacked transport's
+
+	ticket             gate.Ticket
+	sending            atomic.Bool
+	dialing, connected atomic.Bool
+	sent, ended        time.Time
+
+	resp    *http.Response
+	err     error
+	verdict verdict.Verdict
+	source  Source
+	unsent  bool // it never reached the origin
+	byProxy bool // the outgoing proxy answered for itself
+	fatal   bool // err is one that another attempt would meet too
+
+	outcome gate.Outcome
+	finding gate.Finding
+	body    replyBody
+}
+
+// attempt waits for admission, sends the request with the given body, and tells the gate how it went.
+func (x *exchange) attempt(body io.ReadCloser) (*attempt, error) {
+	out, err := x.depart(body)
+	if err != nil {
+		closeBody(body)
+		return nil, err
+	}
+	x.report.Attempts++
+	a := &attempt{x: x, ticket: x.asking.ticket}
+	a.send(out)
+	a.read(out)
+	x.report.Verdict, x.report.Source, x.report.Unsent = a.verdict, a.source, x.report.Unsent && a.unsent
+	x.observe(a)
+	return a, nil
+}
+
+// depart returns the request to send, once it may leave. The caller's own is never modified.
+func (x *exchange) depart(body io.ReadCloser) (*http.Request, error) {
+	if err := x.admit(); err != nil {
+		return nil, err
+	}
+	out, err := x.outgoing(body)
+	if err == nil && x.safety.inDoubt() && !x.safety.canResend(time.Now()) {
+		err = errKeyExpired
+	}
+	if err == nil && x.call.BeforeSend != nil {
+		err = x.call.BeforeSend(Attempt{Number: x.report.Attempts + 1, Key: x.safety.key, Repeatable: x.safety.repeatable})
+	}
+	if err != nil {
+		x.giveBack()
+		return nil, err
+	}
+	return out, nil
+}
+
+func (x *exchange) outgoing(body io.ReadCloser) (*http.Request, error) {
+	if (x.report.Attempts == 0 || body == nil) && x.safety.header == "" && x.settings.prepare == nil {
+		return x.req, nil
+	}
+	out := x.req.Clone(x.req.Context())
+	if out.Body = body; out.Header == nil {
+		out.Header = http.Header{}
+	}
+	if x.safety.header != "" && x.safety.key != "" {
+		out.Header.Set(x.safety.header, x.safety.key)
+	}
+	if x.settings.prepare != nil && !leftOrigin(x.req) {
+		return out, x.settings.prepare(out)
+	}
+	return out, nil
+}
+
+func (a *attempt) send(req *http.Request) {
+	x := a.x
+	a.Context, a.cancel = context.WithCancelCause(req.Context())
+	var ctx context.Context = a
+	if !x.safety.repeatable {
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+			GetConn: func(string) { a.dialing.Store(true) },
+			GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) },
+		})
+	}
+	out := req.WithContext(ctx)
+	if out.Method != http.MethodGet && out.Method != http.MethodHead {
+		blockHiddenResend(out)
+	}
+	a.sent = time.Now()
+	a.startTimer(out)
+	if x.outer != nil {
+		x.outer.restartTimer()
+	}
+
+	a.sending.Store(true)
+	a.resp, a.err = x.transport.baseFor(x.proxy).RoundTrip(out)
+	a.sending.Store(false)
+	if a.timer != nil {
+		a.timer.Stop()
+	}
+	a.ended = time.Now()
+}
+
+// largeBody is the size from which sending a body takes long enough to count as progress.
+const largeBody = 256 << 10
+
+func (a *attempt) startTimer(out *http.Request) {
+	if a.timeout = a.x.settings.attemptTimeout; a.timeout == 0 {
+		a.timeout = writeTimeout
+		if m := out.Method; m == "" || m == http.MethodGet || m == http.MethodHead || m == http.MethodOptions {
+			a.timeout = readTimeout
+		}
+	}
+	if a.timeout < 0 {
+		return
+	}
+	a.timer = time.AfterFunc(a.timeLeft(a.sent), func() { a.cancel(timeoutError{time.Since(a.sent)}) })
+	if out.Body != nil && out.Body != http.NoBody && (out.ContentLength <= 0 || out.ContentLength > largeBody) {
+		out.Body = &progressBody{out.Body, a}
+	}
+}
+
+// timeLeft gives up on a write just before the context's deadline. At the
+// deadline itself, http.Client would replace an UncertainError with a plain timeout.
+func (a *attempt) timeLeft(now time.Time) time.Duration {
+	if deadline, ok := a.Deadline(); ok && !a.x.safety.repeatable {
+		left := deadline.Sub(now)
+		return min(a.timeout, left-min(left/20, 50*time.Millisecond))
+	}
+	return a.timeout
+}
+
+func (a *attempt) restartTimer() {
+	if a.timer != nil {
+		a.timer.Reset(a.timeLeft(time.Now()))
+	}
+}
+
+// A progressBody restarts the attempt's timer each time more of an upload is taken.
+type progressBody struct {
+	io.ReadCloser
+	attempt *attempt
+}
+
+func (b *progressBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	// Once the reply has begun, the timer is stopped for good.
+	if b.attempt.timer.Stop() {
+		b.attempt.restartTimer()
+	}
+	return n, err
+}
+
+type timeoutError struct{ after time.Duration }
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("heed: no reply within %v", e.after.Round(10*time.Millisecond))
+}
+func (timeoutError) Timeout() bool { return true }
+func (timeoutError) Unwrap() error { return context.DeadlineExceeded }
+
+// read works out what the reply, or the lack of one, means.
+func (a *attempt) read(out *http.Request) {
+	x := a.x
+	if a.err != nil {
+		a.readError()
+		return
+	}
+	a.resp.Request = out
+	hooks := x.settings.hooks
+	if x.call.Hook != nil || a.hooks != nil {
+		hooks = slices.Concat(a.hooks, hooks, []verdict.Hook{x.call.Hook})
+	}
+	a.verdict = verdict.Read(a.resp, verdict.Peek(a.resp), a.ended, hooks...)
+	a.resp.Request = x.req
+
+	made, plain := a.verdict.Proxy, x.proxy != nil && x.req.URL.Scheme == "http" && x.proxy.Scheme != "socks5" && x.proxy.Scheme != "socks5h"
+	switch {
+	case made.Made && made.Heed:
+		a.source = SourceHeed
+	case made.Made || plain && a.resp.StatusCode == http.StatusProxyAuthRequired:
+		a.source, a.byProxy = SourceProxy, plain
+	case plain:
+		a.source = SourceUnknown
+	default:
+		a.source = SourceOrigin
+	}
+	a.unsent = made.Made && made.Unsent
+}
+
+// answered reports a reply that is the server's last word on the request.
+func (a *attempt) answered() bool {
+	v := &a.verdict
+	return a.resp != nil && a.resp.StatusCode < 500 && !v.Alone && (v.Kind == verdict.OK || v.Kind == verdict.Rejected)
+}
+
+// unapplied reports that the attempt is known to have done nothing. A 5xx never
+// shows that, even one that is a limit; nor does a limit inside a success with data.
+func (a *attempt) unapplied() bool {
+	v := &a.verdict
+	return a.unsent || a.resp != nil && a.resp.StatusCode < 500 && !v.HasData && (v.Kind == verdict.Limited || v.Alone)
+}
+
+// unavailable reports a failure that looks like the server's state and not the request's fault.
+func (a *attempt) unavailable() bool {
+	if a.resp == nil {
+		return true
+	}
+	switch a.resp.StatusCode {
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout, 529:
+		return true
+	}
+	return a.verdict.HasWait
+}
+
+// cause says why the attempt did not settle the request.
+func (a *attempt) cause() error {
+	if a.resp == nil {
+		return secret.Error(a.err)
+	}
+	return fmt.Errorf("the reply was %d %s", a.resp.StatusCode, cmp.Or(http.StatusText(a.resp.StatusCode), "(unknown)"))
+}

@@ -1,0 +1,182 @@
+package heed
+
+import (
+	"container/list"
+	"slices"
+	"time"
+
+	"github.com/heed/heed/internal/gate"
+)
+
+// maxAwake bounds how many of a line's requests ask the gate together.
+const maxAwake = 64
+
+// A line is the requests of this process that are waiting for the same thing,
+// in order. Only those at its head ask the gate; the rest sleep at no cost, so
+// ten thousand waiting goroutines load the store like one.
+type line struct {
+	key     lineKey
+	waiters list.List // of *waiter; those that are awake come first
+	awake   int
+	width   int // how many may be awake: it grows while nobody is turned back
+
+	last      gate.Decision // the latest that turned the head back
+	until     time.Time     // and its end
+	announced time.Time     // the end of the last wait reported as an event
+	basis     string        // and its basis
+	moved     time.Time     // when a request was last admitted
+}
+
+// A lineKey is what must be equal for one request's answer to hold for another.
+type lineKey struct {
+	job        string
+	lane       uint64
+	settings   *settings
+	workers    *Workers
+	repeatable bool
+	retry      bool
+	peeking    bool
+}
+
+type waiter struct {
+	line  *line
+	place *list.Element
+	wake  chan struct{}
+	awake bool
+	// bound is the longest single wait that it accepts, and deadline the latest end.
+	bound    time.Duration
+	deadline time.Time
+}
+
+func (w *waiter) signal() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// fits reports whether w can sit out a wait that ends at until.
+func (w *waiter) fits(until, now time.Time) bool {
+	return !until.After(now) || until.Sub(now) <= w.bound && (w.deadline.IsZero() || !until.After(w.deadline))
+}
+
+// join puts w at the end of its line and reports whether it did. Unless
+// always is set, it does so only if others are waiting already.
+func (s *shared) join(w *waiter, key lineKey, route gate.Route, always bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.lines) == 0 && !always {
+		return false
+	}
+	if s.state != nil {
+		key.lane = s.state.Lane(route)
+	}
+	i := slices.IndexFunc(s.lines, func(l *line) bool { return l.key == key })
+	if i < 0 {
+		if !always {
+			return false
+		}
+		i, s.lines = len(s.lines), append(s.lines, &line{key: key, width: 1, moved: time.Now()})
+	}
+	l := s.lines[i]
+	w.line, w.place, w.wake = l, l.waiters.PushBack(w), make(chan struct{}, 1)
+	if w.awake = l.awake < l.width && l.awake == l.waiters.Len()-1; w.awake {
+		l.awake++
+	}
+	return true
+}
+
+// leave takes w out of its line, if it is in one, and wakes those that are next.
+func (s *shared) leave(w *waiter, admitted, atOnce bool) {
+	l := w.line
+	if l == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l.waiters.Remove(w.place)
+	if w.awake {
+		l.awake--
+	}
+	w.line, w.awake = nil, false
+	if admitted {
+		l.moved, l.until = time.Now(), time.Time{}
+		if atOnce {
+			l.width = min(l.width+1, maxAwake)
+		}
+	}
+	if l.waiters.Len() == 0 {
+		s.lines = slices.DeleteFunc(s.lines, func(other *line) bool { return other == l })
+	}
+	for e := l.waiters.Front(); e != nil && l.awake < l.width; e = e.Next() {
+		if next := e.Value.(*waiter); !next.awake {
+			next.awake = true
+			l.awake++
+			next.signal()
+		}
+	}
+}
+
+// A standing is what a waiter needs to know of its line.
+type standing struct {
+	awake  bool
+	behind int
+	last   gate.Decision
+	until  time.Time
+	moved  time.Time
+	strays bool // replies have shown that it belongs in another line
+}
+
+func (s *shared) standing(w *waiter, route gate.Route) standing {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := w.line
+	return standing{w.awake, l.waiters.Len() - 1, l.last, l.until, l.moved, s.state != nil && s.state.Lane(route) != l.key.lane}
+}
+
+// turnBack records that the gate told w to wait. Only the head stays awake to
+// ask again. It reports whether the wait is news, to be sent as an event.
+func (s *shared) turnBack(w *waiter, d gate.Decision, now time.Time) (news bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := w.line
+	l.width = 1
+	if w.awake && l.waiters.Front() != w.place {
+		w.awake = false
+		l.awake--
+	}
+	until := now.Add(d.Wait)
+	const jitter = 100 * time.Millisecond
+	longer := until.Sub(l.until) > jitter && d.Wait > jitter
+	l.last, l.until = d, until
+	if d.Soft {
+		l.until = time.Time{}
+	} else if longer {
+		// Those who cannot wait that long are told now, not when their turn comes.
+		for e := l.waiters.Front(); e != nil; e = e.Next() {
+			if other := e.Value.(*waiter); other != w && !other.fits(until, now) {
+				other.signal()
+			}
+		}
+	}
+	if news = d.Basis != l.basis || !d.Soft && (until.Sub(l.announced) > jitter || !l.announced.After(now)); news {
+		l.basis, l.announced = d.Basis, until
+	}
+	return news
+}
+
+// nudge wakes the heads that are waiting for a reply, and every waiter that a
+// reply has moved to another lane. The caller holds s.mu.
+func (s *shared) nudge() {
+	resorted := s.state.Routing() != s.routing
+	s.routing = s.state.Routing()
+	for _, l := range s.lines {
+		if resorted {
+			for e := l.waiters.Front(); e != nil; e = e.Next() {
+				e.Value.(*waiter).signal()
+			}
+		} else if l.last.Soft || l.last.Basis == BasisOutage {
+			l.waiters.Front().Value.(*waiter).signal()
+		}
+	}
+}

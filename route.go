@@ -1,0 +1,93 @@
+package heed
+
+import (
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/secret"
+)
+
+// maxJSONBody is how much of a request's body is searched for a model, a scope's field and tokens.
+const maxJSONBody = 8 << 20
+
+// A jsonBody is a request's body if that is JSON, read at most once and through GetBody.
+type jsonBody struct {
+	read bool
+	data []byte
+}
+
+func (b *jsonBody) bytes(req *http.Request) []byte {
+	if b.read || req.GetBody == nil {
+		return b.data
+	}
+	b.read = true
+	if kind := req.Header.Get("Content-Type"); kind != "" && !strings.Contains(kind, "json") || req.ContentLength <= 0 {
+		return nil
+	}
+	body, err := req.GetBody()
+	if err != nil {
+		return nil
+	}
+	defer body.Close()
+	data := make([]byte, min(req.ContentLength, maxJSONBody))
+	n, _ := io.ReadFull(body, data) // sending will meet any error again, and report it
+	b.data = data[:n]
+	return b.data
+}
+
+// model returns the model that an LLM request names, or "".
+func (b *jsonBody) model(req *http.Request) string {
+	if data := b.bytes(req); len(data) > 0 {
+		return gjson.GetBytes(data, "model").Str
+	}
+	return ""
+}
+
+// routeOf describes req for the gate, which learns from replies which routes share a quota.
+func routeOf(req *http.Request, model string) gate.Route {
+	var r gate.Route
+	if model != "" {
+		r.Model = gate.Hash(0, model)
+	}
+	r.Group, r.Shape = gate.Hash(r.Model, "/"), gate.Hash(r.Model, req.Method)
+	grouped := false
+	for segment := range strings.SplitSeq(req.URL.Path, "/") {
+		switch {
+		case segment == "" || segment == "api" || isVersion(segment):
+		case strings.ContainsAny(segment, "0123456789"):
+			if r.Shape = gate.Hash(r.Shape, "*"); r.Major == 0 {
+				r.Major = gate.Hash(0, segment)
+				r.Shape = gate.Hash(r.Shape, segment)
+			}
+		default:
+			if r.Shape = gate.Hash(r.Shape, segment); !grouped {
+				r.Group, grouped = gate.Hash(r.Group, segment), true
+			}
+		}
+	}
+	return r
+}
+
+func isVersion(segment string) bool {
+	return len(segment) > 1 && len(segment) < 9 && segment[0] == 'v' && segment[1] >= '0' && segment[1] <= '9'
+}
+
+// queueKey is like a route, but takes few enough values to have a queue for each.
+func queueKey(req *http.Request, model string) string {
+	const spread = 64
+	route := routeOf(req, model)
+	key := route.Model + route.Group%spread
+	// Ids as long as Discord's name resources with a quota each.
+	for segment := range strings.SplitSeq(req.URL.Path, "/") {
+		if len(segment) >= 17 && strings.Trim(segment, "0123456789") == "" {
+			key += spread * (gate.Hash(route.Major, req.Method+secret.Path(req.URL.Path)) % spread)
+			break
+		}
+	}
+	return strconv.FormatUint(key, 36)
+}

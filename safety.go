@@ -1,0 +1,145 @@
+package heed
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/heed/heed/verdict"
+)
+
+const standardKeyHeader = "Idempotency-Key"
+
+var errKeyExpired = errors.New("its idempotency key may have expired")
+
+// safety answers "may it be sent again?", which is a separate question from when.
+type safety struct {
+	repeatable bool // by its method, or by declaration
+
+	key      string
+	header   string // where to put the key, if the caller has not
+	lifetime time.Duration
+
+	// applied is when an attempt was first sent that may have been applied. No later error clears it.
+	applied time.Time
+}
+
+func newSafety(req *http.Request, s *settings, call *Call) safety {
+	f := safety{repeatable: s.repeatable || call.Repeatable, applied: call.FirstSent}
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
+		f.repeatable = true
+		return f
+	}
+	f.lifetime = cmp.Or(s.keyLifetime, defaultKeyLifetime)
+	if s.keyHeader != "" {
+		f.key = req.Header.Get(s.keyHeader)
+	}
+	if f.key = cmp.Or(f.key, req.Header.Get(standardKeyHeader)); f.key == "" && s.keyHeader != "" {
+		// A write that went out with no key, or with one now lost, gains nothing from a new one.
+		if f.key, f.header = call.Key, s.keyHeader; f.key == "" && call.FirstSent.IsZero() {
+			f.key = rand.Text()
+		}
+	}
+	return f
+}
+
+// record notes what an attempt did.
+func (f *safety) record(a *attempt, call *Call) {
+	switch {
+	case !f.applied.IsZero():
+	case a.unapplied():
+		if call.Unapplied != nil {
+			call.Unapplied()
+		}
+	case !a.answered():
+		f.applied = a.sent
+	}
+}
+
+// inDoubt reports a write that may have been applied and is not simply repeatable.
+func (f *safety) inDoubt() bool { return !f.repeatable && !f.applied.IsZero() }
+
+// doubtful reports that the write is in doubt and that a does not settle it. A
+// rejection settles it only as the replay of the first attempt's result: an
+// expired token, say, tells nothing about what went before.
+func (f *safety) doubtful(a *attempt) bool {
+	if !f.inDoubt() {
+		return false
+	}
+	return !a.answered() || a.verdict.Kind == verdict.Rejected && a.resp.Header.Get("Idempotent-Replayed") != "true"
+}
+
+// canResend reports whether an attempt sent at the given time could not apply the request twice.
+func (f *safety) canResend(at time.Time) bool {
+	return !f.inDoubt() || f.key != "" && at.Sub(f.applied) < f.lifetime
+}
+
+// resumable reports whether the caller can pick up a write in doubt at the given time.
+func (f *safety) resumable(call *Call, at time.Time) bool {
+	return call.BeforeSend != nil && f.canResend(at)
+}
+
+// conclude keeps an error that ends the call from passing off a write in doubt as unsent.
+func (x *exchange) conclude(err error) error {
+	if err == nil || !x.safety.inDoubt() || x.outer != nil || errors.As(err, new(*UncertainError)) {
+		return err
+	}
+	at := time.Now()
+	if deferred, ok := errors.AsType[*DeferredError](err); ok {
+		at = deferred.Until
+	}
+	if x.safety.resumable(x.call, at) && !errors.As(err, new(*CostError)) {
+		return err
+	}
+	return x.uncertainError(err)
+}
+
+func (x *exchange) uncertainError(cause error) error {
+	e := x.event(EventUncertain, slog.LevelWarn)
+	e.Message, e.Source = cause.Error(), x.report.Source
+	x.transport.emit(x.call, e)
+	return &UncertainError{Scope: x.scope.name, Response: x.last, Err: cause}
+}
+
+// rewind returns the request's body for another attempt.
+func (x *exchange) rewind() (io.ReadCloser, error) {
+	switch {
+	case x.req.Body == nil || x.req.Body == http.NoBody:
+		return x.req.Body, nil
+	case x.req.GetBody == nil:
+		return nil, errors.New("the body cannot be read again")
+	default:
+		return x.req.GetBody()
+	}
+}
+
+// blockHiddenResend stops net/http from sending a keyed write again by itself,
+// past the gate, when a reused connection drops. It does that only if it finds
+// the header under its canonical name and can replay the body. An empty body
+// cannot be made unreplayable without changing how the request is framed, so
+// there the header is spelt differently, which means the same on the wire.
+func blockHiddenResend(out *http.Request) {
+	for canonical, lower := range map[string]string{standardKeyHeader: "idempotency-key", "X-Idempotency-Key": "x-idempotency-key"} {
+		values, keyed := out.Header[canonical]
+		switch {
+		case !keyed:
+		case out.Body != nil && out.Body != http.NoBody:
+			out.GetBody = nil
+		default:
+			out.Header = out.Header.Clone()
+			delete(out.Header, canonical)
+			out.Header[lower] = values
+		}
+	}
+}
+
+func closeBody(body io.ReadCloser) {
+	if body != nil {
+		body.Close()
+	}
+}

@@ -1,0 +1,106 @@
+package heed
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/heed/heed/internal/gate"
+)
+
+// Whether a limit is on the address or on the credential is worked out from
+// traffic that was going out anyway. heed never probes for it.
+
+const (
+	limitOnAddress    = "address"
+	limitOnCredential = "credential"
+	limitNotKnown     = "not known"
+	// enoughEvidence is how many closures must agree.
+	enoughEvidence = 2
+)
+
+// weighSharing compares the named scope with those that differ from it only by credential.
+func weighSharing(name string, states map[string]*gate.State) Sharing {
+	stem, _, _ := strings.Cut(name, "#")
+	var sum gate.Evidence
+	others := 0
+	for other, state := range states {
+		if otherStem, _, _ := strings.Cut(other, "#"); other == name || otherStem != stem || states[name] == nil {
+			continue
+		}
+		others++
+		e := gate.Compare(states[name], state)
+		if e.Together > enoughEvidence && e.Together > 4*e.Apart {
+			return Sharing{
+				Limit:    limitOnAddress,
+				Evidence: fmt.Sprintf("while one credential was shut out, another was refused too %d times and accepted %d times", e.Together, e.Apart),
+				Advice:   `join them with --scope host (scope = "host" in heed.toml), and stagger the jobs: more credentials will not help`,
+			}
+		}
+		sum.Together, sum.Apart = sum.Together+e.Together, sum.Apart+e.Apart
+	}
+	switch {
+	case sum.Apart >= enoughEvidence:
+		return Sharing{
+			Limit:    limitOnCredential,
+			Evidence: fmt.Sprintf("while one credential was shut out, another was accepted %d times", sum.Apart),
+			Advice:   "give each purpose its own credential, so that one job cannot starve another",
+		}
+	case others == 0:
+		return Sharing{Limit: limitNotKnown, Evidence: "only one credential has been used here"}
+	default:
+		return Sharing{Limit: limitNotKnown, Evidence: "too few requests were sent while another credential was shut out"}
+	}
+}
+
+// An adviser spaces out the looks at other scopes, and gives its advice once for an origin.
+type adviser struct {
+	mu      sync.Mutex
+	next    time.Time
+	gap     time.Duration
+	advised map[string]bool
+}
+
+func (a *adviser) due(origin string, now time.Time) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.advised[origin] || now.Before(a.next) {
+		return false
+	}
+	a.gap = min(a.gap+a.gap/4+500*time.Millisecond, 10*time.Minute)
+	a.next = now.Add(a.gap)
+	return true
+}
+
+func (a *adviser) give(origin string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.advised == nil {
+		a.advised = map[string]bool{}
+	}
+	a.advised[origin] = true
+}
+
+// adviseOnSharing is called after a refusal, when the call has to wait anyway.
+func (x *exchange) adviseOnSharing() {
+	h := x.scope.hub
+	stem, _, hasCredential := strings.Cut(x.scope.name, "#")
+	if !hasCredential || h.down.Load() || !x.transport.advice.due(stem, time.Now()) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(x.req.Context(), 250*time.Millisecond)
+	defer cancel()
+	states, _, err := h.states(ctx, stem)
+	if err != nil {
+		return
+	}
+	if sharing := weighSharing(x.scope.name, states); sharing.Limit == limitOnAddress {
+		x.transport.advice.give(stem)
+		e := x.event(EventAdvice, slog.LevelInfo)
+		e.Message = fmt.Sprintf("two credentials seem to share one limit at %s: %s; %s", x.origin, sharing.Evidence, sharing.Advice)
+		x.transport.emit(x.call, e)
+	}
+}
