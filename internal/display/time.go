@@ -37,17 +37,17 @@ func Duration(d time.Duration) string {
 // ParseDuration reads a length of time as people write it: "90s", "1h30m",
 // "7d", or a bare number of seconds.
 func ParseDuration(text string) (time.Duration, error) {
-	spelled, scale := text, time.Duration(1)
+	spelled, scale := text, int64(1)
 	if days, ok := strings.CutSuffix(text, "d"); ok {
 		spelled, scale = days+"h", 24
 	} else if _, err := strconv.ParseFloat(text, 64); err == nil {
 		spelled += "s"
 	}
 	d, err := time.ParseDuration(spelled)
-	if err != nil || d < 0 || d > 100*365*day/scale || scale > 1 && strings.ContainsAny(text, "hms") {
+	if err != nil || d < 0 || int64(d) > int64(100*365*day)/scale || scale > 1 && strings.ContainsAny(text, "hms") {
 		return 0, fmt.Errorf("%q is not a length of time: write it like 30s, 5m, 2h or 7d", text)
 	}
-	return d * scale, nil
+	return d * time.Duration(scale), nil
 }
 
 // Pace writes requests a second in the unit that suits it: "17.5/s", "30/m".

@@ -134,17 +134,14 @@ func (t *timeline) addTicks() {
 
 // roundStep returns a length of time that people count in, of at least d.
 func roundStep(d time.Duration) time.Duration {
-	const day = 24 * time.Hour
-	for _, unit := range []time.Duration{time.Second, time.Minute} {
-		for _, n := range []time.Duration{1, 2, 5, 10, 15, 30} {
-			if n*unit >= d {
-				return n * unit
-			}
-		}
-	}
-	for _, n := range []time.Duration{1, 2, 3, 6, 12} {
-		if n*time.Hour >= d {
-			return n * time.Hour
+	const second, minute, hour, day = time.Second, time.Minute, time.Hour, 24 * time.Hour
+	for _, step := range []time.Duration{
+		second, 2 * second, 5 * second, 10 * second, 15 * second, 30 * second,
+		minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute,
+		hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour,
+	} {
+		if step >= d {
+			return step
 		}
 	}
 	return d.Truncate(day) + day
