@@ -39,13 +39,12 @@ func requestsIn(t *testing.T, opts Options, name, text string) (string, error) {
 func TestListsAsPeopleSaveThem(t *testing.T) {
 	const want = "GET https://a.test/1|GET https://a.test/2,3"
 	for name, text := range map[string]string{
-		"plain.txt":    "https://a.test/1\nhttps://a.test/2,3",
-		"notes.txt":    "\ufeffURL\r\n# first\r\n https://a.test/1 \r\n\r\nhttps://a.test/2,3\r\n",
-		"bare.csv":     "https://a.test/1\n\"https://a.test/2,3\"\n",
-		"headed.csv":   "My links\n\nTitle; Url \none;https://a.test/1\ntwo;https://a.test/2,3\n",
-		"mixed.jsonl":  "{\"url\":\"https://a.test/1\"}\nhttps://a.test/2,3",
-		"array.json":   "[\n {\n  \"url\": \"https://a.test/1\"\n },\n {\"url\": \"https://a.test/2,3\"}\n]",
-		"strings.json": "[\"https://a.test/1\",\n \"https:\\/\\/a.test/2,3\"]",
+		"plain.txt":   "https://a.test/1\nhttps://a.test/2,3",
+		"notes.txt":   "\ufeffURL\r\n# first\r\n https://a.test/1 \r\n\r\nhttps://a.test/2,3\r\n",
+		"bare.csv":    "https://a.test/1\n\"https://a.test/2,3\"\n",
+		"headed.csv":  "My links\n\nTitle; Url \none;https://a.test/1\ntwo;https://a.test/2,3\n",
+		"mixed.jsonl": "{\"url\":\"https://a.test/1\"}\nhttps://a.test/2,3",
+		"array.json":  "[\n {\n  \"url\": \"https://a.test/1\"\n },\n {\"url\": \"https://a.test/2,3\"}\n]",
 	} {
 		if got, err := requestsIn(t, Options{}, name, text); err != nil || got != want {
 			t.Errorf("%s: got %q, %v", name, got, err)

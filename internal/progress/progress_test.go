@@ -1,0 +1,58 @@
+package progress
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/job"
+)
+
+func TestGaugeShowsRateTimeLeftAndTheWait(t *testing.T) {
+	var g gauge
+	start := time.Unix(1000, 0)
+	now := start.Add(10 * time.Second)
+	g.set(job.Progress{}, start)
+	p := job.Progress{Counts: job.Counts{Total: 1000, Done: 598, Failed: 2, Pending: 400}, Finished: 200} // the rest were done in an earlier run
+	g.set(p, now)
+	if got := g.status(now) + g.waiting(now); got != "598/1000 done, 2 failed, 20/s, 20s left" {
+		t.Errorf("got %q", got)
+	}
+	p.Wait = job.Wait{Scope: "api\x1b[2J", Until: now.Add(time.Hour), Basis: "Retry-After", Source: heed.SourceOrigin}
+	g.set(p, now)
+	if got := g.status(now) + "|" + g.waiting(now); !strings.HasSuffix(got, `1h left|waiting 1h (Retry-After, from the server) for api\x1b[2J`) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOffATerminalEachWaitIsALineAndAdviceComesOnce(t *testing.T) {
+	var out strings.Builder
+	d := New(&out, Options{})
+	for range 2 * maxRepeats {
+		d.Update(job.Progress{Counts: job.Counts{Total: 5}})
+		d.Event(heed.Event{Kind: heed.EventWait, Wait: time.Second, Basis: "Retry-After"})
+		d.Event(heed.Event{Kind: heed.EventWait, Wait: time.Second, Basis: heed.BasisError})
+		d.Event(heed.Event{Kind: heed.EventAdvice, Message: "join them"})
+	}
+	d.Close()
+	for text, want := range map[string]int{"Retry-After": 2 * maxRepeats, heed.BasisError: maxRepeats, "heed log": 1, "join them": 1, "\x1b": 0, "\r": 0} {
+		if got := strings.Count(out.String(), text); got != want {
+			t.Errorf("%q appears %d times, want %d", text, got, want)
+		}
+	}
+}
+
+func TestSummaryHidesURLsInItsCause(t *testing.T) {
+	s := Summary{Summary: job.Summary{Reason: job.Deferred, Cause: errors.New(`Get "https://a.test/?token=SECRET": refused`)}}
+	var asJSON strings.Builder
+	if err := s.WriteJSON(&asJSON); err != nil {
+		t.Fatal(err)
+	}
+	for _, got := range []string{s.Text(), asJSON.String()} {
+		if strings.Contains(got, "SECRET") || !strings.Contains(got, "refused") || !strings.Contains(got, "a.test") {
+			t.Errorf("got %s", got)
+		}
+	}
+}
