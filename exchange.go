@@ -181,7 +181,7 @@ const (
 func (x *exchange) afterError(a *attempt) step {
 	v := &a.verdict
 	x.asking.request.Retry = x.asking.request.Retry || !v.Alone
-	if a.finding.Outage && !a.finding.Alone {
+	if a.finding.Outage {
 		return step{again: true} // probes are the scope's, and use up none of this call's attempts
 	}
 	allowed := cmp.Or(x.settings.errors, defaultErrors)

@@ -61,13 +61,11 @@ func (x *exchange) observe(a *attempt) {
 	}
 	x.tell(x.scope, (*observing)(a))
 
-	if v.Kind == verdict.ServerError || v.Kind == verdict.Limited {
-		if x.firstFailure == 0 {
-			x.firstFailure = a.ticket.Number()
-		}
-		if v.Kind == verdict.ServerError {
-			x.failures++
-		}
+	if v.Kind == verdict.ServerError && x.failures == 0 || v.Kind == verdict.Limited && x.firstFailure == 0 {
+		x.firstFailure = a.ticket.Number()
+	}
+	if v.Kind == verdict.ServerError {
+		x.failures++
 	}
 	if x.pace = a.finding.Pace; x.heard() {
 		x.emitResponse(a)

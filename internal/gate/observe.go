@@ -18,7 +18,7 @@ type Outcome struct {
 	// Uncertain marks a write whose outcome is unknown.
 	Uncertain bool
 	// Failures counts the same request's earlier errors, and FirstFailure is
-	// the number of the ticket that met its first error or refusal.
+	// the number of the ticket that met the first or, failing that, its first refusal.
 	Failures     int
 	FirstFailure uint64
 }
