@@ -42,7 +42,7 @@ var plantedFiles = map[string]string{
 	"bad.jsonl": `{"url":"{url}","headers":{"X-Api-Key":"planted-row\n"}}`,
 	"cut.jsonl": `{"url":"{url}","json":{"password":planted-body`,
 	"table.csv": "id,password\n1,planted-cell\n",
-	"pages.txt": "https://site.example/a\n",
+	"pages.txt": "{api}/a\n",
 	"posts.csv": "title,content\nA title,planted-content\n",
 }
 
@@ -57,9 +57,9 @@ var senders = []string{
 	"fetch -o body -u planted-user:planted-password -d password=planted-body {url}",
 	"fetch -o body http://planted-user:planted/password@127.0.0.1/",
 	"wait {url}",
-	"push baidu pages.txt --site https://site.example --endpoint {api}",
-	"push bing pages.txt --site https://site.example --endpoint {api}",
-	"push indexnow pages.txt --site https://site.example --endpoint {api}",
+	"push baidu pages.txt --site {api} --endpoint {api}",
+	"push bing pages.txt --site {api} --endpoint {api}",
+	"push indexnow pages.txt --site {api} --endpoint {api}",
 	"import anqicms posts.csv --url {api} --category 1",
 }
 
