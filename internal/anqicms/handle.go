@@ -19,6 +19,9 @@ const maxSetbacks = 5
 
 // Handle imports one document. It is a [job.Handler].
 func (im *Importer) Handle(ctx context.Context, task *job.Task) job.Outcome {
+	if im.putOff != nil {
+		return *im.putOff
+	}
 	var d document
 	if err := json.Unmarshal(task.Data, &d); err != nil {
 		return job.Outcome{State: job.Failed, Err: err}
