@@ -29,7 +29,10 @@ type document struct {
 	Repeat bool `json:"repeat,omitempty"`
 }
 
-func (d document) key() string { return keyPrefix + source.Digest(d.Title()) }
+// key stays the same when an editor saves the title with other bytes for its accents or spaces.
+func (d document) key() string {
+	return keyPrefix + source.Digest(norm.NFC.String(strings.ReplaceAll(d.Title(), "\u00a0", " ")))
+}
 
 // origin returns the origin_url that the document is sent with.
 func (d document) origin() string { return cmp.Or(d.Form.Get("origin_url"), d.key()) }
@@ -52,6 +55,8 @@ func fold(title string) string {
 		switch {
 		case unicode.Is(unicode.Mn, r):
 			return -1
+		case r == '\u00a0':
+			return ' '
 		case r > 0xFFFF:
 			return unicode.ReplacementChar
 		}

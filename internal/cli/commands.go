@@ -6,6 +6,7 @@ import "github.com/spf13/cobra"
 var workCommands = []func(*app) *cobra.Command{
 	(*app).demoCommand,
 	(*app).runCommand,
+	(*app).importCommand,
 	(*app).settleCommand,
 	(*app).exportCommand,
 	(*app).fetchCommand,

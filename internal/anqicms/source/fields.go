@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/width"
 )
 
 // A setter puts a value that is not empty into a document, or says why it can't.
@@ -81,7 +82,7 @@ var (
 )
 
 func parseInteger(text string) (int64, error) {
-	if m := wholeNumber.FindStringSubmatch(text); m != nil {
+	if m := wholeNumber.FindStringSubmatch(width.Fold.String(text)); m != nil {
 		if n, err := strconv.ParseInt(m[1], 10, 64); err == nil {
 			return n, nil
 		}
@@ -97,7 +98,7 @@ func setInteger(b *builder, field string, v value) error {
 
 // setID lets a number be the document's id on the site. Any other id only names the row.
 func setID(b *builder, field string, v value) error {
-	if !numberLike.MatchString(v.text) {
+	if !numberLike.MatchString(width.Fold.String(v.text)) {
 		b.ID = v.text
 		return nil
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // Windows and small containers have no zone files
+
+	"golang.org/x/text/width"
 )
 
 // A DateOrder says which of the day and the month comes first.
@@ -62,7 +64,7 @@ func number(digits string) int {
 // parseTime returns the one spelling that the site reads. It ignores any other,
 // and publishes the document at once.
 func parseTime(text string, serverZone *time.Location, order DateOrder) (string, error) {
-	t, zoned, err := readTime(strings.ToLower(strings.Join(strings.Fields(text), " ")), order)
+	t, zoned, err := readTime(strings.ToLower(strings.Join(strings.Fields(width.Fold.String(text)), " ")), order)
 	switch {
 	case err != nil:
 		return "", err
@@ -79,7 +81,7 @@ func parseTime(text string, serverZone *time.Location, order DateOrder) (string,
 var (
 	unixTime = regexp.MustCompile(`^(\d{10})(\d{3})?$`)
 	// The parts are the date, a half of the day, hours, minutes, seconds, a half again, and the zone.
-	dateAndClock = regexp.MustCompile(`^(.*?(?:\d(?:t|,? at |,? )|日 ?))(上午|下午|晚上)? ?(\d\d?)(?:[:：点时](?:(\d\d)分?)?(?:[:：]?(\d\d)秒?(?:[.,]\d+)?)?)? ?([ap]\.?m\.?)? ?([a-z+-].*)?$`)
+	dateAndClock = regexp.MustCompile(`^(.*?(?:\d(?:t|,? at |,? )|日 ?))(上午|下午|晚上)? ?(\d\d?)(?:[:点时](?:(\d\d)分?)?(?::?(\d\d)秒?(?:[.,]\d+)?)?)? ?([ap]\.?m\.?)? ?([a-z+-].*)?$`)
 )
 
 // readTime returns the zero time for a text that is not one.
