@@ -41,7 +41,7 @@ outcome is unknown exits with 3.`,
   for id in 1 2 3; do heed fetch -f --rate 10/m -o "$id.json" "https://api.example.com/items/$id"; done`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			flags.URL = args[0]
+			flags.URL, flags.Repeatable = args[0], flags.engine.repeatable
 			if cmd.Flags().Changed("proxy") && flags.engine.proxy == "" {
 				flags.engine.proxy = "direct"
 			}

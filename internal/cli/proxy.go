@@ -11,11 +11,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/config"
-	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/proxy"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/metrics"
@@ -87,8 +85,10 @@ func (a *app) proxy(ctx context.Context, flags *proxyFlags) error {
 	if flags.Upstreams, err = proxyUpstreams(flags.upstreams, eng.config); err != nil {
 		return usageError(err)
 	}
-	if flags.Token, err = a.proxyToken(flags.tokenFile); err != nil {
-		return usageError(err)
+	if flags.tokenFile != "" || a.getenv(proxyTokenVariable) != "" {
+		if flags.Token, err = a.readToken(proxyTokenVariable, flags.tokenFile); err != nil {
+			return err
+		}
 	}
 	sidecar, err := proxy.New(flags.Config)
 	if err != nil {
@@ -141,23 +141,4 @@ func proxyUpstreams(args []string, cfg *config.Config) ([]proxy.Upstream, error)
 		upstreams = append(upstreams, proxy.Upstream{Name: name, URL: u})
 	}
 	return upstreams, nil
-}
-
-func (a *app) proxyToken(path string) (string, error) {
-	token := a.getenv(proxyTokenVariable)
-	if path != "" {
-		file, err := input.Open(path, a.stdin, "")
-		if err != nil {
-			return "", fmt.Errorf("--token-file: %w", err)
-		}
-		defer file.Close()
-		if token, err = file.Text(); err != nil {
-			return "", fmt.Errorf("--token-file: %w", err)
-		}
-	}
-	token = strings.TrimSpace(token)
-	if path != "" && token == "" || !httpguts.ValidHeaderFieldValue(token) {
-		return "", errors.New("the sidecar's token must be one line of text")
-	}
-	return token, nil
 }

@@ -3,17 +3,18 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/heed/heed"
-	"github.com/heed/heed/internal/writes"
 	"github.com/heed/heed/job"
 )
 
@@ -38,6 +39,9 @@ type Options struct {
 	Include    bool   // -i
 	DumpHeader string // -D
 	WriteOut   string // -w
+
+	// Repeatable says that the transport has been told that a repeat does no harm.
+	Repeatable bool
 }
 
 // A Fetch is a request that is ready to send.
@@ -104,9 +108,14 @@ func (f *Fetch) chain(ctx context.Context, transport http.RoundTripper) job.Outc
 			}
 			return outcome
 		}
-		written = written || r.watch.MayBeApplied() && r.resp.StatusCode <= http.StatusSeeOther
+		written = written || !f.repeatable(h) && r.resp.StatusCode <= http.StatusSeeOther
 		h = h.follow(r.resp.StatusCode, next)
 	}
+}
+
+func (f *Fetch) repeatable(h hop) bool {
+	idempotent := []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete}
+	return f.Repeatable || slices.Contains(idempotent, cmp.Or(f.Method, h.method))
 }
 
 // A result is what came of one hop.
@@ -115,17 +124,24 @@ type result struct {
 	resp   *http.Response
 	err    error
 	report heed.Report
-	watch  writes.Watch
+	status int // of the last attempt, even if it was a proxy's reply to CONNECT; zero for no reply
 }
 
 func (f *Fetch) send(ctx context.Context, transport http.RoundTripper, h hop) *result {
 	r := &result{hop: h}
 	call := heed.CallFrom(ctx)
 	call.Report = &r.report
-	r.watch.Attach(&call)
+	call.OnEvent = func(e heed.Event) {
+		if e.Kind == heed.EventResponse {
+			r.status = e.Status
+		}
+	}
 	var req *http.Request
 	if req, r.err = h.request(heed.WithCall(ctx, call), f.Method); r.err == nil {
 		r.resp, r.err = transport.RoundTrip(req)
+	}
+	if r.resp != nil {
+		r.status = r.resp.StatusCode // a cache makes no attempt
 	}
 	return r
 }

@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -26,10 +25,6 @@ func (r *result) judge(strict bool) job.Outcome {
 	default:
 		o.Err = r.explainError()
 	}
-	refused := r.err == nil && r.report.Verdict.Kind == verdict.Rejected
-	if o.State != job.Uncertain && r.watch.MayBeApplied() && !refused {
-		o.State, o.Err = job.Uncertain, fmt.Errorf("the write may or may not have been applied: %w", o.Err)
-	}
 	return o
 }
 
@@ -45,18 +40,20 @@ func (r *result) heldByLimit(o job.Outcome) bool {
 	return o.Reason == job.Deferred && (r.err != nil || r.report.Verdict.Kind == verdict.Limited)
 }
 
-// lastReply returns the reply, which one of heed's errors may carry, or nil.
+// lastReply returns the reply to the last attempt, which one of heed's errors may carry, or nil.
 func (r *result) lastReply() *http.Response {
+	resp := r.resp
 	if e, ok := errors.AsType[*heed.UncertainError](r.err); ok {
-		return e.Response
+		resp = e.Response
+	} else if e, ok := errors.AsType[*heed.DeferredError](r.err); ok {
+		resp = e.Response
+	} else if e, ok := errors.AsType[*heed.ReviewError](r.err); ok {
+		resp = e.Response
 	}
-	if e, ok := errors.AsType[*heed.DeferredError](r.err); ok {
-		return e.Response
+	if r.err != nil && resp != nil && resp.StatusCode != r.status {
+		return nil // an earlier attempt's
 	}
-	if e, ok := errors.AsType[*heed.ReviewError](r.err); ok {
-		return e.Response
-	}
-	return r.resp
+	return resp
 }
 
 // answered says who made the last reply, and what it was.
@@ -70,7 +67,7 @@ func (r *result) answered() string {
 	case r.report.Source == heed.SourceUnknown:
 		who += ", or the proxy before it,"
 	}
-	text := who + " answered " + display.Status(r.lastReply().StatusCode)
+	text := who + " answered " + display.Status(r.status)
 	if reason := r.report.Verdict.Reason; reason != "" {
 		text += fmt.Sprintf(" (%q)", reason)
 	}
@@ -83,12 +80,10 @@ func (r *result) answered() string {
 func (r *result) explainError() error {
 	err := withoutPrefix{r.err}
 	switch {
-	case r.lastReply() != nil:
+	case errors.As(r.err, new(*heed.ProxyError)):
+		return err // it names the proxy and its status
+	case r.status != 0:
 		return fmt.Errorf("%s: %w", r.answered(), err)
-	case r.report.Source == heed.SourceProxy:
-		return err // it gives the proxy's status
-	case errors.Is(r.err, context.DeadlineExceeded) && !errors.As(r.err, new(*heed.DeferredError)):
-		return fmt.Errorf("no reply from %s in time: %w", secret.Origin(r.hop.url), err)
 	case r.report.Attempts > 0:
 		return fmt.Errorf("no reply from %s: %w", secret.Origin(r.hop.url), err)
 	}

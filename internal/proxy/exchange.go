@@ -14,7 +14,6 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/spool"
-	"github.com/heed/heed/internal/writes"
 )
 
 // An exchange is one caller's request on its way through the sidecar.
@@ -30,8 +29,8 @@ type exchange struct {
 	unread bool        // the caller may still be sending
 	failed bool        // the reply is a refusal or an error
 
-	report heed.Report
-	watch  writes.Watch
+	report    heed.Report
+	unapplied int // how many of the attempts are known to have done nothing
 }
 
 // noLog stands in for the reverse proxy's log, which would print errors with
@@ -70,7 +69,7 @@ func (x *exchange) forward() (p *problem) {
 		return p
 	}
 	call.Stop, call.Report = x.server.stopping, &x.report
-	x.watch.Attach(&call)
+	call.Unapplied = func() { x.unapplied++ }
 
 	r := x.in.WithContext(heed.WithCall(x.in.Context(), call))
 	if p := x.takeBody(r); p != nil {

@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -18,10 +17,6 @@ import (
 
 // passOn prepares the upstream's reply for the caller.
 func (x *exchange) passOn(resp *http.Response) error {
-	if x.report.Verdict.Kind == verdict.Limited && x.watch.MayBeApplied() && resp.StatusCode/100 == 4 {
-		// This refusal would say that the write was not applied, but an earlier attempt may have been.
-		return fmt.Errorf("an attempt went unanswered, and the later ones were refused with %d", resp.StatusCode)
-	}
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		x.leaveQueue()
 		return nil
@@ -42,9 +37,6 @@ func (x *exchange) markFailure(resp *http.Response) {
 		member += ";rejected" // nothing was retried, and any advice on retrying is the upstream's
 	} else {
 		adviseRetry(resp.Header, false)
-		if x.watch.MayBeApplied() {
-			resp.Header.Set(headerOutcome, outcomeUnknown)
-		}
 		if at := x.report.RetryAt; !at.IsZero() && resp.Header.Get("Retry-After") == "" {
 			setRetryAfter(resp.Header, time.Until(at))
 		}
@@ -70,32 +62,29 @@ func setRetryAfter(header http.Header, wait time.Duration) {
 	header.Set("Retry-After-Ms", strconv.FormatInt(ms, 10))
 }
 
-// fail answers for a call that ended in an error.
+// fail answers for a call that ended in an error. Where the upstream's last
+// reply tells the truth about it, that is more use than the sidecar's words.
 func (x *exchange) fail(err error) {
-	if last := x.lastReply(err); last == nil || !x.relay(last) {
+	var last *http.Response
+	if uncertain, ok := errors.AsType[*heed.UncertainError](err); ok {
+		// Any other reply would say that the write was not applied.
+		if last = uncertain.Response; last != nil && last.StatusCode < 500 && !x.report.Verdict.HasData {
+			last = nil
+		}
+		x.w.Header().Set(headerOutcome, outcomeUnknown)
+	} else if review, ok := errors.AsType[*heed.ReviewError](err); ok && review.Reason == heed.UnreadableWait {
+		last = review.Response
+	}
+	if last == nil || !x.relay(last) {
 		x.refuse(x.explain(err))
 	}
-}
-
-// lastReply returns the upstream's reply if it tells the caller the truth about
-// a call that ended in err. Its own words are then more use than the sidecar's.
-func (x *exchange) lastReply(err error) *http.Response {
-	if uncertain, ok := errors.AsType[*heed.UncertainError](err); ok {
-		if resp := uncertain.Response; resp != nil && resp.StatusCode/100 != 4 {
-			return resp
-		}
-	} else if review, ok := errors.AsType[*heed.ReviewError](err); ok && !x.watch.MayBeApplied() {
-		if review.Reason == heed.UnreadableWait {
-			return review.Response
-		}
-	}
-	return nil
 }
 
 // relay sends a reply that came inside an error, unless only part of it was kept.
 func (x *exchange) relay(resp *http.Response) bool {
 	body, err := io.ReadAll(resp.Body)
-	if err != nil || len(body) >= verdict.PeekLimit || int64(len(body)) < resp.ContentLength {
+	cutShort := resp.ContentLength >= 0 && resp.Header.Get("Content-Length") == ""
+	if err != nil || cutShort {
 		return false
 	}
 	for _, hopByHop := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Trailer", "Upgrade"} {
@@ -113,9 +102,6 @@ func (x *exchange) explain(err error) *problem {
 	if _, uncertain := errors.AsType[*heed.UncertainError](err); uncertain {
 		return unknown(err, message+". Ask the API before you send it again")
 	}
-	if x.watch.MayBeApplied() {
-		return unknown(err, "the write may or may not have been applied: "+message)
-	}
 	if deferred, ok := errors.AsType[*heed.DeferredError](err); ok {
 		return &problem{status: http.StatusTooManyRequests, cause: causeRequest, code: "deferred", message: message, retryAt: deferred.Until}
 	}
@@ -129,7 +115,7 @@ func (x *exchange) explain(err error) *problem {
 		return busy("the sidecar is stopping: send the request again")
 	}
 	p := unsent(err, message)
-	if x.watch.Sent && !x.report.Unsent {
+	if x.unapplied < x.report.Attempts { // only a request that is safe to repeat gets here
 		p = unknown(err, message)
 	}
 	p.retryAt = x.report.RetryAt
