@@ -1,0 +1,143 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/valkey-io/valkey-go"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/testenv"
+	"github.com/heed/heed/store/redisstore"
+)
+
+const (
+	fleetProcesses = 16
+	fleetWarmUp    = time.Second
+	fleetRun       = 3 * time.Second
+)
+
+// BenchmarkRedisFleet runs 16 processes flat out on one scope of one Redis. The
+// API is a function that answers at once, so admission is all that is timed.
+// The peer is the same fleet doing one bare INCR for each request. The least
+// share is the slowest process's, where 1 is an even one.
+//
+//	go test -run '^$' -bench RedisFleet -benchtime 1x
+func BenchmarkRedisFleet(b *testing.B) {
+	if role := os.Getenv("BENCH_FLEET_ROLE"); role != "" {
+		fleetMember(b, role)
+	}
+	for _, goroutines := range []int{1, 8, 64} {
+		b.Run(fmt.Sprintf("goroutines=%d", goroutines), func(b *testing.B) {
+			addr := testenv.StartRedis(b).Addr
+			peer, _ := runFleet(b, "peer", addr, goroutines)
+			admitted, leastShare := runFleet(b, "heed", addr, goroutines)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(admitted, "admitted/s")
+			b.ReportMetric(peer, "INCR/s")
+			b.ReportMetric(admitted/peer, "ratio")
+			b.ReportMetric(leastShare, "least-share")
+		})
+	}
+}
+
+func runFleet(b *testing.B, role, addr string, goroutines int) (perSecond, leastShare float64) {
+	// The members share this machine's clock, so they all count over the same interval.
+	from := time.Now().Add(2 * fleetWarmUp)
+	counts := make([]int, fleetProcesses)
+	var wg sync.WaitGroup
+	for i := range counts {
+		member := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkRedisFleet$")
+		member.Env = append(os.Environ(), "BENCH_FLEET_ROLE="+role, "BENCH_FLEET_REDIS="+addr,
+			"BENCH_FLEET_GOROUTINES="+strconv.Itoa(goroutines), "BENCH_FLEET_FROM="+from.Format(time.RFC3339Nano))
+		wg.Go(func() {
+			output, err := member.CombinedOutput()
+			if _, scanErr := fmt.Sscan(string(output), &counts[i]); err != nil || scanErr != nil {
+				b.Errorf("a member failed: %v\n%s", err, output)
+			}
+		})
+	}
+	wg.Wait()
+	total := 0.0
+	for _, n := range counts {
+		total += float64(n)
+	}
+	return total / fleetRun.Seconds(), float64(slices.Min(counts)) * fleetProcesses / total
+}
+
+// fleetMember prints how many requests it made in the timed interval, and exits.
+func fleetMember(b *testing.B, role string) {
+	goroutines, _ := strconv.Atoi(os.Getenv("BENCH_FLEET_GOROUTINES"))
+	from, _ := time.Parse(time.RFC3339Nano, os.Getenv("BENCH_FLEET_FROM"))
+	connect := fleetPeer
+	if role == "heed" {
+		connect = fleetHeed
+	}
+	request, err := connect(os.Getenv("BENCH_FLEET_REDIS"))
+	if err != nil {
+		b.Fatal(err)
+	}
+	var count atomic.Int64
+	for range goroutines {
+		go func() {
+			for {
+				if err := request(); err != nil {
+					fleetAbort(err)
+				}
+				count.Add(1)
+			}
+		}()
+	}
+	time.Sleep(time.Until(from))
+	before := count.Load()
+	time.Sleep(time.Until(from.Add(fleetRun)))
+	fmt.Println(count.Load() - before)
+	os.Exit(0)
+}
+
+func fleetAbort(why any) {
+	fmt.Fprintln(os.Stderr, why)
+	os.Exit(1)
+}
+
+func fleetPeer(addr string) (func() error, error) {
+	client, err := valkey.NewClient(valkey.ClientOption{InitAddress: []string{addr}, DisableCache: true})
+	return func() error { return client.Do(context.Background(), client.B().Incr().Key("peer").Build()).Error() }, err
+}
+
+func fleetHeed(addr string) (func() error, error) {
+	shared, err := redisstore.Open("redis://" + addr)
+	if err != nil {
+		return nil, err
+	}
+	// A rate that is never reached, so that each request has to be counted in the store.
+	transport := heed.NewTransport(fleetAPI{}, heed.WithStore(shared), heed.WithRate(heed.Rate{Count: 10_000_000, Per: time.Second}),
+		heed.WithEvents(func(e heed.Event) {
+			if e.Kind == heed.EventStore {
+				fleetAbort(e.Message) // what is admitted without the store does not count
+			}
+		}))
+	req, err := http.NewRequest(http.MethodGet, "http://api.invalid/items", nil)
+	return func() error {
+		resp, err := transport.RoundTrip(req)
+		if err != nil {
+			return err
+		}
+		return resp.Body.Close()
+	}, err
+}
+
+type fleetAPI struct{}
+
+func (fleetAPI) RoundTrip(req *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody, Request: req}, nil
+}
