@@ -191,6 +191,7 @@ func (a *attempt) read(out *http.Request) {
 		a.readError()
 		return
 	}
+	sentAs := cmp.Or(a.resp.Request, out)
 	a.resp.Request = out
 	hooks := x.settings.hooks
 	if x.call.Hook != nil || a.hooks != nil {
@@ -198,6 +199,7 @@ func (a *attempt) read(out *http.Request) {
 	}
 	a.verdict = verdict.Read(a.resp, verdict.Peek(a.resp), a.ended, hooks...)
 	a.resp.Request = x.req
+	x.waiter.watcher.saw(a, sentAs)
 
 	made, plain := a.verdict.Proxy, x.proxy != nil && x.req.URL.Scheme == "http" && x.proxy.Scheme != "socks5" && x.proxy.Scheme != "socks5h"
 	switch {

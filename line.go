@@ -46,6 +46,7 @@ type waiter struct {
 	// bound is the longest single wait that it accepts, and deadline the latest end.
 	bound    time.Duration
 	deadline time.Time
+	watcher  *watcher
 }
 
 func (w *waiter) signal() {
@@ -154,7 +155,9 @@ func (s *shared) turnBack(w *waiter, d gate.Decision, now time.Time) (news bool)
 	} else if longer {
 		// Those who cannot wait that long are told now, not when their turn comes.
 		for e := l.waiters.Front(); e != nil; e = e.Next() {
-			if other := e.Value.(*waiter); other != w && !other.fits(until, now) {
+			other := e.Value.(*waiter)
+			other.watcher.expect(until)
+			if other != w && !other.fits(until, now) {
 				other.signal()
 			}
 		}

@@ -20,6 +20,8 @@ type settings struct {
 	machine   bool
 	listeners []func(Event)
 	apis      []api
+	cacheDir  string
+	cacheSize int64 // zero for no cache
 
 	scope              Scope
 	limits             gate.Limits

@@ -25,7 +25,7 @@ func (x *exchange) stack() {
 	if !ok || !outer.sending.Load() {
 		return
 	}
-	x.outer = outer
+	x.outer, x.waiter.watcher = outer, outer.x.waiter.watcher
 	call := outer.x.call
 	x.call = &Call{Job: call.Job, Batch: call.Batch, MaxWait: call.MaxWait, Deadline: call.Deadline, Stop: call.Stop, Cost: call.Cost}
 	if outer.timer != nil {

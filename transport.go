@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/heed/heed/internal/cache"
 	"github.com/heed/heed/internal/gate"
 	"github.com/heed/heed/internal/secret"
 )
@@ -27,6 +28,7 @@ type Transport struct {
 	own        *hub
 	err        error
 	advice     adviser
+	cache      *cache.Cache // nil for none
 }
 
 // NewTransport returns a transport that sends through base, or through a copy
@@ -38,6 +40,9 @@ func NewTransport(base http.RoundTripper, opts ...Option) *Transport {
 		t.own, t.err = machineHub()
 	case t.settings.store != nil:
 		t.own = newHub(t.settings.store)
+	}
+	if t.settings.cacheSize > 0 && t.err == nil {
+		t.err = t.openCache()
 	}
 	return t
 }
@@ -77,11 +82,15 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if leftOrigin(req) {
 		req = withoutCredentials(req)
 	}
-	return t.exchange(req)
+	if t.cache != nil {
+		return t.throughCache(req)
+	}
+	return t.exchange(req, nil)
 }
 
-func (t *Transport) exchange(req *http.Request) (*http.Response, error) {
+func (t *Transport) exchange(req *http.Request, w *watcher) (*http.Response, error) {
 	x := new(exchange)
+	x.waiter.watcher = w
 	if err := x.prepare(t, req); err != nil {
 		closeBody(req.Body)
 		return nil, err

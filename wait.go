@@ -70,6 +70,9 @@ func (x *exchange) await(s *shared, a *asking) error {
 		if !x.canWait(d, s.standing(w, a.request.Route).moved, now) {
 			return x.deferred(s.name, d, now.Add(d.Wait))
 		}
+		if !d.Soft {
+			w.watcher.expect(now.Add(d.Wait))
+		}
 		if s.turnBack(w, d, now) {
 			x.announce(s.name, d, now)
 		}
@@ -100,6 +103,7 @@ func (x *exchange) awaitTurn(s *shared, a *asking, key lineKey) error {
 		case !w.deadline.IsZero() && !now.Before(w.deadline):
 			return x.deferred(s.name, at.last, now)
 		}
+		w.watcher.expect(at.until)
 		patience := time.Duration(math.MaxInt64)
 		if !w.deadline.IsZero() {
 			patience = w.deadline.Sub(now)
@@ -151,6 +155,7 @@ func (x *exchange) backOff(d gate.Decision) error {
 		return x.deferred(x.scope.name, d, now.Add(d.Wait))
 	}
 	x.announce(x.scope.name, d, now)
+	x.waiter.watcher.expect(now.Add(d.Wait))
 	return x.sleep(d.Wait, nil)
 }
 

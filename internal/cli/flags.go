@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,6 +25,8 @@ type engineFlags struct {
 	maxWait     time.Duration // heed.NoWait for "--max-wait 0"
 	repeatable  bool
 	proxy       string
+	cache       bool
+	cacheBytes  int64 // zero for the default
 	verbose     bool
 	quiet       bool
 
@@ -39,6 +44,8 @@ func (f *engineFlags) add(cmd *cobra.Command, except ...string) {
 	f.set.Var(durationFlag(&f.maxWait), "max-wait", "the longest single wait to sit through; a longer one defers the work")
 	f.set.BoolVar(&f.repeatable, "repeatable", f.repeatable, "applying any of these requests twice does no harm")
 	f.set.StringVar(&f.proxy, "proxy", "", "send through this HTTP or SOCKS5 proxy `URL`, or \"direct\" (default: heed.toml, else HTTPS_PROXY and HTTP_PROXY)")
+	f.set.BoolVar(&f.cache, "cache", false, "send identical reads in flight once, and keep replies on disk to reuse and revalidate")
+	f.set.Var(parsed("MiB", "256", f.setCacheSize), "cache-size", "the most that the cache keeps on disk; implies --cache")
 	f.set.BoolVarP(&f.verbose, "verbose", "v", false, "print every attempt and every wait")
 	f.set.BoolVarP(&f.quiet, "quiet", "q", false, "print no waits, only warnings and errors")
 	addFlags(cmd, f.set, except)
@@ -47,7 +54,7 @@ func (f *engineFlags) add(cmd *cobra.Command, except ...string) {
 // addFlags gives cmd the flags in set, apart from those named in except.
 func addFlags(cmd *cobra.Command, set *pflag.FlagSet, except []string) {
 	set.VisitAll(func(flag *pflag.Flag) {
-		if !slices.Contains(except, flag.Name) {
+		if !slices.Contains(except, strings.TrimSuffix(flag.Name, "-size")) { // --cache-size goes with --cache
 			cmd.Flags().AddFlag(flag)
 		}
 	})
@@ -62,6 +69,15 @@ func (f *engineFlags) addRate(text string) error {
 		f.rates = nil // the first one replaces the command's default
 	}
 	f.rates = append(f.rates, rate)
+	return nil
+}
+
+func (f *engineFlags) setCacheSize(text string) error {
+	mib, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || mib < 1 {
+		return errors.New("give a whole number of MiB, such as 1024")
+	}
+	f.cache, f.cacheBytes = true, mib<<20
 	return nil
 }
 
@@ -84,6 +100,9 @@ func (f *engineFlags) options(typed bool) []heed.Option {
 	}
 	if f.repeatable && f.given("repeatable") == typed {
 		opts = append(opts, heed.WithRepeatable())
+	}
+	if f.cache && typed {
+		opts = append(opts, heed.WithCache("", f.cacheBytes))
 	}
 	return opts
 }

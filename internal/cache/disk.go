@@ -1,0 +1,208 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	// formatDir holds all that the cache writes. Another format gets another
+	// folder, and nothing else in the user's folder is ever removed.
+	formatDir = "heed-cache-1"
+	// smallestCharge keeps tiny entries from piling up by the million.
+	smallestCharge = 1 << 10
+	// lockPatience is how long a reply waits to be stored behind another process.
+	lockPatience = time.Second
+	// abandonedAfter is the age at which a temporary file must be a dead process's.
+	abandonedAfter = time.Hour
+)
+
+// A disk is a folder of entries, within a size limit that holds across processes.
+// Entries appear by renaming, so readers take no lock.
+type disk struct {
+	dir  string
+	max  int64
+	warn func(error)
+
+	tidied sync.Once
+	turn   chan struct{} // a flock does not exclude goroutines
+	lock   *flock.Flock
+}
+
+func newDisk(dir string, maxBytes int64, warn func(error)) *disk {
+	dir = filepath.Join(dir, formatDir)
+	var warned sync.Once
+	return &disk{
+		dir: dir, max: maxBytes, warn: func(err error) { warned.Do(func() { warn(err) }) },
+		turn: make(chan struct{}, 1), lock: flock.New(filepath.Join(dir, "lock")),
+	}
+}
+
+// largestEntry keeps one reply from pushing out all the others.
+func (d *disk) largestEntry() int64 { return d.max / 2 }
+
+// stem is how the names of a resource's entries begin.
+func stem(resource digest) string {
+	return fmt.Sprintf("%02x%c%x-", resource[0], filepath.Separator, resource)
+}
+
+func (k key) name() string { return fmt.Sprintf("%s%x", stem(k.resource), k.variant) }
+
+// open returns the entry for k, or nil if there is none that can be read.
+func (d *disk) open(k key) *entry {
+	// On Windows, only a file opened in a root can be replaced or removed meanwhile.
+	file, err := os.OpenInRoot(d.dir, k.name())
+	if err != nil {
+		return nil
+	}
+	var e *entry
+	if info, err := file.Stat(); err == nil {
+		e, _ = readEntry(file, info.Size())
+	}
+	if e == nil {
+		file.Close()
+		return nil
+	}
+	e.close = func() { file.Close() }
+	_ = os.Chtimes(filepath.Join(d.dir, k.name()), time.Time{}, time.Now()) // marks it as recently used
+	return e
+}
+
+func (d *disk) remove(k key) { os.Remove(filepath.Join(d.dir, k.name())) }
+
+// removeResource removes a resource's entries, whoever they were stored for.
+func (d *disk) removeResource(resource digest) {
+	dir, prefix := filepath.Split(filepath.Join(d.dir, stem(resource)))
+	files, _ := os.ReadDir(dir)
+	for _, file := range files {
+		if strings.HasPrefix(file.Name(), prefix) {
+			os.Remove(filepath.Join(dir, file.Name()))
+		}
+	}
+}
+
+func (d *disk) save(k key, rec record, body io.Reader) {
+	d.tidied.Do(d.removeAbandoned)
+	if err := d.trySave(k, rec, body); err != nil {
+		d.warn(err)
+	}
+}
+
+func (d *disk) trySave(k key, rec record, body io.Reader) error {
+	path, tmp := filepath.Join(d.dir, k.name()), filepath.Join(d.dir, "tmp")
+	for _, dir := range []string{tmp, filepath.Dir(path)} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	file, err := os.CreateTemp(tmp, "")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(writeEntry(file, rec, body), file.Close()); err != nil {
+		return err
+	}
+
+	unlock, err := d.acquire()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if fits, err := d.makeRoom(chargeFor(file.Name()), path); err != nil || !fits {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+func (d *disk) acquire() (unlock func(), err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	d.turn <- struct{}{}
+	if _, err := d.lock.TryLockContext(ctx, time.Millisecond); err != nil {
+		<-d.turn
+		return nil, fmt.Errorf("lock %s: %w", d.lock.Path(), err)
+	}
+	return func() {
+		_ = d.lock.Unlock()
+		<-d.turn
+	}, nil
+}
+
+// makeRoom charges for an entry that is about to replace path, evicting others
+// if need be. The count on disk may run high, since removals are not subtracted
+// and a process may die before its rename; that only brings a recount forward.
+func (d *disk) makeRoom(charge int64, path string) (fits bool, err error) {
+	if charge > d.max {
+		return false, nil
+	}
+	usageFile := filepath.Join(d.dir, "usage")
+	text, _ := os.ReadFile(usageFile)
+	used, err := strconv.ParseInt(string(text), 10, 64)
+	if err != nil || used < 0 || used-chargeFor(path)+charge > d.max {
+		// Going a tenth below the limit spreads the cost of a recount over many entries.
+		used = d.evictDownTo(d.max - d.max/10 - charge)
+	}
+	used += charge - chargeFor(path)
+	return true, os.WriteFile(usageFile, strconv.AppendInt(nil, used, 10), 0o600)
+}
+
+func chargeFor(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0
+	}
+	return max(info.Size(), smallestCharge)
+}
+
+// evictDownTo removes the entries used longest ago, and returns the size of the rest.
+func (d *disk) evictDownTo(target int64) (used int64) {
+	type stored struct {
+		path           string
+		charge, usedAt int64
+	}
+	var all []stored
+	d.eachFile("??", func(path string, info fs.FileInfo) {
+		all = append(all, stored{path, max(info.Size(), smallestCharge), info.ModTime().UnixNano()})
+		used += all[len(all)-1].charge
+	})
+	slices.SortFunc(all, func(a, b stored) int { return cmp.Compare(a.usedAt, b.usedAt) })
+	for _, s := range all {
+		if used > target && os.Remove(s.path) == nil {
+			used -= s.charge
+		}
+	}
+	return used
+}
+
+func (d *disk) removeAbandoned() {
+	d.eachFile("tmp", func(path string, info fs.FileInfo) {
+		if time.Since(info.ModTime()) > abandonedAfter {
+			os.Remove(path)
+		}
+	})
+}
+
+// eachFile visits the files in the subfolders that match a pattern.
+func (d *disk) eachFile(pattern string, visit func(path string, info fs.FileInfo)) {
+	names, _ := fs.Glob(os.DirFS(d.dir), pattern+"/*")
+	for _, name := range names {
+		path := filepath.Join(d.dir, name)
+		if info, err := os.Stat(path); err == nil {
+			visit(path, info)
+		}
+	}
+}
