@@ -25,7 +25,7 @@ const (
 	// smallestCharge keeps tiny entries from piling up by the million.
 	smallestCharge = 1 << 10
 	// lockPatience is how long a reply waits to be stored behind another process.
-	lockPatience = time.Second
+	lockPatience = 5 * time.Second
 	// abandonedAfter is the age at which a temporary file must be a dead process's.
 	abandonedAfter = time.Hour
 )
@@ -38,8 +38,10 @@ type disk struct {
 	warn func(error)
 
 	tidied sync.Once
-	turn   chan struct{} // a flock does not exclude goroutines
-	lock   *flock.Flock
+
+	mu    sync.Mutex // a flock does not exclude goroutines
+	lock  *flock.Flock
+	stuck bool
 }
 
 func newDisk(dir string, maxBytes int64, warn func(error)) *disk {
@@ -47,7 +49,7 @@ func newDisk(dir string, maxBytes int64, warn func(error)) *disk {
 	var warned sync.Once
 	return &disk{
 		dir: dir, max: maxBytes, warn: func(err error) { warned.Do(func() { warn(err) }) },
-		turn: make(chan struct{}, 1), lock: flock.New(filepath.Join(dir, "lock")),
+		lock: flock.New(filepath.Join(dir, "lock")),
 	}
 }
 
@@ -117,47 +119,59 @@ func (d *disk) trySave(k key, rec record, body io.Reader) error {
 		return err
 	}
 
+	charge := chargeFor(file.Name())
+	if charge > d.max {
+		return nil
+	}
 	unlock, err := d.acquire()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if fits, err := d.makeRoom(chargeFor(file.Name()), path); err != nil || !fits {
+	if err := d.makeRoom(charge, path); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)
 }
 
 func (d *disk) acquire() (unlock func(), err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
-	defer cancel()
-	d.turn <- struct{}{}
-	if _, err := d.lock.TryLockContext(ctx, time.Millisecond); err != nil {
-		<-d.turn
-		return nil, fmt.Errorf("lock %s: %w", d.lock.Path(), err)
+	d.mu.Lock()
+	// Once a holder has proved stuck (suspended, say), one try is enough until it lets go.
+	locked, err := d.lock.TryLock()
+	if !locked && !d.stuck {
+		ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+		defer cancel()
+		locked, err = d.lock.TryLockContext(ctx, time.Millisecond)
+	}
+	if d.stuck = !locked; d.stuck {
+		d.mu.Unlock()
+		return nil, fmt.Errorf("cannot lock %s: %w", d.lock.Path(), cmp.Or(err, context.DeadlineExceeded))
 	}
 	return func() {
 		_ = d.lock.Unlock()
-		<-d.turn
+		d.mu.Unlock()
 	}, nil
 }
 
 // makeRoom charges for an entry that is about to replace path, evicting others
 // if need be. The count on disk may run high, since removals are not subtracted
 // and a process may die before its rename; that only brings a recount forward.
-func (d *disk) makeRoom(charge int64, path string) (fits bool, err error) {
-	if charge > d.max {
-		return false, nil
+func (d *disk) makeRoom(charge int64, path string) error {
+	// It is overwritten in place: ext4 flushes a file that is truncated and written again.
+	usage, err := os.OpenFile(filepath.Join(d.dir, "usage"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
 	}
-	usageFile := filepath.Join(d.dir, "usage")
-	text, _ := os.ReadFile(usageFile)
-	used, err := strconv.ParseInt(string(text), 10, 64)
+	defer usage.Close()
+	digits := make([]byte, 20)
+	_, _ = usage.ReadAt(digits, 0) // too few will not parse
+	used, err := strconv.ParseInt(string(digits), 10, 64)
 	if err != nil || used < 0 || used-chargeFor(path)+charge > d.max {
 		// Going a tenth below the limit spreads the cost of a recount over many entries.
 		used = d.evictDownTo(d.max - d.max/10 - charge)
 	}
-	used += charge - chargeFor(path)
-	return true, os.WriteFile(usageFile, strconv.AppendInt(nil, used, 10), 0o600)
+	_, err = usage.WriteAt(fmt.Appendf(nil, "%020d", used-chargeFor(path)+charge), 0)
+	return err
 }
 
 func chargeFor(path string) int64 {

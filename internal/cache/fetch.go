@@ -78,10 +78,11 @@ func (f *flight) serve(e *entry, header http.Header, status string) {
 // refresh serves an entry that the server has just confirmed.
 func (f *flight) refresh(req *http.Request, e *entry, reply Reply) {
 	header := updated(e.header, reply.Response.Header)
-	if rec := newRecord(e.status, header, reply.Sent, time.Now()); rec.isStorable(req) {
-		f.store(rec, e.openBody())
-	} else {
+	switch rec := newRecord(e.status, header, reply.Sent, time.Now()); {
+	case !rec.isStorable(req):
 		f.cache.disk.remove(f.id.key)
+	case rec.saysMoreThan(e.record):
+		f.store(rec, e.openBody())
 	}
 	f.serve(e, header, "fwd=stale; fwd-status=304")
 }

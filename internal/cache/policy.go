@@ -156,3 +156,15 @@ func updated(stored, news http.Header) http.Header {
 	}
 	return header
 }
+
+// saysMoreThan reports whether a confirmed reply is worth writing out again. One
+// that is checked on every use is not, if all that changed is what each check brings anew.
+func (r record) saysMoreThan(old record) bool {
+	for name, lines := range r.header {
+		perReply := name == "Date" || strings.HasSuffix(name, "-Id")
+		if !perReply && !slices.Equal(lines, old.header[name]) {
+			return true
+		}
+	}
+	return lifetime(r.header) > 0
+}
