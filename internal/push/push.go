@@ -23,6 +23,10 @@ import (
 	"github.com/heed/heed/store"
 )
 
+// MaxWait suits a push's transport. It covers heed's own pacing and the backoff
+// after an error, which should not defer a run; a limit defers it however short.
+const MaxWait = 15 * time.Second
+
 // A Transport is the part of a [heed.Transport] that sends to the engine. It
 // should give up at the first refusal, which defers the whole run.
 type Transport interface {

@@ -83,8 +83,8 @@ func (s *sender) nextSize(ctx context.Context) (int, error) {
 		return s.ceiling, nil
 	case s.left == unknown:
 		return min(s.trial, s.ceiling), nil
-	default: // with nothing left, the transport holds the batch back and says until when
-		return min(max(s.left, 1), s.ceiling), nil
+	default:
+		return min(s.left, s.ceiling), nil
 	}
 }
 
@@ -98,6 +98,7 @@ func (s *sender) learnQuota(a answer) error {
 	if !a.outOfQuota() {
 		return nil
 	}
+	s.left, s.trial = unknown, 1 // the transport now holds the next request until the quota is renewed
 	n, err := s.queue.putBackUnanswered(s.Engine.quotaDay(time.Now()))
 	if n > 0 && err == nil {
 		s.warnPutBack(n, "got no answer, but seem to have been counted")

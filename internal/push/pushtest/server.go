@@ -4,10 +4,13 @@ package pushtest
 
 import (
 	"encoding/json"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,6 +22,28 @@ const (
 	Site  = "https://" + Host
 	Token = "s3cret-0123456789"
 )
+
+// Pages returns the URLs of the site's pages from one number to another, in either direction.
+func Pages(from, to int) []string {
+	var urls []string
+	for n := min(from, to); n <= max(from, to); n++ {
+		urls = append(urls, fmt.Sprintf("%s/news/%d.html", Site, n))
+	}
+	if from > to {
+		slices.Reverse(urls)
+	}
+	return urls
+}
+
+// Sitemap lists pages 1 to n, each changed an hour after the one before, long ago.
+func Sitemap(n int) string {
+	var text strings.Builder
+	text.WriteString(`<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">` + "\n")
+	for i, u := range Pages(1, n) {
+		fmt.Fprintf(&text, "<url><loc>%s</loc><lastmod>%s</lastmod></url>\n", u, time.Date(1990, 1, 1, i, 0, 0, 0, time.UTC).Format(time.RFC3339))
+	}
+	return text.String() + "</urlset>\n"
+}
 
 // A Server answers all three protocols from one quota.
 type Server struct {
@@ -44,13 +69,34 @@ type State struct {
 // A Fault stands between one request and the engine.
 type Fault func(w http.ResponseWriter, r *http.Request, engine http.Handler)
 
-// New starts a server with the given daily quota, for the length of the test.
-func New(t testing.TB, daily int) *Server {
-	s := &Server{state: State{Daily: daily, Monthly: 1 << 30}}
+// New returns a server with the given daily quota. It is reached through
+// [Server.RoundTrip], which suits a fake clock, until it is told to listen.
+func New(daily int) *Server {
+	return &Server{URL: "http://engine.test", state: State{Daily: daily, Monthly: 1 << 30}}
+}
+
+// Listen serves on loopback, at s.URL, for the length of the test.
+func (s *Server) Listen(t testing.TB) *Server {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
 	s.URL = server.URL
 	return s
+}
+
+// RoundTrip answers req without a network.
+func (s *Server) RoundTrip(req *http.Request) (resp *http.Response, err error) {
+	defer func() {
+		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // as net/http compares it
+			err = io.ErrUnexpectedEOF
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	w := httptest.NewRecorder()
+	s.ServeHTTP(w, req)
+	resp = w.Result()
+	resp.Request = req
+	return resp, nil
 }
 
 // State returns a snapshot.
