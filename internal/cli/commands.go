@@ -9,6 +9,7 @@ var workCommands = []func(*app) *cobra.Command{
 	(*app).importCommand,
 	(*app).settleCommand,
 	(*app).exportCommand,
+	(*app).pushCommand,
 	(*app).fetchCommand,
 	(*app).proxyCommand,
 	(*app).waitCommand,

@@ -145,8 +145,9 @@ func jobError(err error) error {
 
 // conclude prints a job's summary and returns the error that gives its exit
 // status. Unless the command has set Advice, it adds that and the next command.
+// An ExitCode that the command has set stands if the counts give no other.
 func (a *app) conclude(cmd *cobra.Command, s progress.Summary, asJSON bool) error {
-	s.ExitCode = exitCode(s.Summary)
+	s.ExitCode = cmp.Or(exitCode(s.Summary), s.ExitCode)
 	if s.Advice == "" {
 		s.Advice, s.Next = a.nextStep(cmd, s)
 	}

@@ -162,7 +162,8 @@ func (c *Config) takeIn(ctx context.Context, q *queue, finish func(*intake) erro
 	if err != nil {
 		return r, &job.InputError{Err: err}
 	}
-	in, err := q.beginIntake(time.Now())
+	r.StartedAt = time.Now()
+	in, err := q.beginIntake(r.StartedAt)
 	if err != nil {
 		return r, err
 	}
@@ -180,6 +181,6 @@ func (c *Config) takeIn(ctx context.Context, q *queue, finish func(*intake) erro
 	if err := sources.report(&r); err != nil {
 		return r, err
 	}
-	r.Total = r.Pending + r.Failed
+	r.Total, r.EndedAt = r.Pending+r.Failed, time.Now()
 	return r, finish(in)
 }
