@@ -126,7 +126,7 @@ func isRedirected(stdin io.Reader) bool {
 		return true
 	}
 	info, err := file.Stat()
-	return err == nil && (info.Mode().IsRegular() || info.Mode()&os.ModeNamedPipe != 0)
+	return err == nil && info.Mode()&os.ModeCharDevice == 0
 }
 
 func (a *app) push(cmd *cobra.Command, flags *pushFlags, args []string) error {

@@ -67,8 +67,10 @@ func (d *document) parse(r io.Reader) (err error) {
 		return d.readTable()
 	}
 	text := d.file.Reader()
-	head, _ := text.Peek(sniffSize) // a read error comes back with the next read
+	head, err := text.Peek(sniffSize) // a read error comes back with the next read
 	switch head = bytes.TrimSpace(head); {
+	case len(head) == 0 && errors.Is(err, io.EOF) && strings.HasSuffix(d.place.name, ".xml"): // unlike a list, XML is never empty
+		return d.file.Errorf(0, "empty: generate it again")
 	case bytes.HasPrefix(head, []byte("<")) && bytes.IndexByte(head, 0) < 0:
 		return d.readXML(text, marked || d.Encoding != "")
 	case bytes.HasPrefix(head, []byte("[")) && d.file.IsJSON():
