@@ -28,10 +28,10 @@ func TestTenADayAllGetInWithoutARefusal(t *testing.T) {
 }
 
 func TestASpentQuotaIsAWaitUntilTheEnginesMidnight(t *testing.T) {
-	for engine, hours := range map[*Engine]time.Duration{&Baidu: 16, &Bing: 24} {
+	for engine, wait := range map[*Engine]time.Duration{&Baidu: 16 * time.Hour, &Bing: 24 * time.Hour} {
 		for daily := range 2 { // spent already, and spent by this run
 			withRig(t, *engine, daily, func(r *rig) {
-				want := time.Now().Add(hours * time.Hour)
+				want := time.Now().Add(wait)
 				first := r.push(job.Deferred, 2-daily, pageA, pageB)
 				requests := r.State().Requests
 				time.Sleep(time.Hour)

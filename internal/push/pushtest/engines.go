@@ -99,21 +99,21 @@ func (s *State) bing(r *http.Request) (int, object) {
 	return 200, object{"d": nil}
 }
 
-func (s *State) indexNow(r *http.Request) (int, object) {
+func (s *State) indexNow(r *http.Request) int {
 	sub, ok := s.decode(r)
 	folder := sub.KeyLocation[:strings.LastIndex(sub.KeyLocation, "/")+1]
 	switch {
 	case !ok || len(sub.URLs) > 10_000:
-		return 400, nil
+		return 400
 	case sub.Key != Token:
-		return 403, nil
+		return 403
 	case sub.Host != Host, slices.ContainsFunc(sub.URLs, func(u string) bool { return s.bad(u) || !strings.HasPrefix(u, folder) }):
-		return 422, nil
+		return 422
 	}
 	status := 200
 	if len(s.Accepted) == 0 { // the key has yet to be checked
 		status = 202
 	}
 	s.Accepted = append(s.Accepted, sub.URLs...)
-	return status, nil
+	return status
 }

@@ -168,7 +168,7 @@ func (s *Server) engine(w http.ResponseWriter, r *http.Request) {
 	case "POST /webmaster/api.svc/json/SubmitUrlBatch":
 		status, body = s.state.bing(r)
 	case "POST /indexnow":
-		status, body = s.state.indexNow(r)
+		status, body = s.state.indexNow(r), nil
 	}
 	if body == nil {
 		w.WriteHeader(status)
