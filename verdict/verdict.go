@@ -39,6 +39,10 @@ type Verdict struct {
 	Unreadable string
 	// MinBackoff is where a backoff should start when there is no Wait.
 	MinBackoff time.Duration
+	// NoPace is for a hook to say that a refusal shows nothing about how fast
+	// requests may go, as when a daily quota counts what is in them. Its wait
+	// is kept, but no pace is learned from it.
+	NoPace bool
 
 	// Alone asks for this request to be tried again without holding up any
 	// other, whatever its Kind: a locked object, a 408, a key still in use.

@@ -189,7 +189,7 @@ func (a *app) submit(ctx context.Context, flags *pushFlags, cfg push.Config, sho
 		options: []heed.Option{heed.WithAttempts(1, 0), heed.WithAttemptTimeout(time.Minute)},
 		notify: func(e heed.Event) {
 			if e.Kind == heed.EventDeferred {
-				shown.Notef("batch %s is put off for %s (%s)", e.Batch, display.Duration(e.Wait), display.Reason(e.Basis, e.Source))
+				shown.Notef("put off for %s (%s); batch: %s", display.Duration(e.Wait), display.Reason(e.Basis, e.Source), e.Batch)
 			}
 			shown.Event(e)
 		},

@@ -90,7 +90,7 @@ func TestPushDefersAtTheQuota(t *testing.T) {
 			u := newPushUser(t, engine, 10)
 			u.Change(func(s *pushtest.State) { s.Now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC) })
 			u.says(u.push(exitDeferred, pushtest.Sitemap(300)), "10 done", "290 pending", "daily quota", "batch")
-			u.says(u.push(exitDeferred, pushtest.Sitemap(301)), "291 pending", `again.*\d\d:\d\d:\d\d`)
+			u.says(u.push(exitDeferred, pushtest.Sitemap(301)), "291 pending", `from \S+Z, run again`)
 			if output := u.push(exitDeferred, "", "--quiet"); output != "" || u.State().Requests != 2 {
 				t.Errorf("%d requests; --quiet printed %q", u.State().Requests, output)
 			}
@@ -118,7 +118,7 @@ func TestPushIsQuietWithNothingToDo(t *testing.T) {
 		t.Errorf("printed %q", output)
 	}
 	u.says(u.push(exitOK, "", "--rejected"), "^"+pages[3]+"\t422")
-	u.accepted(pages[1], pages[2])
+	u.accepted(pages[2], pages[1])
 }
 
 func TestPushKeepsTheQueueForABadToken(t *testing.T) {

@@ -21,6 +21,9 @@ func Event(e heed.Event) string {
 	default:
 		line = strings.Join(strings.Fields(string(e.Kind)+": "+e.Scope+" "+e.Operation), " ")
 	}
+	if e.Kind == heed.EventWait && e.Batch != "" {
+		line += "; batch: " + e.Batch
+	}
 	if e.Conflict {
 		line += "; the server's hints disagreed, and the longest was taken"
 	}

@@ -119,7 +119,7 @@ func (s *State) refuse(f *Finding, t *Ticket, o *Outcome, l *lane, explained, cu
 		pause, explained = &l.Pause, true
 		current = t.sent >= l.Pause.Until
 	}
-	if explained {
+	if explained || v.NoPace {
 		s.Pacer.discount(t)
 	} else {
 		s.Pacer.refuse(t, v, false, now)
@@ -163,7 +163,7 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 		s.Health.abandon(t)
 		return
 	}
-	maybeLimit := (o.Bare || v.HasWait) && s.Accepted > 0 && now >= s.Pacer.NoiseUntil
+	maybeLimit := (o.Bare || v.HasWait) && !v.NoPace && s.Accepted > 0 && now >= s.Pacer.NoiseUntil
 	if maybeLimit {
 		s.Pacer.refuse(t, v, true, now)
 		f.Limited = s.Pacer.Refuses503 && s.Pacer.plausible(now)

@@ -50,7 +50,7 @@ func (s *sender) submit(ctx context.Context, batch []page) (reply, error) {
 		urls[i] = p.url
 	}
 	s.batches++
-	x, label := s.protocol.submit(urls), fmt.Sprintf("%d (%s)", s.batches, display.Count(len(batch), "URL"))
+	x, label := s.protocol.submit(urls), fmt.Sprintf("#%d, %s", s.batches, display.Count(len(batch), "URL"))
 	if s.Engine.quotaZone == nil {
 		return s.exchange(ctx, x, label, nil)
 	}
