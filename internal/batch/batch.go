@@ -43,8 +43,10 @@ type Options struct {
 	Bodies string
 	// MaxBody is the size in bytes of the largest body that is kept.
 	MaxBody int64
-	// Stall returns how long a body from u may make no progress. Zero or less is no bound.
-	Stall func(u *url.URL) time.Duration
+	// Verbatim keeps the credentials that replies echo or hand out.
+	Verbatim bool
+	// Timeout returns the attempt timeout that is set for u, as in [heed.WithAttemptTimeout].
+	Timeout func(u *url.URL) time.Duration
 }
 
 // A Batch is one run over one file.
@@ -58,38 +60,20 @@ type Batch struct {
 	modelCalls atomic.Pointer[url.URL]
 	elsewhere  atomic.Int64
 
-	unfollowed, incomplete atomic.Int64
+	tally tally
 
 	mu      sync.Mutex
 	resends map[string]int // by item, after a check found it missing
 }
 
-// Findings are what a person may want to be told about a batch.
-type Findings struct {
-	// ModelCalls reports rows in the form of an OpenAI batch file.
-	ModelCalls *url.URL
-	// Elsewhere counts the rows for other origins than Base's, which go without its credentials.
-	Elsewhere int
-	// Unfollowed counts this run's replies whose next page was not fetched.
-	Unfollowed int
-	// Incomplete counts this run's writes that are done, but whose reply could not be kept.
-	Incomplete int
-}
-
 // New returns a batch with the given options.
 func New(opts Options) *Batch {
 	b := &Batch{opts: opts, credential: credentialIn(opts.Header), resends: map[string]int{}}
+	b.tally.failures = map[string]Failure{}
 	if opts.Base != nil {
 		b.home = secret.Origin(opts.Base)
 	}
 	return b
-}
-
-// Findings returns what has been found so far.
-func (b *Batch) Findings() Findings {
-	found := Findings{ModelCalls: b.modelCalls.Load(), Elsewhere: int(b.elsewhere.Load())}
-	found.Unfollowed, found.Incomplete = int(b.unfollowed.Load()), int(b.incomplete.Load())
-	return found
 }
 
 // each checks the rows one by one, and visits each with the request that it makes.
@@ -192,6 +176,10 @@ func (b *Batch) request(ctx context.Context, r *row) *http.Request {
 	if r.bodyType != "" && header["Content-Type"] == nil {
 		header["Content-Type"] = []string{r.bodyType}
 	}
+	// Rows copied from a browser have this. net/http asks for gzip itself, but decodes it only if the caller did not.
+	if accepted := header["Accept-Encoding"]; accepted != nil && strings.Contains(accepted[0], "gzip") {
+		delete(header, "Accept-Encoding")
+	}
 	if host := header["Host"]; host != nil { // net/http ignores the header
 		req.Host = host[0]
 	}
@@ -209,7 +197,10 @@ func ParseHeader(header http.Header, text string) error {
 		return errors.New(`write a header as "Name: value"`)
 	}
 	if scheme := strings.TrimSpace(value); isCredentialHeader(http.CanonicalHeaderKey(name), value) && (scheme == "" || scheme == "Bearer") {
-		return fmt.Errorf("the %.40q header has no credential in it: is the variable that holds it set?", name)
+		return fmt.Errorf("the %.40q header has no credential in it: check that the variable which holds it is set", name)
+	}
+	if strings.HasSuffix(strings.ToLower(name), "idempotency-key") && !holePattern.MatchString(value) {
+		return errors.New("with one idempotency key for all rows, the API would apply only the first: give each row its own, or set idempotency_header in heed.toml")
 	}
 	return addHeader(header, name, value)
 }

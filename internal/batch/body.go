@@ -36,24 +36,23 @@ type body struct {
 }
 
 // readBody reads resp's body in bounded memory, less any credential that it echoes.
-func (x *exchange) readBody(ctx context.Context, resp *http.Response) (body, error) {
+func (x *exchange) readBody(ctx context.Context, resp *http.Response, echoes *scrubber) (body, error) {
 	tooLarge := func() error {
 		return fmt.Errorf("the reply's body is larger than the limit of %d bytes: raise --max-body", x.opts.MaxBody)
 	}
 	if resp.ContentLength > x.opts.MaxBody && x.row.method != http.MethodHead {
 		return body{}, tooLarge()
 	}
-	watched := x.watch(resp.Body, func() { x.cancel(errStalled) })
-	defer watched.stop()
+	watched := x.watch(resp.Body)
 	src := &io.LimitedReader{R: watched, N: x.opts.MaxBody + 1}
 
 	mediaType, _, _ := strings.Cut(strings.ToLower(resp.Header.Get("Content-Type")), ";")
 	kept := body{isJSON: strings.HasSuffix(mediaType, "json")}
 	start, err := io.ReadAll(io.LimitReader(src, maxInline+1))
 	if err == nil && len(start) <= maxInline && isText(start, mediaType) {
-		kept.text = x.scrubber.bytes(start)
+		kept.text = echoes.bytes(start)
 	} else if err == nil {
-		kept.file, kept.size, err = x.saveBody(x.scrubber.reader(io.MultiReader(bytes.NewReader(start), src)), mediaType,
+		kept.file, kept.size, err = x.saveBody(echoes.reader(io.MultiReader(bytes.NewReader(start), src)), mediaType,
 			func() bool { return src.N > 0 })
 	}
 	switch {
@@ -116,34 +115,28 @@ func (x *exchange) fileStem() string {
 
 // A watchedBody gives up on a body that makes no progress, and remembers why reading it failed.
 type watchedBody struct {
-	src   io.Reader
-	timer *time.Timer // nil for no bound
-	limit time.Duration
-	err   error
+	src    io.Reader
+	limit  time.Duration // negative for no bound
+	giveUp func()
+	err    error
 }
 
-func (x *exchange) watch(src io.Reader, giveUp func()) *watchedBody {
-	w := &watchedBody{src: src, limit: x.opts.Stall(x.url)}
-	if w.limit > 0 {
-		w.timer = time.AfterFunc(w.limit, giveUp)
+// watch bounds each silence in the latest reply's body as the transport bounds the wait for its header.
+func (x *exchange) watch(src io.Reader) *watchedBody {
+	usual := 10 * time.Minute
+	if reads(x.row.method) {
+		usual = time.Minute
 	}
-	return w
+	return &watchedBody{src: src, limit: cmp.Or(x.opts.Timeout(x.url), usual), giveUp: func() { x.cancel(errStalled) }}
 }
 
 func (w *watchedBody) Read(p []byte) (int, error) {
-	if w.timer != nil {
-		w.timer.Reset(w.limit)
-		defer w.timer.Stop() // a slow disk is no fault of the server's
+	if w.limit > 0 {
+		defer time.AfterFunc(w.limit, w.giveUp).Stop()
 	}
 	n, err := w.src.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		w.err = err
 	}
 	return n, err
-}
-
-func (w *watchedBody) stop() {
-	if w.timer != nil {
-		w.timer.Stop()
-	}
 }

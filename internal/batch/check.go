@@ -130,7 +130,6 @@ func (b *Batch) ask(ctx context.Context, task *job.Task, write *row) (_ job.Outc
 		return job.Outcome{State: job.Uncertain, Err: err}, false
 	}
 	x := b.newExchange(task, &r)
-	x.url = r.url
 	call := heed.CallFrom(ctx)
 	call.Fresh = true
 	if secret.Origin(r.url) != secret.Origin(write.url) {
@@ -166,9 +165,7 @@ func (x *exchange) answer(resp *http.Response) (applied bool, _ error) {
 	if code/100 != 2 || job.Judge(resp, nil, x.task.Report).State != job.Done {
 		return false, fmt.Errorf("its reply was %s", display.Status(code))
 	}
-	watched := x.watch(resp.Body, func() { x.cancel(errStalled) })
-	defer watched.stop()
-	text, err := io.ReadAll(io.LimitReader(watched, maxInline))
+	text, err := io.ReadAll(io.LimitReader(x.watch(resp.Body), maxInline))
 	switch {
 	case err != nil:
 		return false, errBrokeOff

@@ -19,7 +19,11 @@ import (
 
 // record reads the reply into the outcome.
 func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job.Outcome) {
-	body, err := x.readBody(ctx, resp)
+	echoes := &scrubber{}
+	if !x.opts.Verbatim {
+		echoes.secrets = x.scrubber.secrets
+	}
+	body, err := x.readBody(ctx, resp, echoes)
 	if err != nil {
 		x.lostBody(err, outcome)
 	}
@@ -27,18 +31,18 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 	if reads(x.row.method) && (x.row.name() == "" || x.task.Page > 1) {
 		fields = append(appendString(append(fields, `"url":`...), x.storable(x.row.url)), ',')
 	}
-	fields = x.appendHeaders(append(fields, `"headers":`...), resp.Header)
+	fields = x.appendHeaders(append(fields, `"headers":`...), resp.Header, echoes)
 	if err == nil {
 		fields = body.appendTo(fields)
 	}
 	if outcome.State == job.Done {
 		var more bool
 		if outcome.Next, more = x.nextPage(resp.Header); more && outcome.Next == nil {
-			x.unfollowed.Add(1)
+			x.unfetched = true
 			fields = append(fields, `,"has_next_page":true`...)
 		}
 	}
-	if x.scrubber.found {
+	if x.redacted = echoes.found; x.redacted {
 		fields = append(fields, `,"redacted":true`...)
 	}
 	outcome.Fields = append(fields, '}')
@@ -51,7 +55,7 @@ func (x *exchange) lostBody(err error, outcome *job.Outcome) {
 	case outcome.State != job.Done:
 		outcome.Err = fmt.Errorf("%w; %w", outcome.Err, err)
 	case !reads(x.row.method): // it was applied, whatever became of the reply
-		x.incomplete.Add(1)
+		x.incomplete = true
 		outcome.Err = fmt.Errorf("applied, but %w", err)
 	case noRoom:
 		outcome.State, outcome.Reason, outcome.Err = job.Pending, job.StorageFailed, err
@@ -65,15 +69,15 @@ func (x *exchange) lostBody(err error, outcome *job.Outcome) {
 
 // appendHeaders appends a JSON object with one string for each header. Those
 // that hand out a credential, such as Set-Cookie, keep only their names.
-func (x *exchange) appendHeaders(dst []byte, header http.Header) []byte {
+func (x *exchange) appendHeaders(dst []byte, header http.Header, echoes *scrubber) []byte {
 	dst = append(dst, '{')
 	for i, name := range slices.Sorted(maps.Keys(header)) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
 		value := redacted
-		if !secret.IsHeader(name) {
-			value = x.scrubber.text(strings.Join(header[name], ", "))
+		if x.opts.Verbatim || !secret.IsHeader(name) {
+			value = echoes.text(strings.Join(header[name], ", "))
 		}
 		dst = appendString(append(appendString(dst, name), ':'), value)
 	}

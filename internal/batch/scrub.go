@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,10 @@ const (
 	// minSecret is the length below which a value would be found in replies by chance.
 	minSecret = 8
 )
+
+// wordAsData matches a parameter such as token=ethereum or appid=12345678, which
+// is named like a credential but is too easily guessed to be one.
+var wordAsData = regexp.MustCompile(`^(token|sign|appid|pass)=([a-z]{1,10}|\d{1,10})$`)
 
 // A scrubber replaces a request's credentials wherever a reply echoes them.
 type scrubber struct {
@@ -37,7 +42,7 @@ func (s *scrubber) addRequest(req *http.Request) {
 		}
 	}
 	for field := range strings.SplitSeq(req.URL.RawQuery, "&") {
-		if name, value, _ := strings.Cut(field, "="); isCredentialParam(name, value) {
+		if name, value, _ := strings.Cut(field, "="); isCredentialParam(name, value) && !wordAsData.MatchString(field) {
 			s.addEncoded(value)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestScrubberFindsEachKindOfCredential(t *testing.T) {
-	req := &http.Request{URL: mustURL(t, "https://a.test/?api_key=query%2Bsecret&key=some:record:name&token=short"), Header: http.Header{
+	req := &http.Request{URL: mustURL(t, "https://a.test/?api_key=query%2Bsecret&key=some:record:name&token=ethereum"), Header: http.Header{
 		"X-Api-Key": {"header/secret"}, "Cookie": {"lang=en-GB-oxendict; sid=cookie-secret-0123456789"}, "X-Tenant": {"tenant-name"},
 	}}
 	req.SetBasicAuth("ada.lovelace", "basic-secret")
@@ -23,7 +23,7 @@ func TestScrubberFindsEachKindOfCredential(t *testing.T) {
 			t.Errorf("%s became %s", echo, got)
 		}
 	}
-	const data = "some:record:name short en-GB-oxendict tenant-name ada.lovelace"
+	const data = "some:record:name ethereum en-GB-oxendict tenant-name ada.lovelace"
 	if got := s.text(data); got != data {
 		t.Errorf("data was changed to %s", got)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -18,8 +17,6 @@ const (
 	maxRedirects = 10
 	// maxReads is how many times a read is sent when its reply's body keeps breaking off.
 	maxReads = 3
-	// maxDrain is how much of an unwanted body is read to keep its connection.
-	maxDrain = 16 << 10
 )
 
 // Handle does one item. It is a [job.Handler].
@@ -39,6 +36,7 @@ func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
 		attempts += outcome.Attempts
 		if !x.tryAgain || tries == maxReads {
 			outcome.Attempts = attempts
+			b.tally.add(x, outcome)
 			if outcome.State == job.Uncertain && b.opts.Check != nil {
 				outcome.RetryAt = time.Now()
 			}
@@ -58,7 +56,12 @@ type exchange struct {
 	away     bool     // a redirect has left the row's origin
 	attempts int
 	cancel   context.CancelCauseFunc
-	tryAgain bool // the reply broke off, and the row is a read
+
+	// What became of the reply.
+	tryAgain   bool // it broke off, and the row is a read
+	incomplete bool // it could not be kept, and the row is a write
+	unfetched  bool // it has a next page that is not followed
+	redacted   bool // it echoed a credential
 }
 
 func (b *Batch) newExchange(task *job.Task, r *row) *exchange {
@@ -112,7 +115,7 @@ func (x *exchange) follow(req *http.Request) (resp *http.Response, unfollowed, e
 		if next == nil {
 			return resp, unfollowed, nil
 		}
-		x.discard(resp)
+		resp.Body.Close()
 		req = next
 	}
 }
@@ -129,16 +132,6 @@ func (x *exchange) send(req *http.Request) (_ *http.Response, err error) {
 	resp, err := x.opts.Transport.RoundTrip(req)
 	x.attempts += x.task.Report.Attempts
 	return resp, err
-}
-
-// discard closes a reply that is not wanted.
-func (x *exchange) discard(resp *http.Response) {
-	if resp.ContentLength > 0 && resp.ContentLength <= maxDrain {
-		body := x.watch(resp.Body, func() { resp.Body.Close() })
-		_, _ = io.Copy(io.Discard, body) // an error costs only the connection
-		body.stop()
-	}
-	resp.Body.Close()
 }
 
 // redirect returns the request that resp redirects req to. If it is not to be

@@ -23,6 +23,7 @@ type batchFlags struct {
 	encoding, sheet string
 	shard           job.Shard
 	paginate        bool
+	verbatim        bool
 	maxBody         int64
 
 	template batch.TemplateText
@@ -44,6 +45,7 @@ func (f *batchFlags) add(cmd *cobra.Command, except ...string) {
 	set.StringVar(&f.sheet, "sheet", "", "the sheet to read, in a workbook that has several")
 	set.Var(parsed("I/N", "", f.setShard), "shard", "do only share I of N, counting from 0, so that several hosts can split one input")
 	set.BoolVar(&f.paginate, "paginate", false, `follow each read's Link: rel="next" on the same origin`)
+	set.BoolVar(&f.verbatim, "no-redact", false, "keep replies as they are, with any credential or cookie in them")
 	set.Var(parsed("size", "1GiB", f.setMaxBody), "max-body", "the largest reply body to keep")
 
 	set.StringVar(&f.template.URL, "url", "", "make a request from each row of a table, with this `TEMPLATE` as its URL and {column} for a cell")
@@ -94,7 +96,7 @@ func (f *batchFlags) batchOptions(cmd *cobra.Command) (opts batch.Options, err e
 			return opts, fmt.Errorf("--%s goes with --%s, which is not given", pair[0], pair[1])
 		}
 	}
-	opts = batch.Options{Header: http.Header{}, Sheet: f.sheet, Paginate: f.paginate, MaxBody: f.maxBody}
+	opts = batch.Options{Header: http.Header{}, Sheet: f.sheet, Paginate: f.paginate, MaxBody: f.maxBody, Verbatim: f.verbatim}
 	for _, header := range f.headers {
 		if err := batch.ParseHeader(opts.Header, header); err != nil {
 			return opts, fmt.Errorf("-H: %w", err)

@@ -44,14 +44,14 @@ func (a *app) demo(cmd *cobra.Command) error {
 	// An earlier demo may have had the same port, and so the same writes.
 	flags.results, flags.again = filepath.Join(dir, "demo.jsonl"), true
 
-	fmt.Fprintf(a.stderr, "An API at %s allows %d requests every %s. heed is not told that.\nIt has %d writes to send, one a line, like this:\n\n  %s\n",
+	fmt.Fprintf(a.stderr, "An API at %s allows %d requests every %s.\nheed is not told that. It has %d writes to send, like this one:\n\n  %s\n",
 		api.URL, demo.Quota, demo.Window, demo.Orders, firstLine(rows))
 	summary, err := a.runBatch(cmd, &flags, "-", false)
 	if err != nil {
 		return err
 	}
 	if results, err := os.ReadFile(flags.results); err == nil && len(results) > 0 {
-		fmt.Fprintf(a.stderr, "\nEach has a line in the results, like this:\n\n  %s\n", firstLine(results))
+		fmt.Fprintf(a.stderr, "Each has a line in the results, like this:\n\n  %s\n", firstLine(results))
 	}
 	tally := api.Tally()
 	summary.Notes = append(summary.Notes, fmt.Sprintf("the API's own count: %d created, %d refused, %d created twice", tally.Created, tally.Refused, tally.Doubled))

@@ -16,8 +16,10 @@ import (
 	"github.com/heed/heed/job"
 )
 
-// previewed is how many requests --dry-run shows without --limit.
-const previewed = 5
+const (
+	previewed     = 5 // requests that --dry-run shows without --limit
+	shownFailures = 3 // causes of failure that the summary names
+)
 
 func (a *app) runCommand() *cobra.Command {
 	var flags batchFlags
@@ -96,12 +98,12 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 		return nil, err
 	}
 	opts.Transport, opts.Authorize, opts.Bodies = eng.transport, eng.config.Authorize, flags.results+".bodies"
-	opts.Stall = func(u *url.URL) time.Duration {
+	opts.Timeout = func(u *url.URL) time.Duration {
 		var own time.Duration
 		if api := eng.config.Match(u); api != nil {
 			own = time.Duration(api.Timeout)
 		}
-		return cmp.Or(flags.timeout, own, time.Duration(eng.config.Timeout), time.Minute)
+		return cmp.Or(flags.timeout, own, time.Duration(eng.config.Timeout))
 	}
 	if opts.Check != nil {
 		opts.Check.Resend = resend
@@ -170,16 +172,23 @@ func (b *openBatch) advise(flags *batchFlags, shown *progress.Display) {
 // annotate adds what the replies showed to the summary.
 func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
 	found := b.Findings()
-	summary.Details = map[string]any{"next_pages": found.Unfollowed, "incomplete_replies": found.Incomplete}
+	summary.Details = map[string]any{"next_pages": found.Unfetched, "incomplete_replies": found.Incomplete}
 	note := func(n int, text string) {
 		if n > 0 {
 			summary.Notes = append(summary.Notes, display.Count(n, "reply")+" "+text)
 		}
 	}
 	if flags.paginate {
-		note(found.Unfollowed, "had a next page that was not fetched: it is on another origin, follows a write, or has a credential in its path")
+		note(found.Unfetched, "had a next page that was not fetched: it is on another origin, follows a write, or has a credential in its path")
 	} else {
-		note(found.Unfollowed, "had a next page, which --paginate would have fetched")
+		note(found.Unfetched, "had a next page, which --paginate would have fetched")
 	}
 	note(found.Incomplete, `could not be kept whole; those writes are done, and "error" in the results says more`)
+	note(found.Redacted, "echoed a credential, which the results have as [redacted]; --no-redact keeps replies as they are")
+	for _, f := range found.Failures[:min(len(found.Failures), shownFailures)] {
+		summary.Notes = append(summary.Notes, fmt.Sprintf("%d failed, from line %d: %s", f.Count, f.Line, strings.TrimPrefix(f.Cause, "heed: ")))
+	}
+	if summary.Total == 0 && flags.shard.Count < 2 {
+		summary.Notes = append(summary.Notes, b.file.Name+" has no requests in it")
+	}
 }

@@ -25,7 +25,7 @@ func TestRunResumesRetriesAndRepeats(t *testing.T) {
 	d.write("in.jsonl", api.rows("POST a", "POST b", "GET c")...)
 
 	d.run("--limit", "1").exits(0, "1 done, 2 pending", "heed run in.jsonl -o out.jsonl\n")
-	d.run("--again").exits(1, "heed run in.jsonl -o out.jsonl --retry-failed\n")
+	d.run("--again").exits(1, "1 failed, from line 2: the reply was 422", "heed run in.jsonl -o out.jsonl --retry-failed\n")
 	results := d.wantStates("a=done b=failed c=done")
 	if b := results[1]; b.Status != 422 || b.Attempts != 1 || string(b.Body) != `{"n":1}` || b.Headers["Date"] == "" {
 		t.Errorf("got %+v", b)
@@ -49,6 +49,8 @@ func TestRunChecksAllInputFirst(t *testing.T) {
 		d.run("-H", "Authorization: Bearer SECRET-flag").exits(2, says)
 		d.run("-H", "Authorization: Bearer SECRET-flag", "--dry-run").exits(2, says)
 	}
+	d.run("-H", "Authorization: Bearer ").exits(2, "no credential in it")
+	d.run("-H", "Idempotency-Key: one").exits(2, "only the first")
 	d.wantSent(api, map[string]int{"POST /a": 0})
 	d.wantNowhere("SECRET")
 }
@@ -118,6 +120,11 @@ func TestRunGivesACredentialOnlyToItsHostAndNeverStoresIt(t *testing.T) {
 		t.Errorf("a redirect took along %v", h)
 	}
 	d.wantNowhere("SECRET", "in.jsonl", "heed.toml")
+
+	d.run(append(flags, "Authorization: Bearer SECRET-fresh", "--again", "--no-redact")...).exits(0)
+	if echo := d.results("out.jsonl")[0]; echo.Headers["Set-Cookie"] != "session=SECRET-cookie" || !strings.Contains(string(echo.Body), "SECRET-fresh") {
+		t.Errorf("got %+v", echo)
+	}
 }
 
 func TestRunPaginates(t *testing.T) {

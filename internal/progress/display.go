@@ -123,11 +123,11 @@ func (d *Display) Notef(format string, args ...any) {
 }
 
 func (d *Display) print(line string) {
-	out := d.out
-	if d.screen != nil {
-		out = d.screen
+	if d.screen == nil {
+		fmt.Fprintln(d.out, "heed:", line)
+		return
 	}
-	fmt.Fprintln(out, "heed:", line)
+	fmt.Fprintln(d.screen, "\rheed:", line) // the terminal's echo of Ctrl-C moves the cursor
 }
 
 // Close takes the bar away. Lines can still be printed afterwards.

@@ -1,0 +1,75 @@
+package batch
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"sync"
+
+	"github.com/heed/heed/job"
+)
+
+// maxCauses bounds how many different causes of failure are counted.
+const maxCauses = 100
+
+// Findings are what a person may want to be told about a batch.
+type Findings struct {
+	// ModelCalls is the URL of a row in the form of an OpenAI batch file, or nil.
+	ModelCalls *url.URL
+	// Elsewhere counts the rows for other origins than Base's, which go without its credentials.
+	Elsewhere int
+
+	// The rest is about this run's replies.
+	Unfetched  int       // had a next page that was not fetched
+	Incomplete int       // were to writes that are done, and could not be kept
+	Redacted   int       // echoed a credential
+	Failures   []Failure // the commonest first
+}
+
+// A Failure is one cause, and the items that failed for it.
+type Failure struct {
+	Cause string
+	Count int
+	Line  int // the first of them
+}
+
+// Findings returns what has been found so far.
+func (b *Batch) Findings() Findings {
+	b.tally.mu.Lock()
+	defer b.tally.mu.Unlock()
+	found := b.tally.found
+	found.ModelCalls, found.Elsewhere = b.modelCalls.Load(), int(b.elsewhere.Load())
+	found.Failures = slices.SortedFunc(maps.Values(b.tally.failures), func(x, y Failure) int {
+		return cmp.Or(y.Count-x.Count, x.Line-y.Line)
+	})
+	return found
+}
+
+// A tally adds up exchanges.
+type tally struct {
+	mu       sync.Mutex
+	found    Findings
+	failures map[string]Failure
+}
+
+func (t *tally) add(x *exchange, outcome job.Outcome) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if x.unfetched {
+		t.found.Unfetched++
+	}
+	if x.incomplete {
+		t.found.Incomplete++
+	}
+	if x.redacted {
+		t.found.Redacted++
+	}
+	if outcome.State != job.Failed {
+		return
+	}
+	cause := outcome.Err.Error()
+	if f, known := t.failures[cause]; known || len(t.failures) < maxCauses {
+		t.failures[cause] = Failure{cause, f.Count + 1, min(cmp.Or(f.Line, x.task.Line), x.task.Line)}
+	}
+}
