@@ -81,6 +81,17 @@ func TestTemplateOverTablesAndObjects(t *testing.T) {
 	}
 }
 
+func TestARowOfTotalsIsNoRequest(t *testing.T) {
+	template, err := ParseTemplate(TemplateText{URL: "https://a.test/{word}"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := requestsIn(t, Options{Template: template}, "in.csv", "word,note,count\nsum,a noun,2\nTotal,,2\n")
+	if got != "GET https://a.test/sum" || err == nil || !strings.Contains(err.Error(), "line 3: this looks like a row of totals") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestExportKeepsFormulasAsText(t *testing.T) {
 	results := `{"id":"=1+1","state":"done","status":200,"attempts":1,"body":{"a":" @SUM(A1)","b":-5,"c":"-5+x\u001b[2J"}}
 {"id":12345678901234567891,"state":"failed","attempts":4,"error":"no \"reply\"","body":"text"}`

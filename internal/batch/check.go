@@ -38,7 +38,7 @@ type Check struct {
 func ParseCheck(text string) (*Check, error) {
 	p, err := urlPattern(text)
 	if err == nil && len(p.columns()) == 0 {
-		err = errors.New("it would ask the same for every row: put in what names the write, as in https://api.example.com/orders/{id}")
+		err = errors.New("it would ask the same for every row: put in what names the write, as in /orders/{id}")
 	}
 	return &Check{url: p}, err
 }

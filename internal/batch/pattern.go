@@ -85,7 +85,7 @@ var pastHost = regexp.MustCompile(`^(?i:https?://[^/?#]+[/?]|/([^/]|$)|\?)`)
 func urlPattern(text string) (pattern, error) {
 	p := split(strings.TrimSpace(text))
 	if len(p) > 1 && !pastHost.MatchString(p[0].text) {
-		return nil, fmt.Errorf("{%s} could change the host: it must come after https://HOST/, or after the / that begins a path "+
+		return nil, fmt.Errorf("{%s} could change the host: it must come after the / that begins the path "+
 			`(a table of whole URLs needs no template, only a column named "url")`, p[1].column)
 	}
 	return p, p.place(func(before string) (func(string) (string, error), error) {
@@ -122,6 +122,9 @@ func escapeQueryCell(cell string) (string, error) {
 }
 
 func headerPattern(name, value string) (pattern, error) {
+	if strings.HasPrefix(value, `{"`) { // some APIs take their arguments so
+		return jsonPattern(value)
+	}
 	p := split(value)
 	return p, p.place(func(string) (func(string) (string, error), error) {
 		if name == "Host" {

@@ -167,7 +167,7 @@ func parseMethod(text string, hasBody bool) (string, error) {
 		return http.MethodPost, nil
 	case method == "":
 		return http.MethodGet, nil
-	case !httpguts.ValidHeaderFieldName(method), method == http.MethodConnect: // a method is a token, as a header's name is
+	case strings.Trim(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "", method == http.MethodConnect:
 		return "", fmt.Errorf("%.20q is not a method that heed can send: use GET, POST, PUT, PATCH, DELETE or the like", text)
 	default:
 		return method, nil

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"iter"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -62,7 +64,7 @@ func requestLines(f *input.File) iter.Seq2[input.Line, error] {
 	return convert(f.Records(), func(line input.Line) (input.Line, error) {
 		switch text := line.Text; {
 		case text[0] == '{':
-		case text[0] == '#', bytes.EqualFold(text, []byte("url")):
+		case text[0] == '#', bytes.HasPrefix(text, []byte("// ")), bytes.EqualFold(text, []byte("url")):
 			line.Text = nil
 		case len(text) > 2 && text[0] == '"' && bytes.IndexByte(text[1:], '"') == len(text)-2: // as a spreadsheet saves a URL with a comma
 			line.Text = text[1 : len(text)-1]
@@ -77,7 +79,7 @@ func requestLines(f *input.File) iter.Seq2[input.Line, error] {
 func (b *Batch) requestTable(f *input.File) (iter.Seq2[input.Line, error], error) {
 	table, err := f.Table(input.TableOptions{Expect: []string{"url", "id", "method"}, Sheet: b.opts.Sheet})
 	if err != nil {
-		return nil, errors.Join(err, errNoTemplate)
+		return nil, fmt.Errorf("%w (%w)", err, errNoTemplate)
 	}
 	if _, ok := table.Column("url"); !ok {
 		return nil, f.Errorf(table.Line, "%w", errNoTemplate)
@@ -107,7 +109,7 @@ func (b *Batch) requestTable(f *input.File) (iter.Seq2[input.Line, error], error
 	}), nil
 }
 
-var errNoTemplate = errors.New(`a table needs a "url" column, or a template such as --url 'https://api.example.com/users/{id}'`)
+var errNoTemplate = errors.New(`a table needs a "url" column, or a template given with --url: see 'heed run --help'`)
 
 // templateLines yields, for each row of a table or each JSON object, the cells that the template uses.
 func (b *Batch) templateLines(f *input.File) (iter.Seq2[input.Line, error], error) {
@@ -131,6 +133,9 @@ func (b *Batch) templateLines(f *input.File) (iter.Seq2[input.Line, error], erro
 		}
 	}
 	return convert(table.Rows(), func(cells input.Row) (input.Line, error) {
+		if isSum(cells, len(table.Columns)) {
+			return input.Line{}, f.Errorf(cells.Line, "this looks like a row of totals: remove it or, if it is data, put another column first")
+		}
 		data, err := b.template.pack(func(name string) (string, bool, error) {
 			column, ok := table.Column(name)
 			if !ok {
@@ -141,6 +146,25 @@ func (b *Batch) templateLines(f *input.File) (iter.Seq2[input.Line, error], erro
 		})
 		return input.Line{Number: cells.Line, Text: data}, err
 	}), nil
+}
+
+var (
+	sumLabel  = regexp.MustCompile(`^(?i:(grand |sub)?totals?|sum|合计|总计|итого|всего)[:：]?$`)
+	sumFigure = regexp.MustCompile(`^[-\d.,\s]*$`)
+)
+
+// isSum reports a row that has a label such as "Total" and then nothing but figures.
+func isSum(cells input.Row, columns int) bool {
+	for column := range columns {
+		want := sumFigure
+		if column == 0 {
+			want = sumLabel
+		}
+		if cell, err := cells.Cell(column); err != nil || !want.MatchString(strings.TrimSpace(cell)) {
+			return false
+		}
+	}
+	return columns > 1
 }
 
 // fromObject takes the cells from a JSON object's members.

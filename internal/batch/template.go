@@ -183,7 +183,9 @@ func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 			if err != nil {
 				return r, err
 			}
-			r.header.Add(name, value)
+			if err := addHeader(r.header, name, value); err != nil {
+				return r, err
+			}
 		}
 	}
 	if r.body, err = t.body.fill(r.cell); err != nil {

@@ -68,6 +68,13 @@ func TestUnquotedJSONCells(t *testing.T) {
 	}
 }
 
+func TestJSONInAHeader(t *testing.T) {
+	r, err := fillTemplate(TemplateText{URL: "https://a.test", Header: http.Header{"Arg": {`{"path":"{c}"}`}}}, `","mode":"x`)
+	if got := r.header.Get("Arg"); err != nil || got != `{"path":"\",\"mode\":\"x"}` {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 // A cell that is accepted arrives whole, in its own place, and nowhere else.
 func FuzzCell(f *testing.F) {
 	for _, cell := range []string{"Ada", "a/b?c#d", "x&admin=1", `","admin":"1`, "a\r\nX-Evil: 1", "@b.test", "100%", "%2e%2e", "张 三+Ж", "{c}", `\`} {
