@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/heed/heed"
@@ -80,7 +81,7 @@ func (c *collector) addStray(e source.Entry, why error) error {
 // quoteLine shows the start of a line that is not a usable URL, without any password in it.
 func quoteLine(text string) string {
 	if strings.Contains(text, "@") {
-		text = secret.Text(text)
+		text = secret.Text(text[:min(len(text), site.MaxLength)])
 	}
 	return fmt.Sprintf("%.100q", text)
 }
@@ -116,7 +117,7 @@ func coveredBy(keyLocation string, s site.Site) (site.Site, error) {
 func (c *collector) report(r *Result) (err error) {
 	for _, missed := range c.missed {
 		if deferred, ok := errors.AsType[*heed.DeferredError](missed); ok {
-			r.Reason, r.Cause, r.ResumeAt = job.Deferred, missed, deferred.Until
+			r.Reason, r.Cause, r.ResumeAt = job.Deferred, deferred, deferred.Until
 		}
 	}
 	if wrong := c.wrongSite(); wrong != nil && r.Pending == 0 {
@@ -132,7 +133,7 @@ func (c *collector) report(r *Result) (err error) {
 	}
 	r.Missed = len(c.missed)
 	r.Failed, err = c.intake.reportStrays(func(message string) { c.Warn("not sent: " + message) })
-	if err == nil && r.Missed > 0 && r.Reason == "" && c.pages+r.Pending == 0 {
+	if err == nil && r.Missed > 0 && c.pages+r.Pending == 0 && !slices.ContainsFunc(c.missed, source.IsOutage) {
 		return &job.InputError{Err: errors.New("no URL could be read and none is queued, so nothing was sent")}
 	}
 	return err

@@ -175,10 +175,10 @@ func outcomeOf(err error) job.Outcome {
 }
 
 func (s *sender) noReply(o job.Outcome) error {
-	if o.State == job.Pending {
+	if _, waiting := errors.AsType[*heed.DeferredError](o.Err); waiting || o.State == job.Pending && o.Reason != job.Deferred {
 		return &halt{o}
 	}
-	return halted(job.Deferred, time.Now().Add(throttlePause), fmt.Errorf("no reply from %s: %w", s.Engine.Title, secret.Error(o.Err)))
+	return halted(job.Deferred, cmp.Or(o.RetryAt, time.Now().Add(throttlePause)), fmt.Errorf("no reply from %s: %w", s.Engine.Title, secret.Error(o.Err)))
 }
 
 // refused returns the halt for a reply that took nothing.
@@ -190,7 +190,7 @@ func (s *sender) refused(r reply) error {
 	case r.meaning == spent, r.meaning == throttled, r.meaning == faulty, o.Reason == job.Deferred, o.Status >= 500:
 		until := cmp.Or(o.RetryAt, time.Now().Add(throttlePause))
 		if deferred, ok := errors.AsType[*heed.DeferredError](s.held(r.request)); ok {
-			until, err = deferred.Until, fmt.Errorf("%w: %w", err, deferred)
+			until = deferred.Until
 		}
 		return halted(job.Deferred, until, err)
 	case o.State == job.Pending:

@@ -116,12 +116,13 @@ func (s *sender) send(ctx context.Context, batch []page) error {
 	if err != nil || r.meaning != tainted {
 		return err
 	}
-	if len(batch) > 1 && !s.working {
+	if len(batch) == 1 {
+		return s.reject(batch, r.describe())
+	}
+	if !s.working {
 		if batch, err = s.probe(ctx, batch, r); err != nil {
 			return err
 		}
-	} else if len(batch) == 1 {
-		return s.reject(batch, r.describe())
 	}
 	// Halving finds the URLs at fault in few requests, and refusals cost no quota.
 	for half := range slices.Chunk(batch, max((len(batch)+1)/2, 1)) {

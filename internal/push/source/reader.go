@@ -12,13 +12,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/push/site"
 	"github.com/heed/heed/internal/secret"
 )
 
-// fetchTimeout keeps a stalled download from holding the run lock for ever.
-const fetchTimeout = 5 * time.Minute
+const (
+	// fetchTimeout keeps a stalled download from holding the run lock for ever.
+	fetchTimeout = 5 * time.Minute
+	// maxOutages in a row end the reading of an index.
+	maxOutages = 3
+)
 
 var errTooMany = fmt.Errorf("more than the limit of %d sitemaps", maxSitemaps)
 
@@ -104,11 +109,14 @@ func (r *Reader) read(ctx context.Context, p place) error {
 	if len(d.sitemaps) > 0 && p.depth == maxDepth {
 		return d.file.Errorf(0, "indexes are nested more than the limit of %d deep", maxDepth)
 	}
+	down := 0
 	for _, e := range d.sitemaps {
 		err := d.follow(ctx, e)
-		// What stops one sitemap in these ways would stop each of the rest.
-		if _, down := errors.AsType[*unreachableError](err); down || errors.Is(err, errTooMany) {
-			return r.tolerate(ctx, err)
+		if down++; !IsOutage(err) {
+			down = 0
+		}
+		if down == maxOutages || errors.Is(err, errTooMany) { // the rest would fare no better
+			return r.tolerate(ctx, fmt.Errorf("%w; the rest of %s was left too", err, p.name))
 		}
 		if err := r.tolerate(ctx, err); err != nil {
 			return err
@@ -173,14 +181,23 @@ func (d *document) load(ctx context.Context) error {
 	return errors.Join(d.parse(f), f.Close())
 }
 
-// An unreachableError is a request that got no usable reply from its host.
-type unreachableError struct {
+// An outageError is a request that failed through no fault of the source's.
+type outageError struct {
 	name string
 	err  error
 }
 
-func (e *unreachableError) Error() string { return e.name + ": " + secret.Error(e.err).Error() }
-func (e *unreachableError) Unwrap() error { return e.err }
+func (e *outageError) Error() string {
+	return e.name + ": " + strings.TrimPrefix(secret.Error(e.err).Error(), "heed: ")
+}
+
+func (e *outageError) Unwrap() error { return e.err }
+
+// IsOutage reports whether a sitemap was missed because its server is down or limiting.
+func IsOutage(err error) bool {
+	_, ok := errors.AsType[*outageError](err)
+	return ok
+}
 
 func (d *document) fetch(ctx context.Context) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, d.place.url, nil)
@@ -191,7 +208,7 @@ func (d *document) fetch(ctx context.Context) error {
 	client := http.Client{Transport: d.Transport, Timeout: fetchTimeout, CheckRedirect: d.checkRedirect}
 	resp, err := client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return &unreachableError{d.place.name, failed.Err}
+		return &outageError{d.place.name, failed.Err}
 	} else if err != nil {
 		return err
 	}
@@ -200,10 +217,14 @@ func (d *document) fetch(ctx context.Context) error {
 		return fmt.Errorf("%s: redirects off the site or in a loop, to %s%s: if that is right, name it as the source",
 			d.place.name, secret.Origin(target), target.EscapedPath())
 	}
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: the server answered %d %s", d.place.name, resp.StatusCode, http.StatusText(resp.StatusCode))
+	if resp.StatusCode == http.StatusOK {
+		return d.parse(resp.Body)
 	}
-	return d.parse(resp.Body)
+	err = fmt.Errorf("the server answered %s", display.Status(resp.StatusCode))
+	if resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests {
+		return &outageError{d.place.name, err}
+	}
+	return fmt.Errorf("%s: %w", d.place.name, err)
 }
 
 func (d *document) checkRedirect(req *http.Request, via []*http.Request) error {

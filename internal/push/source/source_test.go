@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
@@ -287,6 +288,32 @@ func TestAnIndexOnDiskPrefersTheFilesBesideIt(t *testing.T) {
 	}
 	if r := readSite(t, address, filepath.Join(dir, "index.xml")); !slices.Equal(r.pages, []string{"/near", "/far"}) || requests.Load() != 1 {
 		t.Errorf("got %q in %d requests, missed %q", r.pages, requests.Load(), r.missed)
+	}
+}
+
+func TestAnIndexIsLeftWhileItsSiteIsDown(t *testing.T) {
+	var parts []string
+	for i := range 100 {
+		parts = append(parts, fmt.Sprintf("https://a.test/%d.xml", i))
+	}
+	r := newRecorder(t, "https://a.test")
+	r.Stdin, r.Transport = strings.NewReader(index(parts...)), offline{}
+	if err := r.Read(t.Context(), "-"); err != nil || len(r.missed) != maxOutages {
+		t.Errorf("missed %q, %v", r.missed, err)
+	}
+}
+
+func TestWorkbook(t *testing.T) {
+	book := excelize.NewFile()
+	err := errors.Join(
+		book.SetSheetRow("Sheet1", "A2", &[]any{"Title", "URL", "Lastmod"}),
+		book.SetSheetRow("Sheet1", "A3", &[]any{"a", "https://a.test/新闻", time.Date(2024, 3, 5, 0, 0, 0, 0, time.UTC)}))
+	file, writeErr := book.WriteToBuffer()
+	if err := errors.Join(err, writeErr); err != nil {
+		t.Fatal(err)
+	}
+	if r, err := readText(t, file.String()); err != nil || !slices.Equal(r.pages, []string{news + " 2024-03-05"}) {
+		t.Errorf("got %q, notes %q, %v", r.pages, r.notes, err)
 	}
 }
 
