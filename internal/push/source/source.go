@@ -10,11 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/push/site"
+	"github.com/heed/heed/internal/spool"
 )
 
 // The limits on what is read. The sitemap protocol itself allows 50 MiB a file.
@@ -54,10 +56,16 @@ type document struct {
 
 // parse reads the file in whichever format it has.
 func (d *document) parse(r io.Reader) (err error) {
-	raw, err := unpack(r)
+	whole, err := unpack(r)
 	if err != nil {
 		return &input.Error{File: d.place.name, Err: err}
 	}
+	defer whole.Close()
+	kept, err := whole.Open()
+	if err != nil {
+		return err
+	}
+	raw := bufio.NewReader(kept)
 	workbook, marked := startsWith(raw, "PK\x03\x04", "\xd0\xcf\x11\xe0"), startsWith(raw, "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff")
 	if d.file, err = input.New(d.place.name, raw, d.Encoding); err != nil {
 		return err
@@ -67,9 +75,9 @@ func (d *document) parse(r io.Reader) (err error) {
 		return d.readTable()
 	}
 	text := d.file.Reader()
-	head, err := text.Peek(sniffSize) // a read error comes back with the next read
+	head, _ := text.Peek(sniffSize) // a read error comes back with the next read
 	switch head = bytes.TrimSpace(head); {
-	case len(head) == 0 && errors.Is(err, io.EOF) && strings.HasSuffix(d.place.name, ".xml"): // unlike a list, XML is never empty
+	case len(head) == 0 && strings.HasSuffix(d.place.name, ".xml"): // unlike a list, XML is never empty
 		return d.file.Errorf(0, "empty: generate it again")
 	case bytes.HasPrefix(head, []byte("<")) && bytes.IndexByte(head, 0) < 0:
 		return d.readXML(text, marked || d.Encoding != "")
@@ -82,8 +90,9 @@ func (d *document) parse(r io.Reader) (err error) {
 	}
 }
 
-// unpack undoes gzip, and bounds the result.
-func unpack(r io.Reader) (*bufio.Reader, error) {
+// unpack undoes gzip, into a temporary file. Reading to the end first refuses a
+// file that is too large or cut short at once, before any of it has been parsed.
+func unpack(r io.Reader) (*spool.Body, error) {
 	raw := bufio.NewReader(r)
 	if r = raw; startsWith(raw, "\x1f\x8b") {
 		var err error
@@ -91,7 +100,17 @@ func unpack(r io.Reader) (*bufio.Reader, error) {
 			return nil, fmt.Errorf("damaged gzip: %w", err)
 		}
 	}
-	return bufio.NewReader(&boundedReader{r: r, left: maxSize, tooLarge: errTooLarge}), nil
+	whole := spool.NewSpace(2 * maxSize).Keep(&boundedReader{r: r, left: maxSize, tooLarge: errTooLarge})
+	_, err := whole.Wait()
+	switch {
+	case err == nil:
+		return whole, nil
+	case errors.Is(err, spool.ErrNotKept):
+		err = fmt.Errorf("cannot be unpacked into %s: make room there, or set TMPDIR", os.TempDir())
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		err = errors.New("cut short: download or generate it again")
+	}
+	return nil, errors.Join(err, whole.Close())
 }
 
 func startsWith(r *bufio.Reader, prefixes ...string) bool {
@@ -105,23 +124,19 @@ func startsWith(r *bufio.Reader, prefixes ...string) bool {
 }
 
 // A boundedReader fails where an io.LimitedReader would pretend that the file
-// had ended. It repeats an error, which a look ahead would otherwise use up.
+// had ended.
 type boundedReader struct {
 	r        io.Reader
 	left     int
 	tooLarge error
-	err      error
 }
 
-func (b *boundedReader) Read(p []byte) (n int, err error) {
-	if b.err != nil {
-		return 0, b.err
-	}
-	n, b.err = b.r.Read(p)
+func (b *boundedReader) Read(p []byte) (int, error) {
+	n, err := b.r.Read(p)
 	if b.left -= n; b.left < 0 {
-		b.err = b.tooLarge
+		return 0, b.tooLarge
 	}
-	return n, b.err
+	return n, err
 }
 
 // entry makes an Entry of a URL and a date as they are written.

@@ -169,7 +169,7 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		{"<!doctype html><html><body>Sign in", "begins with <html>"},
 		{"hello\nworld\n", "not a sitemap"},
 		{sitemap[:len(sitemap)-40], "line 5: the XML is damaged or cut short"},
-		{whole[:len(whole)-6], "unexpected EOF"},
+		{whole[:len(whole)-6], "cut short"},
 		{encoded(simplifiedchinese.GBK, sitemap), "--encoding"},
 		{encoded(simplifiedchinese.GBK, "https://a.test/新闻"), "--encoding"},
 		{"<urlset>" + strings.Repeat("<a>", maxNesting), "nested"},
