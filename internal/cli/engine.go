@@ -55,6 +55,11 @@ func (a *app) openEngine(flags *engineFlags, setup engineSetup) (*engine, error)
 	if err != nil {
 		return nil, err
 	}
+	if flags.given("repeatable") && !flags.repeatable { // no option can take that back
+		for _, api := range cfg.APIs {
+			api.Repeatable = false
+		}
+	}
 	base, err := baseTransport(flags, cfg)
 	if err != nil {
 		return nil, err

@@ -64,8 +64,7 @@ func (a *app) openJournal(f *journalFlags, args []string) (*journal.Reader, func
 	}
 	scope := parseScopeName(cmp.Or(strings.Join(args, ""), f.scope), cfg)
 	selected := func(e *journal.Entry) bool {
-		// A wait that began earlier and was still in force explains the period too.
-		return !e.Time.Add(e.Wait()).Before(f.since) &&
+		return !e.Time.Before(f.since) &&
 			(f.until.IsZero() || !e.Time.After(f.until)) &&
 			(scope.word == "" || scope.matches(e.Scope, e.Origin)) &&
 			(f.batch == "" || e.Batch == f.batch) &&

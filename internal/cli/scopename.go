@@ -2,8 +2,10 @@ package cli
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/heed/heed"
 	"github.com/heed/heed/internal/config"
 	"github.com/heed/heed/internal/secret"
 )
@@ -22,11 +24,20 @@ func parseScopeName(word string, cfg *config.Config) scopeName {
 	if api := cfg.APIs[word]; api != nil {
 		address = api.URL
 	}
-	// With a fragment or a space it is a scope's full name, and means that one alone.
-	if u, err := url.Parse(address); err == nil && u.Host != "" && !strings.ContainsAny(address, "# ") {
+	// With a fingerprint it is a scope's full name, and means that one alone.
+	if u, err := url.Parse(address); err == nil && u.Host != "" && !strings.Contains(address, "#") {
 		return scopeName{word, address, secret.Origin(u)}
 	}
 	return scopeName{word: word}
+}
+
+// pick returns the scopes that the name covers. The full name of a scope under
+// a path is also a URL, and then means that scope alone.
+func (n scopeName) pick(scopes []heed.Status) []heed.Status {
+	if i := slices.IndexFunc(scopes, func(s heed.Status) bool { return s.Scope == n.word && s.Scope != n.origin }); i >= 0 {
+		return scopes[i : i+1]
+	}
+	return slices.DeleteFunc(scopes, func(s heed.Status) bool { return !n.matches(s.Scope, s.Origin) })
 }
 
 // matches reports whether the name covers a scope, which was used at origin.

@@ -5,12 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/status"
 )
@@ -65,7 +63,7 @@ func (e *engine) snapshot(ctx context.Context, name []string) (*status.Snapshot,
 	}
 	if len(name) > 0 {
 		wanted := parseScopeName(name[0], e.config)
-		snapshot.Scopes = slices.DeleteFunc(snapshot.Scopes, func(s heed.Status) bool { return !wanted.matches(s.Scope, s.Origin) })
+		snapshot.Scopes = wanted.pick(snapshot.Scopes)
 	}
 	return snapshot, nil
 }

@@ -38,7 +38,7 @@ func (p page) state(s heed.Status) {
 	if !s.OutageSince.IsZero() {
 		p.field("outage", "since %s; one probe at a time", p.when(s.OutageSince))
 	}
-	if s.PausedUntil.IsZero() && s.HeldUntil.IsZero() && s.OutageSince.IsZero() {
+	if !closed(s) {
 		p.field("paused", "no")
 	}
 }

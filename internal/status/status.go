@@ -2,9 +2,11 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,8 +37,25 @@ func (s *Snapshot) Refresh(ctx context.Context, transport *heed.Transport, st st
 	}
 	// Never nil, so that a script finds [] and not null.
 	s.Scopes, s.Jobs = append([]heed.Status{}, scopes...), append([]job.Status{}, jobs...)
+	slices.SortStableFunc(s.Scopes, func(a, b heed.Status) int { return cmp.Compare(calm(a), calm(b)) })
 	s.Time = time.Now().UTC()
 	return nil
+}
+
+// calm ranks scopes so that those which are closed come first, then those in use.
+func calm(s heed.Status) int {
+	switch {
+	case closed(s):
+		return 0
+	case len(s.Users) > 0:
+		return 1
+	default:
+		return 2
+	}
+}
+
+func closed(s heed.Status) bool {
+	return !s.PausedUntil.IsZero() || !s.HeldUntil.IsZero() || !s.OutageSince.IsZero()
 }
 
 // String writes the snapshot for a terminal.
