@@ -29,7 +29,7 @@ func (a *app) loadConfig() (*config.Config, error) {
 	}
 	cfg, err := config.Load(path, a.getenv)
 	if errors.Is(err, fs.ErrNotExist) && !named {
-		cfg, err = &config.Config{}, nil
+		cfg, err = config.Empty(a.getenv), nil
 		// A file that can name a command to run is never read for merely being here.
 		if _, statErr := os.Stat(config.Name); statErr == nil {
 			fmt.Fprintf(a.stderr, "heed: the %s in this folder is not read: add --config %[1]s, or move it to %s\n", config.Name, path)

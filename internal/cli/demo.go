@@ -38,7 +38,8 @@ func (a *app) demo(cmd *cobra.Command) error {
 
 	// The user's settings and shared store are for real APIs.
 	rows := api.Batch()
-	a.config, a.getenv, a.stdin = &config.Config{}, func(string) string { return "" }, bytes.NewReader(rows)
+	a.getenv, a.stdin = func(string) string { return "" }, bytes.NewReader(rows)
+	a.config = config.Empty(a.getenv)
 	var flags batchFlags
 	flags.add(&cobra.Command{}) // for the defaults
 	// An earlier demo may have had the same port, and so the same writes.

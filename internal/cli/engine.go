@@ -55,15 +55,11 @@ func (a *app) openEngine(flags *engineFlags, setup engineSetup) (*engine, error)
 	if err != nil {
 		return nil, err
 	}
-	if flags.given("repeatable") && !flags.repeatable { // no option can take that back
-		for _, api := range cfg.APIs {
-			api.Repeatable = false
-		}
-	}
-	base, err := baseTransport(flags, cfg)
-	if err != nil {
+	if err := flags.override(cfg); err != nil {
 		return nil, err
 	}
+	base := http.DefaultTransport.(*http.Transport).Clone()
+	base.MaxIdleConns, base.MaxIdleConnsPerHost, base.Proxy = 2*idleConnsPerHost, idleConnsPerHost, cfg.ProxyFor
 	if setup.tune != nil {
 		setup.tune(base)
 	}
@@ -141,21 +137,4 @@ func (e *engine) Close() error {
 		err = errors.Join(err, closer.Close())
 	}
 	return errors.Join(err, e.store.Close())
-}
-
-func baseTransport(flags *engineFlags, cfg *config.Config) (*http.Transport, error) {
-	if flags.concurrency < 0 {
-		return nil, usagef("--concurrency is %d: give a count of 1 or more", flags.concurrency)
-	}
-	base := http.DefaultTransport.(*http.Transport).Clone()
-	base.MaxIdleConns, base.MaxIdleConnsPerHost = 2*idleConnsPerHost, idleConnsPerHost
-	base.Proxy = cfg.ProxyFor
-	if flags.proxy != "" || flags.given("proxy") {
-		proxy, err := config.Proxy(flags.proxy).URL()
-		if err != nil {
-			return nil, usagef("--proxy: %w", err)
-		}
-		base.Proxy = http.ProxyURL(proxy)
-	}
-	return base, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/config"
 	"github.com/heed/heed/internal/display"
 )
 
@@ -83,6 +84,24 @@ func (f *engineFlags) setCacheSize(text string) error {
 
 // given reports whether the user typed the flag.
 func (f *engineFlags) given(name string) bool { return f.set != nil && f.set.Changed(name) }
+
+// override checks the flags, and applies to cfg those that no option can express.
+func (f *engineFlags) override(cfg *config.Config) error {
+	if f.concurrency < 0 {
+		return usagef("--concurrency is %d: give a count of 1 or more", f.concurrency)
+	}
+	if f.given("repeatable") && !f.repeatable {
+		for _, api := range cfg.APIs {
+			api.Repeatable = false
+		}
+	}
+	if f.proxy != "" || f.given("proxy") {
+		if err := cfg.UseProxy(config.Proxy(f.proxy)); err != nil {
+			return usagef("--proxy: %w", err)
+		}
+	}
+	return nil
+}
 
 // options returns the settings that the user typed, or else the command's defaults.
 func (f *engineFlags) options(typed bool) []heed.Option {

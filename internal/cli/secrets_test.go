@@ -53,7 +53,7 @@ var senders = []string{
 	"run table.csv --url {url} --form password={password} --form key=planted-form",
 	"run bad.jsonl",
 	"run cut.jsonl",
-	"fetch -o body -H X-Api-Key:planted-flag {url}",
+	"fetch -o body --cache -H X-Api-Key:planted-flag {url}",
 	"fetch -o body -u planted-user:planted-password -d password=planted-body {url}",
 	"fetch -o body http://planted-user:planted/password@127.0.0.1/",
 	"wait {url}",
@@ -104,7 +104,7 @@ func (t *trial) command(line string) *exec.Cmd {
 
 func (t *trial) run(line string) {
 	output, err := t.command(line).CombinedOutput()
-	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || !exit.Exited()) || bytes.Contains(output, []byte("--help'")) {
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || !exit.Exited()) || bytes.Contains(output, []byte("hint: see 'heed")) {
 		t.Fatalf("heed %s: %v\n%s", line, err, output)
 	}
 	t.search("heed "+line, output)

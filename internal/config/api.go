@@ -93,12 +93,18 @@ func (c *Config) Match(u *url.URL) *API {
 // from those that it has already. It does not change req itself.
 func (c *Config) Authorize(req *http.Request) (*http.Request, error) {
 	api := c.Match(req.URL)
+	// Left to the transport, a proxy that cannot be filled in would pass for an outage.
+	if strings.Contains(string(c.proxyOf(api)), "${") {
+		if _, err := c.ProxyFor(req); err != nil {
+			return nil, &CredentialError{"proxy", err}
+		}
+	}
 	if api == nil || len(api.Headers)+len(api.Query) == 0 {
 		return req, nil
 	}
 	req = req.Clone(req.Context())
 	if err := errors.Join(api.addHeaders(req), api.addQuery(req.URL)); err != nil {
-		return nil, &CredentialError{api.Name, err}
+		return nil, &CredentialError{"[api." + api.Name + "]", err}
 	}
 	return req, nil
 }
@@ -143,13 +149,13 @@ func (a *API) addQuery(u *url.URL) error {
 	return nil
 }
 
-// A CredentialError reports a request that was not sent because its API's
-// headers or query parameters could not be filled in.
+// A CredentialError reports a request that was not sent because its
+// headers, query parameters or proxy could not be filled in.
 type CredentialError struct {
-	API string
-	Err error
+	Setting string
+	Err     error
 }
 
 func (e *CredentialError) Error() string {
-	return fmt.Sprintf("%s: [api.%s]: %v", Name, e.API, e.Err)
+	return fmt.Sprintf("%s: %s: %v", Name, e.Setting, e.Err)
 }

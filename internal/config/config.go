@@ -23,7 +23,7 @@ const Name = "heed.toml"
 
 const maxSize = 1 << 20
 
-// A Config is the contents of heed.toml. The zero value is an empty file.
+// A Config is the contents of heed.toml.
 type Config struct {
 	Shared
 	AlertCommand command         `toml:"alert_command"`
@@ -45,6 +45,9 @@ type Shared struct {
 	MaxErrors          count           `toml:"max_errors"`
 	UnreadableAsAbsent bool            `toml:"unreadable_as_absent"`
 }
+
+// Empty returns the configuration of a user who has no file.
+func Empty(getenv func(string) string) *Config { return &Config{getenv: getenv} }
 
 // Load reads the file at path. getenv supplies the variables that it refers to.
 func Load(path string, getenv func(string) string) (*Config, error) {

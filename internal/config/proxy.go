@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -40,13 +41,20 @@ func (p Proxy) URL() (*url.URL, error) {
 	return u, nil
 }
 
+// UseProxy replaces every proxy in the file with the one given, or with none if that is empty.
+func (c *Config) UseProxy(proxy Proxy) error {
+	c.Proxy = cmp.Or(proxy, direct)
+	for _, api := range c.APIs {
+		api.Proxy = ""
+	}
+	_, err := proxy.URL()
+	return err
+}
+
 // ProxyFor is a proxy function for [http.Transport]. It takes the API's setting,
 // else the file's, else the environment's.
 func (c *Config) ProxyFor(req *http.Request) (*url.URL, error) {
-	proxy := c.Proxy
-	if api := c.Match(req.URL); api != nil && api.Proxy != "" {
-		proxy = api.Proxy
-	}
+	proxy := c.proxyOf(c.Match(req.URL))
 	if proxy == "" {
 		return http.ProxyFromEnvironment(req)
 	}
@@ -55,4 +63,11 @@ func (c *Config) ProxyFor(req *http.Request) (*url.URL, error) {
 		return nil, err
 	}
 	return Proxy(text).URL()
+}
+
+func (c *Config) proxyOf(api *API) Proxy {
+	if api != nil && api.Proxy != "" {
+		return api.Proxy
+	}
+	return c.Proxy
 }
