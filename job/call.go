@@ -47,7 +47,7 @@ type call struct {
 	sends   int
 	writing bool // the latest attempt is a write that cannot simply be repeated
 	onlyOne bool // and no other attempt at it may have been applied
-	replied bool // and it had a reply below 500
+	replied bool // and the server has said what became of it
 
 	// These are what the dispatcher gets back.
 	outcome Outcome
@@ -167,7 +167,7 @@ func (c *call) observe(e heed.Event) {
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.writing && e.Status != 0 && e.Status < http.StatusInternalServerError {
+		if c.writing && e.Status != 0 && e.Status < http.StatusInternalServerError && e.Verdict != verdict.Limited {
 			c.replied = true
 		}
 	case heed.EventWait:

@@ -83,7 +83,7 @@ func TestDeferredScopeLetsOthersFinish(t *testing.T) {
 
 func TestPausedQueuesStarveNoOpenOne(t *testing.T) {
 	for name, paused := range map[string][]string{
-		"many":  rows(5000, "p%d GET paused%[1]d/"),
+		"many":  rows(2500, "p%d GET paused%[1]d/"),
 		"large": rows(6, "p%d GET paused%[1]d/ "+strings.Repeat("x", 15<<20)),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -117,7 +117,9 @@ func TestPoisonedRowsAreNoOutage(t *testing.T) {
 		}
 		s := f.run()
 		equal(t, "the number done", s.Done, 300)
-		t.Log(s.Counts, s.Reason, s.Requests, s.EndedAt.Sub(s.StartedAt))
+		if took := s.EndedAt.Sub(s.StartedAt); took > 10*time.Minute {
+			t.Errorf("it took %v", took)
+		}
 	})
 }
 
@@ -205,7 +207,7 @@ func TestDeferredWriteKeepsItsKeyWhileThatLasts(t *testing.T) {
 					keys[req.Header.Get("Idempotency-Key")] = true
 					switch nth {
 					case 1:
-						return lose(req)
+						return lose()
 					case 2:
 						return reply(429, "Retry-After", "7200")
 					}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,10 +79,7 @@ func reply(status int, header ...string) (*http.Response, error) {
 }
 
 // lose is a server that takes a request and drops the connection.
-func lose(req *http.Request) (*http.Response, error) {
-	markWritten(req)
-	return nil, io.ErrUnexpectedEOF
-}
+func lose() (*http.Response, error) { return nil, io.ErrUnexpectedEOF }
 
 func (f *fixture) request(ctx context.Context, data []byte) *http.Request {
 	words := strings.Fields(string(data[:min(len(data), 200)]))
@@ -205,13 +201,5 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-// markWritten tells the request's trace what net/http would have.
-func markWritten(req *http.Request) {
-	trace := httptrace.ContextClientTrace(req.Context())
-	if trace != nil && trace.WroteHeaders != nil {
-		trace.WroteHeaders()
 	}
 }

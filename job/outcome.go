@@ -110,9 +110,9 @@ func judgeError(err error, report heed.Report) Outcome {
 		return Outcome{State: Pending, Reason: Stopped, Err: err}
 	case !report.RetryAt.IsZero():
 		return Outcome{State: Pending, Reason: Deferred, RetryAt: report.RetryAt, Err: err}
-	case report.Source == heed.SourceProxy && report.Verdict.Kind == verdict.Rejected:
-		// A proxy that refuses the tunnel refuses it whatever the item.
-		return Outcome{State: Pending, Reason: BadCredential, Err: err}
+	}
+	if e, ok := errors.AsType[*heed.ProxyError](err); ok && e.StatusCode == http.StatusProxyAuthRequired {
+		return Outcome{State: Pending, Reason: BadCredential, Err: e}
 	}
 	return Outcome{State: Failed, Err: err}
 }

@@ -24,7 +24,7 @@ func failing(status int, paths ...string) func(*http.Request, int) (*http.Respon
 		case !slices.Contains(paths, req.URL.Path):
 			return reply(200)
 		case status == 0:
-			return lose(req)
+			return lose()
 		}
 		return reply(status)
 	}

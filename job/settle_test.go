@@ -52,7 +52,7 @@ func TestHandlerSettlesAfterAWhile(t *testing.T) {
 		start, at := time.Now(), make(chan time.Duration, 1)
 		f.serve = func(req *http.Request, nth int) (*http.Response, error) {
 			if req.URL.Path == "/a" && nth == 1 {
-				return lose(req)
+				return lose()
 			} else if req.URL.Path == "/a" {
 				at <- time.Since(start)
 			}
