@@ -17,6 +17,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/testenv"
+	"github.com/heed/heed/store"
 	"github.com/heed/heed/store/redisstore"
 )
 
@@ -39,42 +40,49 @@ func BenchmarkRedisFleet(b *testing.B) {
 	for _, goroutines := range []int{1, 8, 64} {
 		b.Run(fmt.Sprintf("goroutines=%d", goroutines), func(b *testing.B) {
 			addr := testenv.StartRedis(b).Addr
-			peer, _ := runFleet(b, "peer", addr, goroutines)
-			admitted, leastShare := runFleet(b, "heed", addr, goroutines)
+			peer, fleet := runFleet(b, "peer", addr, goroutines), runFleet(b, "heed", addr, goroutines)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(admitted, "admitted/s")
-			b.ReportMetric(peer, "INCR/s")
-			b.ReportMetric(admitted/peer, "ratio")
-			b.ReportMetric(leastShare, "least-share")
+			b.ReportMetric(fleet.requests/fleetRun.Seconds(), "admitted/s")
+			b.ReportMetric(peer.requests/fleetRun.Seconds(), "INCR/s")
+			b.ReportMetric(fleet.requests/peer.requests, "ratio")
+			b.ReportMetric(fleet.fewest*fleetProcesses/fleet.requests, "least-share")
+			b.ReportMetric(fleet.requests/fleet.updates, "admitted/update")
 		})
 	}
 }
 
-func runFleet(b *testing.B, role, addr string, goroutines int) (perSecond, leastShare float64) {
+// A fleetTally is what a fleet did in the timed interval.
+type fleetTally struct {
+	requests, updates float64
+	fewest            float64 // requests by one process
+}
+
+func runFleet(b *testing.B, role, addr string, goroutines int) fleetTally {
 	// The members share this machine's clock, so they all count over the same interval.
 	from := time.Now().Add(2 * fleetWarmUp)
-	counts := make([]int, fleetProcesses)
+	requests, updates := make([]float64, fleetProcesses), make([]float64, fleetProcesses)
 	var wg sync.WaitGroup
-	for i := range counts {
+	for i := range fleetProcesses {
 		member := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkRedisFleet$")
 		member.Env = append(os.Environ(), "BENCH_FLEET_ROLE="+role, "BENCH_FLEET_REDIS="+addr,
 			"BENCH_FLEET_GOROUTINES="+strconv.Itoa(goroutines), "BENCH_FLEET_FROM="+from.Format(time.RFC3339Nano))
 		wg.Go(func() {
 			output, err := member.CombinedOutput()
-			if _, scanErr := fmt.Sscan(string(output), &counts[i]); err != nil || scanErr != nil {
+			if _, scanErr := fmt.Sscan(string(output), &requests[i], &updates[i]); err != nil || scanErr != nil {
 				b.Errorf("a member failed: %v\n%s", err, output)
 			}
 		})
 	}
 	wg.Wait()
-	total := 0.0
-	for _, n := range counts {
-		total += float64(n)
+	tally := fleetTally{fewest: slices.Min(requests)}
+	for i := range fleetProcesses {
+		tally.requests += requests[i]
+		tally.updates += updates[i]
 	}
-	return total / fleetRun.Seconds(), float64(slices.Min(counts)) * fleetProcesses / total
+	return tally
 }
 
-// fleetMember prints how many requests it made in the timed interval, and exits.
+// fleetMember prints how many requests and updates it made in the timed interval, and exits.
 func fleetMember(b *testing.B, role string) {
 	goroutines, _ := strconv.Atoi(os.Getenv("BENCH_FLEET_GOROUTINES"))
 	from, _ := time.Parse(time.RFC3339Nano, os.Getenv("BENCH_FLEET_FROM"))
@@ -82,25 +90,26 @@ func fleetMember(b *testing.B, role string) {
 	if role == "heed" {
 		connect = fleetHeed
 	}
-	request, err := connect(os.Getenv("BENCH_FLEET_REDIS"))
+	var requests, updates atomic.Int64
+	request, err := connect(os.Getenv("BENCH_FLEET_REDIS"), &updates)
 	if err != nil {
 		b.Fatal(err)
 	}
-	var count atomic.Int64
 	for range goroutines {
 		go func() {
 			for {
 				if err := request(); err != nil {
 					fleetAbort(err)
 				}
-				count.Add(1)
+				requests.Add(1)
 			}
 		}()
 	}
 	time.Sleep(time.Until(from))
-	before := count.Load()
+	requests.Store(0)
+	updates.Store(0)
 	time.Sleep(time.Until(from.Add(fleetRun)))
-	fmt.Println(count.Load() - before)
+	fmt.Println(requests.Load(), updates.Load())
 	os.Exit(0)
 }
 
@@ -109,18 +118,19 @@ func fleetAbort(why any) {
 	os.Exit(1)
 }
 
-func fleetPeer(addr string) (func() error, error) {
+func fleetPeer(addr string, _ *atomic.Int64) (func() error, error) {
 	client, err := valkey.NewClient(valkey.ClientOption{InitAddress: []string{addr}, DisableCache: true})
 	return func() error { return client.Do(context.Background(), client.B().Incr().Key("peer").Build()).Error() }, err
 }
 
-func fleetHeed(addr string) (func() error, error) {
+func fleetHeed(addr string, updates *atomic.Int64) (func() error, error) {
 	shared, err := redisstore.Open("redis://" + addr)
 	if err != nil {
 		return nil, err
 	}
 	// A rate that is never reached, so that each request has to be counted in the store.
-	transport := heed.NewTransport(fleetAPI{}, heed.WithStore(shared), heed.WithRate(heed.Rate{Count: 10_000_000, Per: time.Second}),
+	transport := heed.NewTransport(fleetAPI{}, heed.WithStore(fleetStore{shared, updates}),
+		heed.WithRate(heed.Rate{Count: 10_000_000, Per: time.Second}),
 		heed.WithEvents(func(e heed.Event) {
 			if e.Kind == heed.EventStore {
 				fleetAbort(e.Message) // what is admitted without the store does not count
@@ -134,6 +144,17 @@ func fleetHeed(addr string) (func() error, error) {
 		}
 		return resp.Body.Close()
 	}, err
+}
+
+// A fleetStore counts updates.
+type fleetStore struct {
+	store.Store
+	updates *atomic.Int64
+}
+
+func (s fleetStore) Update(ctx context.Context, key string, change store.Change) error {
+	s.updates.Add(1)
+	return s.Store.Update(ctx, key, change)
 }
 
 type fleetAPI struct{}
