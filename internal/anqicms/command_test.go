@@ -66,6 +66,9 @@ func (f *faultyFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestTwoThousandDocumentsThroughRefusalsLostRepliesAndKills(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes some twenty seconds")
+	}
 	t.Parallel()
 	const documents = 2000
 	front := &faultyFront{site: anqitest.New(), random: rand.New(rand.NewPCG(1, 2))}

@@ -94,6 +94,9 @@ func (im *Importer) settle(ctx context.Context, task *job.Task, d document) job.
 		}
 		return o
 	case early:
+		if im.OnMiss != nil {
+			im.OnMiss(task.ID, max(time.Until(due), 0))
+		}
 		return job.Outcome{State: job.Uncertain, RetryAt: due, Err: errors.New("its reply was lost, and it is not on the site yet")}
 	case !im.setback(task):
 		return unapplied(task, job.Outcome{State: job.Failed, Err: fmt.Errorf(

@@ -1,190 +1,17 @@
 package anqicms
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/netip"
 	"net/url"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/anqicms/anqitest"
-	"github.com/heed/heed/internal/anqicms/source"
 	"github.com/heed/heed/job"
-	"github.com/heed/heed/store"
 )
-
-// A rig runs imports against the stand-in, in memory and on a fake clock.
-type rig struct {
-	*testing.T
-	site *anqitest.Site
-	// front, unless nil, stands before the site. If it writes nothing and
-	// returns false, the reply is lost.
-	front   func(w http.ResponseWriter, r *http.Request) (replied bool)
-	tune    func(*Importer)
-	options []heed.Option
-	store   store.Store
-	results string
-
-	mu    sync.Mutex
-	posts int
-}
-
-func withRig(t *testing.T, test func(*rig)) {
-	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, site: anqitest.New(), store: store.NewMemory()}
-		r.loseLedger()
-		test(r)
-	})
-}
-
-func (r *rig) loseLedger() { r.results = filepath.Join(r.TempDir(), "results.jsonl") }
-
-func (r *rig) RoundTrip(req *http.Request) (*http.Response, error) {
-	var body []byte
-	if req.Body != nil {
-		body, _ = io.ReadAll(req.Body)
-		req.Body.Close()
-		r.mu.Lock()
-		r.posts++
-		r.mu.Unlock()
-	}
-	arrived := httptest.NewRequest(req.Method, req.URL.String(), bytes.NewReader(body)) // from a public address
-	arrived.Header = req.Header
-	w := httptest.NewRecorder()
-	if r.front == nil {
-		r.site.ServeHTTP(w, arrived)
-	} else if !r.front(w, arrived) {
-		return nil, io.ErrUnexpectedEOF
-	}
-	resp := w.Result()
-	resp.Request, resp.ContentLength = req, int64(w.Body.Len())
-	return resp, nil
-}
-
-// onWrites lets fault handle the first n writes, and the site everything else.
-func (r *rig) onWrites(n int, fault func(http.ResponseWriter, *http.Request) bool) {
-	var mu sync.Mutex
-	r.front = func(w http.ResponseWriter, req *http.Request) bool {
-		mu.Lock()
-		faulty := req.Method == http.MethodPost && n > 0
-		if faulty {
-			n--
-		}
-		mu.Unlock()
-		if faulty {
-			return fault(w, req)
-		}
-		r.site.ServeHTTP(w, req)
-		return true
-	}
-}
-
-func (r *rig) loseReply(_ http.ResponseWriter, req *http.Request) bool {
-	r.site.ServeHTTP(httptest.NewRecorder(), req)
-	return false
-}
-
-func answerWith(status int, body string) func(http.ResponseWriter, *http.Request) bool {
-	return func(w http.ResponseWriter, _ *http.Request) bool {
-		w.WriteHeader(status)
-		io.WriteString(w, body)
-		return true
-	}
-}
-
-// A row is a document's fields. It has content and a category unless it gives its own.
-type row map[string]any
-
-func (r *rig) try(rows ...row) (job.Summary, error) {
-	var text bytes.Buffer
-	for _, fields := range rows {
-		if err := json.NewEncoder(&text).Encode(fields); err != nil {
-			r.Fatal(err)
-		}
-	}
-	transport := heed.NewTransport(r, slices.Concat([]heed.Option{
-		heed.WithStore(r.store), heed.WithScope(heed.Scope{Host: true}), heed.WithHook(Hook), heed.WithMaxWait(2 * time.Hour),
-	}, r.options)...)
-	defer transport.Close()
-	im := &Importer{Site: Site{URL: &url.URL{Scheme: "http", Host: "site.test"}, Token: anqitest.Token, Transport: transport}, Settle: DefaultSettle}
-	if r.tune != nil {
-		r.tune(im)
-	}
-	docs := source.Read("-", &text, source.Options{Defaults: map[string]string{"content": "Body.", "category": "News"}})
-	return job.Run(r.Context(), job.Config{
-		Results: r.results, Items: im.Items(docs, "http://site.test"), Handle: im.Handle, CheckUncertain: true, Workers: 4,
-		OnStart: func(job.Counts) error { return im.Prepare(r.Context()) },
-	})
-}
-
-// A line is one of the results.
-type line struct {
-	State, Error, Note string
-	Document           summary
-}
-
-// run imports the rows, and expects these states in the results and so many documents on the site.
-func (r *rig) run(states string, documents int, rows ...row) (lines []line) {
-	r.Helper()
-	if _, err := r.try(rows...); err != nil {
-		r.Fatal(err)
-	}
-	results, err := os.ReadFile(r.results)
-	if err != nil {
-		r.Fatal(err)
-	}
-	var got []string
-	for text := range bytes.Lines(results) {
-		var l line
-		if err := json.Unmarshal(text, &l); err != nil {
-			r.Fatal(err)
-		}
-		lines, got = append(lines, l), append(got, l.State)
-	}
-	if n := len(r.site.Documents()); strings.Join(got, " ") != states || n != documents {
-		r.Fatalf("%d documents on the site, want %d and %q; results:\n%.3000s", n, documents, states, results)
-	}
-	return lines
-}
-
-// seed puts a document on the site as another program would.
-func (r *rig) seed(fields url.Values) {
-	fields.Set("content", "Theirs.")
-	fields.Set("category_id", "1")
-	req := httptest.NewRequest(http.MethodPost, "/api/import/archive?token="+anqitest.Token, strings.NewReader(fields.Encode()))
-	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	r.site.ServeHTTP(httptest.NewRecorder(), req)
-}
-
-func (r *rig) contains(text, want string) {
-	r.Helper()
-	if !strings.Contains(text, want) {
-		r.Errorf("got %q, want it to say %q", text, want)
-	}
-}
-
-func repeat(state string, n int) string { return strings.TrimSpace(strings.Repeat(state+" ", n)) }
-
-func numbered(n int) (rows []row) {
-	for i := range n {
-		rows = append(rows, row{"title": fmt.Sprint("Document ", i)})
-	}
-	return rows
-}
 
 var (
 	long  = strings.Repeat("标题", 100)
@@ -279,9 +106,32 @@ func TestADocumentThatCrashesTheSiteFailsAlone(t *testing.T) {
 	})
 }
 
+func TestEveryReplyLost(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.onWrites(1000, r.loseReply)
+		r.run(repeat("done", 40), 40, numbered(40)...)
+	})
+}
+
+func TestTheSiteIsDownForAWhile(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.site.BeforeWrite = func(url.Values) { time.Sleep(time.Second) }
+		start := time.Now()
+		r.front = func(w http.ResponseWriter, req *http.Request) bool {
+			if since := time.Since(start); since > 5*time.Second && since < 5*time.Minute {
+				return answerWith(502, "<html>Bad Gateway</html>")(w, req)
+			}
+			r.site.ServeHTTP(w, req)
+			return true
+		}
+		r.run(repeat("done", 100), 100, numbered(100)...)
+	})
+}
+
 func TestAFailedCheckIsNeverAMiss(t *testing.T) {
 	for _, body := range []string{`{"code":-1,"msg":"Token错误"}`, `{"code":-1,"msg":"Error 1040: Too many connections"}`, `{"code":0}`, "", "<html>"} {
 		withRig(t, func(r *rig) {
+			r.options = []heed.Option{heed.WithMaxWait(time.Minute)}
 			r.front = func(w http.ResponseWriter, req *http.Request) bool {
 				switch {
 				case req.Method == http.MethodPost:
@@ -433,95 +283,6 @@ func TestATokenChangedMidwayLeavesTheRestPending(t *testing.T) {
 			r.Errorf("%+v, %v", s, err)
 		}
 	})
-}
-
-func TestTheDefaultRateNeverTripsTheLimiter(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.site.Limiter, r.options = true, []heed.Option{heed.WithRate(DefaultRate)}
-		s, err := r.try(append(numbered(250), awkward...)...)
-		if err != nil || s.Done != 260 || s.Refusals != 0 {
-			r.Fatalf("%+v, %v", s, err)
-		}
-		if took := s.EndedAt.Sub(s.StartedAt); took > 17*time.Minute {
-			r.Errorf("it took %v", took)
-		}
-	})
-}
-
-func TestTheBanIsAWaitThatOutlivesTheProcess(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.site.Limiter, r.options = true, []heed.Option{heed.WithMaxWait(time.Minute)}
-		start, rows := time.Now(), numbered(150)
-		s, err := r.try(rows...)
-		if err != nil || s.Reason != job.Deferred || s.Done != 99 || s.Pending != 51 || s.ResumeAt.Before(start.Add(time.Hour)) {
-			r.Fatalf("%+v, %v", s, err)
-		}
-
-		r.front = func(w http.ResponseWriter, req *http.Request) bool {
-			if time.Since(start) < time.Hour {
-				r.Error("a request was sent into the ban")
-			}
-			r.site.ServeHTTP(w, req)
-			return true
-		}
-		time.Sleep(20 * time.Minute)
-		if s, err = r.try(rows...); err != nil || s.Reason != job.Deferred || s.Pending != 51 || s.ResumeAt.After(start.Add(65*time.Minute)) {
-			r.Fatalf("%+v, %v", s, err)
-		}
-		r.options = nil
-		r.run(repeat("done", 150), 150, rows...)
-	})
-}
-
-func TestHowLongEachRefusalWaits(t *testing.T) {
-	for _, c := range []struct {
-		status           int
-		body, retryAfter string
-		want             time.Duration
-	}{
-		{403, "Your IP is blocked.", "", time.Hour},
-		{429, "Too many requests from this IP.", "", time.Hour},
-		{429, "Too many requests from this IP.", "7", 7 * time.Second},
-		{429, "Too Many Requests", "", memoryGuard},
-	} {
-		withRig(t, func(r *rig) {
-			r.onWrites(1, func(w http.ResponseWriter, req *http.Request) bool {
-				if c.retryAfter != "" {
-					w.Header().Set("Retry-After", c.retryAfter)
-				}
-				return answerWith(c.status, c.body)(w, req)
-			})
-			start := time.Now()
-			r.run("done", 1, row{"title": "A"})
-			if took := time.Since(start); took < c.want || took > 2*c.want {
-				r.Errorf("%+v: it took %v", c, took)
-			}
-		})
-	}
-}
-
-type hosts map[string][]string
-
-func (h hosts) LookupNetIP(_ context.Context, _, host string) (addrs []netip.Addr, err error) {
-	for _, addr := range h[host] {
-		addrs = append(addrs, netip.MustParseAddr(addr))
-	}
-	if addrs == nil {
-		err = errors.New("no such host")
-	}
-	return addrs, err
-}
-
-func TestExempt(t *testing.T) {
-	resolver := hosts{"cms.lan": {"::ffff:10.0.0.5"}, "www.test": {"203.0.113.7"}, "both.test": {"10.0.0.5", "203.0.113.7"}}
-	for host, want := range map[string]bool{
-		"127.0.0.1": true, "localhost": true, "192.168.1.2": true, "172.16.0.9": true, "cms.lan": true,
-		"203.0.113.7": false, "2001:db8::1": false, "www.test": false, "both.test": false, "unknown.test": false, "10.test": false,
-	} {
-		if got := Exempt(t.Context(), resolver, host); got != want {
-			t.Errorf("%s: got %v", host, got)
-		}
-	}
 }
 
 func TestParseURL(t *testing.T) {

@@ -32,6 +32,8 @@ type Importer struct {
 	Settle time.Duration
 	// Zone is the server's, if known.
 	Zone *time.Location
+	// OnMiss, unless nil, is told of a lost write that is not on the site yet, and when it is looked for again.
+	OnMiss func(item string, wait time.Duration)
 
 	plan       Plan
 	wanted     []wantedCategories

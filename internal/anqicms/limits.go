@@ -27,15 +27,18 @@ const (
 // Hook reads the site's limiter, which sends no Retry-After, and its replies
 // that have status 200 and are no answer at all.
 func Hook(resp *http.Response, body []byte, v *verdict.Verdict) {
+	told := v.HasWait || resp.Header.Get("Retry-After") != "" // by something in front of the site
+	isPage := bytes.HasPrefix(bytes.TrimSpace(body), []byte("<"))
 	switch {
 	case isBan(resp.StatusCode, body):
-		v.Kind = verdict.Limited
-		if !v.HasWait && resp.Header.Get("Retry-After") == "" {
+		if v.Kind = verdict.Limited; !told {
 			v.SetWait(banLength, banBasis)
+			v.NoPace = true // the hour is a penalty, not the limit's window
 		}
-	case resp.StatusCode == http.StatusTooManyRequests:
-		v.MinBackoff = max(v.MinBackoff, memoryGuard)
-	case resp.StatusCode == http.StatusOK && (resp.ContentLength == 0 || bytes.HasPrefix(bytes.TrimSpace(body), []byte("<"))):
+	case resp.StatusCode == http.StatusTooManyRequests && !told:
+		// The memory guard refuses everyone, however slowly they go. A web server's limiter sends a page.
+		v.MinBackoff, v.NoPace = max(v.MinBackoff, memoryGuard), !isPage
+	case resp.StatusCode == http.StatusOK && (resp.ContentLength == 0 || isPage):
 		v.Kind, v.Reason = verdict.ServerError, "not a reply of the import API"
 	case resp.StatusCode == http.StatusOK:
 		// The import code knows no limits, whatever a document's title or a database error may say.

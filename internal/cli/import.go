@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"net"
-	"net/url"
 	"path/filepath"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -110,14 +108,11 @@ func (a *app) runImport(cmd *cobra.Command, flags *importFlags, im *anqicms.Impo
 		return err
 	}
 	shown := a.display(&flags.engineFlags)
-	// The site counts requests by address, whatever their token.
-	options := []heed.Option{heed.WithScope(heed.Scope{Host: true}), heed.WithHook(anqicms.Hook), heed.WithRate(rates...)}
-	eng, err := a.openEngine(&flags.engineFlags, engineSetup{options: options, notify: shown.Event})
+	eng, err := a.openImportEngine(flags, im, rates, shown)
 	if err != nil {
 		return err
 	}
 	defer eng.Close()
-	im.Site.Transport = eng
 	sample, err := im.Site.Request(cmd.Context(), "archive", nil, nil)
 	if err != nil {
 		return usageError(err)
@@ -130,23 +125,41 @@ func (a *app) runImport(cmd *cobra.Command, flags *importFlags, im *anqicms.Impo
 	if im.CreateCategories {
 		cfg.Workers = 1 // two imports at once would each create the category
 	}
+	preflight := job.NewMeter(job.Counts{})
 	cfg.OnStart = func(counts job.Counts) error {
 		if counts.Pending+counts.Uncertain == 0 {
 			return nil
 		}
 		for _, note := range importNotes(im.Plan(), min(counts.Pending, cmp.Or(flags.limit, counts.Pending)), rates) {
-			if !flags.quiet {
-				shown.Notef("%s", note)
-			}
+			shown.Notef("%s", note)
 		}
-		call := heed.Call{Job: filepath.Base(cfg.Results), Batch: "categories", Deadline: cfg.Deadline, Stop: cfg.Stop}
-		return usageError(im.Prepare(heed.WithCall(cmd.Context(), call)))
+		return usageError(im.Prepare(heed.WithCall(cmd.Context(), heed.Call{
+			Job: filepath.Base(cfg.Results), Batch: "categories", Deadline: cfg.Deadline, Stop: cfg.Stop, OnEvent: preflight.Observe,
+		})))
 	}
 	summary, err := runJob(cmd.Context(), cfg, shown)
 	if err != nil {
 		return err
 	}
-	return a.conclude(cmd, a.adviseOnImport(cmd, summary), flags.json)
+	return a.conclude(cmd, a.importSummary(cmd, summary, preflight.Progress()), flags.json)
+}
+
+// openImportEngine opens an engine that understands the site, and connects the importer to it and to the display.
+func (a *app) openImportEngine(flags *importFlags, im *anqicms.Importer, rates []heed.Rate, shown *progress.Display) (*engine, error) {
+	eng, err := a.openEngine(&flags.engineFlags, engineSetup{
+		// The site counts requests by address, whatever their token.
+		options: []heed.Option{heed.WithScope(heed.Scope{Host: true}), heed.WithHook(anqicms.Hook), heed.WithRate(rates...)},
+		notify: func(e heed.Event) {
+			if e.Kind != heed.EventUncertain || flags.verbose { // the importer settles it, or the summary says that it couldn't
+				shown.Event(e)
+			}
+		},
+	})
+	im.Site.Transport = eng
+	im.OnMiss = func(item string, wait time.Duration) {
+		shown.Notef("waiting %s to look for %s again (its reply was lost, and the write may still be running)", display.Duration(wait), item)
+	}
+	return eng, err
 }
 
 // nameOfFolder gives "." and ".." a name for the results to be called after.
@@ -157,60 +170,20 @@ func nameOfFolder(path string) string {
 	return path
 }
 
-// importRates returns the pace: the user's, or else one that the site's limiter allows.
-func (a *app) importRates(cmd *cobra.Command, flags *importFlags, site *url.URL) ([]heed.Rate, error) {
-	cfg, err := a.loadConfig()
-	if err != nil {
-		return nil, err
-	}
-	var own []heed.Rate
-	if api := cfg.Match(site.JoinPath("/api/import/archive")); api != nil {
-		if own = api.Rate; api.Repeatable || api.IdempotencyHeader != "" {
-			return nil, usagef("AnQiCMS may store a repeated write twice: remove repeatable and idempotency_header from [api.%s]", api.Name)
-		}
-	}
-	for _, rates := range [][]heed.Rate{flags.rates, own, cfg.Rate} {
-		if len(rates) > 0 {
-			return rates, nil
-		}
-	}
-	if anqicms.Exempt(cmd.Context(), net.DefaultResolver, site.Hostname()) {
-		return nil, nil
-	}
-	return []heed.Rate{anqicms.DefaultRate}, nil
-}
-
-// importNotes says what is worth knowing before the first of the pending documents is sent.
-func importNotes(plan anqicms.Plan, pending int, rates []heed.Rate) (notes []string) {
-	for _, fault := range plan.Faults {
-		notes = append(notes, "will not be sent: "+fault)
-	}
-	if more := plan.Faulty - len(plan.Faults); more > 0 {
-		notes = append(notes, "will not be sent: "+display.Count(more, "other row"))
-	}
-	if len(plan.Custom) > 0 {
-		notes = append(notes, fmt.Sprintf("sent as custom fields, which the site ignores unless its model has them: %.300s", strings.Join(plan.Custom, ", ")))
-	}
-	if len(rates) == 0 || plan.Documents == 0 {
-		return notes
-	}
-	estimate := fmt.Sprintf("%s will take about %s", display.Count(pending, "document"), display.Duration(plan.Duration(pending, rates)))
-	if !slices.Equal(rates, []heed.Rate{anqicms.DefaultRate}) {
-		return append(notes, estimate+" at the rate given")
-	}
-	return append(notes,
-		fmt.Sprintf("%s at %s, which keeps under the site's default limit; going over it bans this address for an hour", estimate, anqicms.DefaultRate),
-		"to go faster, add --rate 10/s if the site's limiter is off or lets this address through, or run heed on the server against loopback: --url http://127.0.0.1:8001")
-}
-
-// adviseOnImport puts an import's next steps in place of a batch's.
-func (a *app) adviseOnImport(cmd *cobra.Command, s progress.Summary) progress.Summary {
-	s.Noun = "document"
+// importSummary adds what came before the job, and puts an import's next step in place of a batch's.
+func (a *app) importSummary(cmd *cobra.Command, s progress.Summary, preflight job.Progress) progress.Summary {
+	s.Noun, s.StartedAt = "document", preflight.StartedAt
+	s.Requests += preflight.Requests
+	s.Refusals += preflight.Refusals
+	s.Errors += preflight.Errors
+	s.Deferrals += preflight.Deferrals
 	if s.Uncertain > 0 && !s.Reason.NeedsPerson() {
-		s.Advice, s.Next = "the next run asks the site what became of the uncertain ones: run", a.commandLine(cmd, "again", "retry-failed", "limit")
+		when := ""
 		if !s.ResumeAt.IsZero() {
-			s.Advice = strings.TrimSuffix(s.Advice, "run") + "from " + display.Time(s.ResumeAt) + ", run"
+			when = "from " + display.Time(s.ResumeAt) + ", "
 		}
+		s.Advice = "the next run asks the site what became of the uncertain ones: " + when + "run"
+		s.Next = a.commandLine(cmd, "again", "retry-failed", "limit")
 	}
 	return s
 }
