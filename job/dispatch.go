@@ -174,7 +174,11 @@ func (d *dispatcher) enqueue(n uint32) {
 // requeue puts a row ahead of those that have not had a turn.
 func (d *dispatcher) requeue(n uint32) {
 	q := d.in.queues[d.in.at(n).queue]
-	q.first = append(q.first, n)
+	if d.in.at(n).state() == Uncertain {
+		q.checks = append(q.checks, n)
+	} else {
+		q.first = append(q.first, n)
+	}
 	d.offer(q, &d.moving)
 }
 

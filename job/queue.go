@@ -22,8 +22,11 @@ type queue struct {
 	scope *scope
 	route string
 
-	first []uint32 // rows that go before the rest: put back, or following another
-	rows  []uint32
+	// Uncertain rows go before all others. Their checks are safe probes in an
+	// outage, which would otherwise be probed with writes until the run stopped.
+	checks []uint32
+	first  []uint32 // rows that go before the rest: put back, or following another
+	rows   []uint32
 
 	unadmitted int // calls started that have sent nothing yet
 	finished   int // items, in this run
@@ -38,11 +41,14 @@ type queue struct {
 	opensAt  atomic.Int64  // the end of the last wait that a call reported, in Unix nanoseconds
 }
 
-func (q *queue) empty() bool { return len(q.first)+len(q.rows) == 0 }
+func (q *queue) empty() bool { return len(q.checks)+len(q.first)+len(q.rows) == 0 }
 func (q *queue) shut() bool  { return q.closed || q.scope.closed }
 
 // peek returns the row that is next, without taking it.
 func (q *queue) peek() uint32 {
+	if len(q.checks) > 0 {
+		return q.checks[0]
+	}
 	if len(q.first) > 0 {
 		return q.first[0]
 	}
@@ -51,9 +57,12 @@ func (q *queue) peek() uint32 {
 
 func (q *queue) pop() uint32 {
 	n := q.peek()
-	if len(q.first) > 0 {
+	switch {
+	case len(q.checks) > 0:
+		q.checks = q.checks[1:]
+	case len(q.first) > 0:
 		q.first = q.first[1:]
-	} else {
+	default:
 		q.rows = q.rows[1:]
 	}
 	if q.scatter > 0 {
