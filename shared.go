@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -98,8 +99,15 @@ func (s *shared) update(c change, member *gate.Identity, t *Transport) error {
 		}
 		s.mu.Lock()
 	}
+	s.syncing = true
+	if s.refs.Load() > 1 {
+		// A file is updated without blocking, so on a busy processor nobody would get to join the batch.
+		s.mu.Unlock()
+		runtime.Gosched()
+		s.mu.Lock()
+	}
 	batch := s.pending
-	s.syncing, s.pending = true, nil
+	s.pending = nil
 	s.mu.Unlock()
 
 	s.sync(batch, t)

@@ -220,7 +220,7 @@ func (c *call) conclude(o Outcome, task *Task) {
 		return
 	}
 	o.Attempts += c.earlier
-	ch := change{urgent: sent || o.Next != nil}
+	ch := change{urgent: o.Next != nil}
 	if o.State != Pending {
 		ch.fields = resultFields(o)
 	}

@@ -1,12 +1,13 @@
 package job
 
 import (
+	"runtime"
 	"sync/atomic"
 	"time"
 )
 
 // linger is how long a change that is in no hurry waits for others to share its commit.
-const linger = 2 * time.Millisecond
+const linger = time.Millisecond
 
 // A change is what one item has for the ledger.
 type change struct {
@@ -82,6 +83,7 @@ func (c *committer) loop() {
 				waiting = false
 			}
 		}
+		runtime.Gosched() // whoever is about to bring a change shares this commit
 		for range len(c.changes) {
 			batch = append(batch, <-c.changes)
 		}

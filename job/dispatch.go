@@ -26,8 +26,10 @@ type dispatcher struct {
 	*run
 	workers   *heed.Workers
 	committer *committer
-	admitted  chan *call
-	returned  chan *call
+
+	// A call passes through these in turn. Each has room for all the calls.
+	started, admitted, returned chan *call
+	goroutines                  int
 
 	calls    map[*call]struct{}
 	maxCalls int
@@ -59,7 +61,8 @@ func (r *run) dispatch(ctx context.Context) {
 		calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers),
 	}
 	defer d.committer.stop()
-	d.admitted, d.returned = make(chan *call, d.maxCalls), make(chan *call, d.maxCalls)
+	d.started, d.admitted, d.returned = make(chan *call, d.maxCalls), make(chan *call, d.maxCalls), make(chan *call, d.maxCalls)
+	defer close(d.started)
 	d.plan()
 
 	ticker := time.NewTicker(tick)
@@ -187,10 +190,20 @@ func (d *dispatcher) start(ctx context.Context, q *queue) {
 	q.unadmitted++
 	d.calls[c] = struct{}{}
 	d.bytes += c.size
-	go func() {
+	if d.goroutines < len(d.calls) {
+		d.goroutines++
+		go d.serve(ctx)
+	}
+	d.started <- c
+}
+
+// serve does one call after another. A new goroutine for each would spend much
+// of its time growing its stack.
+func (d *dispatcher) serve(ctx context.Context) {
+	for c := range d.started {
 		c.do(ctx)
 		d.returned <- c
-	}()
+	}
 }
 
 // admit makes way for the next call of c's queue.

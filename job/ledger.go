@@ -65,7 +65,7 @@ type ledger struct {
 	conn  *sqlite3.Conn
 	round round
 
-	putItem, putResult, getResult *sqlite3.Stmt
+	begin, commit, putItem, putResult, getResult *sqlite3.Stmt
 
 	lastSeq atomic.Uint32
 	synced  bool // commits wait for the disk
@@ -88,6 +88,7 @@ func openLedger(path string) (*ledger, error) {
 		}
 		return stmt
 	}
+	l.begin, l.commit = prepare(`BEGIN`), prepare(`COMMIT`)
 	l.putItem = prepare(`REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
 	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?)`)
 	l.getResult = prepare(`SELECT parent, fields FROM results WHERE seq = ?`)
@@ -106,7 +107,7 @@ func openLedger(path string) (*ledger, error) {
 
 // close loses nothing if it fails: the next run reads the write-ahead log.
 func (l *ledger) close() {
-	_ = errors.Join(l.putItem.Close(), l.putResult.Close(), l.getResult.Close(), l.conn.Close())
+	_ = errors.Join(l.begin.Close(), l.commit.Close(), l.putItem.Close(), l.putResult.Close(), l.getResult.Close(), l.conn.Close())
 }
 
 func (l *ledger) nextSeq() uint32 { return l.lastSeq.Add(1) }
@@ -151,12 +152,12 @@ func (l *ledger) transact(synced bool, change func() error) error {
 		}
 		l.synced = synced
 	}
-	err := l.conn.Exec(`BEGIN`)
+	err := l.begin.Exec()
 	if err == nil {
 		err = change()
 	}
 	if err == nil {
-		err = l.conn.Exec(`COMMIT`)
+		err = l.commit.Exec()
 	}
 	if err != nil && !l.conn.GetAutocommit() {
 		_ = l.conn.Exec(`ROLLBACK`)
