@@ -207,7 +207,8 @@ func (c *call) conclude(o Outcome, task *Task) {
 	}
 	e := c.entry
 	sent := !e.sentAt.IsZero()
-	unanswered := sent && !c.replied && !(c.onlyOne && c.writing && task.Report.Unsent)
+	neverLeft := c.onlyOne && c.writing && task.Report.Unsent
+	unanswered := sent && !c.replied && !neverLeft
 	switch {
 	case e.state == Uncertain && (o.State == Pending || o.State == Failed):
 		c.outcome = o // a check that failed proves nothing
@@ -253,7 +254,7 @@ func (c *call) after(o Outcome) entry {
 		if e.state != Uncertain {
 			e.sentAt = time.Now()
 		}
-	case o.State == Pending && e.idempotencyKey != "" && !(c.onlyOne && c.replied):
+	case o.State == Pending && e.idempotencyKey != "" && (!c.onlyOne || !c.replied):
 		// The next run repeats it under the same key, if the key still lasts.
 	default:
 		e.sentAt = time.Time{}

@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -14,8 +13,6 @@ const (
 	// The calls outstanding are bounded in number and by their items' size.
 	baseCalls = 2048
 	maxBytes  = 48 << 20
-	// maxRejections is how many 401s in a row show that the credential is at fault.
-	maxRejections = 3
 )
 
 // A dispatcher starts calls and takes in their outcomes. It never waits for a
@@ -99,9 +96,13 @@ func (d *dispatcher) heedSignals(ctx context.Context) {
 		d.stop(Outcome{Reason: Stopped, Err: context.Cause(ctx)})
 	default:
 	}
-	if !d.cfg.Deadline.IsZero() && !time.Now().Before(d.cfg.Deadline) {
+	if d.pastDeadline() {
 		d.stop(Outcome{Reason: DeadlinePast})
 	}
+}
+
+func (d *dispatcher) pastDeadline() bool {
+	return !d.cfg.Deadline.IsZero() && !time.Now().Before(d.cfg.Deadline)
 }
 
 // stop starts nothing more, and lets the requests in flight finish.
@@ -212,86 +213,5 @@ func (d *dispatcher) admit(c *call) {
 		c.admitted = true
 		c.queue.unadmitted--
 		d.offer(c.queue, &d.moving)
-	}
-}
-
-// finish takes in the outcome of a call, which is in the ledger by now.
-func (d *dispatcher) finish(c *call) {
-	delete(d.calls, c)
-	d.bytes -= c.size
-	d.admit(c)
-
-	row, o := d.in.at(c.row), c.outcome
-	d.meter.move(row.state(), c.entry.state, 1)
-	e := c.entry
-	if c.next != nil {
-		e = *c.next
-		d.meter.addPending()
-	}
-	row.seq = e.seq
-	row.setState(e.state)
-	delete(d.open, c.row)
-	if e.seq != 0 && (e.state == Pending || e.state == Uncertain) {
-		d.open[c.row] = new(e)
-	}
-
-	switch {
-	case o.State == Pending:
-		d.leave(c)
-	case e.state == Uncertain:
-		if d.cfg.CheckUncertain && !o.RetryAt.IsZero() {
-			d.alarms = append(d.alarms, alarm{o.RetryAt, c.queue, func() { d.requeue(c.row) }})
-		}
-	default:
-		c.queue.finished++
-		c.queue.scope.rejections, c.queue.parkedBy = 0, 0
-		if c.next == nil {
-			delete(d.trails, c.row)
-			d.release(c.row)
-		} else if d.wants(Pending) && d.withinLimit() {
-			d.trails[c.row] = c.trail
-			d.requeue(c.row)
-		}
-	}
-}
-
-// leave works out how much an item that was left pending takes with it.
-func (d *dispatcher) leave(c *call) {
-	o, q := c.outcome, c.queue
-	if o.Reason == Stopped && c.recalled {
-		d.requeue(c.row)
-		return
-	}
-	d.putOff = true
-	d.meter.halt(q.scope.name, o)
-	switch o.Reason {
-	case Deferred:
-		// An item may run out of attempts by itself, while its queue moves on.
-		_, waitTooLong := errors.AsType[*heed.DeferredError](o.Err)
-		q.closed = q.closed || waitTooLong || q.finished == c.finishedBefore
-	case BadCredential:
-		if q.scope.rejections++; q.scope.rejections >= maxRejections {
-			d.closeScope(q.scope)
-		}
-	case Exhausted:
-		d.closeScope(q.scope)
-	case Review:
-		if e, ok := errors.AsType[*heed.ReviewError](o.Err); ok && e.Reason != heed.UnreadableWait {
-			d.closeScope(q.scope)
-		} else {
-			d.stop(o)
-		}
-	case StorageFailed:
-		d.in.spool.surrender()
-		d.stop(o)
-	case Stopped, LockLost:
-		d.stop(o)
-	}
-}
-
-func (d *dispatcher) closeScope(sc *scope) {
-	if !sc.closed {
-		sc.closed = true
-		d.recall(func(c *call) bool { return c.queue.scope == sc })
 	}
 }

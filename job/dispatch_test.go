@@ -123,6 +123,13 @@ func TestPoisonedRowsAreNoOutage(t *testing.T) {
 	})
 }
 
+func TestOwnBackoffDefersNoOtherItem(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, f *fixture) {
+		f.rows, f.serve, f.MaxWait = rows(50, "%d GET api/%[1]d"), failing(500, "/1"), 100*time.Millisecond
+		equal(t, "the counts", f.run().Counts, job.Counts{Total: 50, Done: 49, Pending: 1})
+	})
+}
+
 func TestOutageLeavesItemsPending(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, f *fixture) {
 		f.rows, f.MaxWait = rows(200, "%d GET api/%[1]d"), 5*time.Minute

@@ -2,8 +2,8 @@ package job
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -22,50 +22,13 @@ var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 1, Schema: `
 		sent_at INTEGER, idempotency_key TEXT, scope TEXT, scope_until INTEGER);
 	CREATE TABLE results (seq INTEGER PRIMARY KEY, parent INTEGER NOT NULL, fields BLOB NOT NULL)`}
 
-// An entry is the ledger's record of one item, or of one page of it.
-type entry struct {
-	seq     uint32 // zero until it is first saved
-	key     key
-	content uint64
-	state   State
-	page    int
-
-	parent uint32 // the entry of the page before
-	data   []byte // a follow-up's
-
-	name     string
-	attempts int
-	status   int
-
-	// sentAt is the intent. While it is set, a write may have been applied.
-	sentAt         time.Time
-	idempotencyKey string
-
-	// scope is where the item was told to wait, and scopeUntil for how long.
-	scope      string
-	scopeUntil time.Time
-}
-
-// inDoubt reports a write that was in flight when a run ended, and has no key to make it safe.
-func (e *entry) inDoubt() bool {
-	return e.state == Pending && !e.sentAt.IsZero() && e.idempotencyKey == ""
-}
-
-// A round is one pass over the input, in as many runs as it takes.
-type round struct {
-	number     int
-	shard      string
-	pending    bool // items were, or may have been, when the last run ended
-	finishedAt time.Time
-}
-
 // A ledger is the job's SQLite file. Only nextSeq is safe for concurrent use.
 type ledger struct {
 	path  string
 	conn  *sqlite3.Conn
 	round round
 
-	begin, commit, putItem, putResult, getResult *sqlite3.Stmt
+	begin, commit, putItem, getRest, putResult, getResult *sqlite3.Stmt
 
 	lastSeq atomic.Uint32
 	synced  bool // commits wait for the disk
@@ -73,13 +36,8 @@ type ledger struct {
 
 func openLedger(path string) (*ledger, error) {
 	conn, err := sqlitedb.Open(path, ledgerFormat)
-	switch {
-	case errors.Is(err, sqlitedb.ErrNewer):
-		return nil, badInput(0, "cannot use the ledger %s: %w", path, err)
-	case errors.Is(err, sqlitedb.ErrForeign):
-		return nil, badInput(0, "cannot use the ledger %s: %w: restore it, or choose another results file", path, err)
-	case err != nil:
-		return nil, storageError(path, err)
+	if err != nil {
+		return nil, readError(path, err)
 	}
 	l := &ledger{path: path, conn: conn, synced: true}
 	prepare := func(sql string) (stmt *sqlite3.Stmt) {
@@ -90,6 +48,7 @@ func openLedger(path string) (*ledger, error) {
 	}
 	l.begin, l.commit = prepare(`BEGIN`), prepare(`COMMIT`)
 	l.putItem = prepare(`REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+	l.getRest = prepare(`SELECT parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until FROM items WHERE seq = ?`)
 	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?)`)
 	l.getResult = prepare(`SELECT parent, fields FROM results WHERE seq = ?`)
 	if err == nil {
@@ -100,14 +59,28 @@ func openLedger(path string) (*ledger, error) {
 	}
 	if err != nil {
 		l.close()
-		return nil, storageError(path, err)
+		return nil, readError(path, err)
 	}
 	return l, nil
 }
 
+// readError tells a ledger that cannot be used from a disk that can be mended.
+func readError(path string, err error) error {
+	switch {
+	case errors.Is(err, sqlitedb.ErrNewer):
+		return badInput(0, "cannot use the ledger %s: %w", path, err)
+	case errors.Is(err, sqlitedb.ErrForeign), errors.Is(err, sqlite3.CORRUPT):
+		return badInput(0, "cannot use the ledger %s: %w: restore it, or name another results file", path, sqlitedb.ErrForeign)
+	}
+	return storageError(path, err)
+}
+
 // close loses nothing if it fails: the next run reads the write-ahead log.
 func (l *ledger) close() {
-	_ = errors.Join(l.begin.Close(), l.commit.Close(), l.putItem.Close(), l.putResult.Close(), l.getResult.Close(), l.conn.Close())
+	for _, stmt := range slices.Collect(l.conn.Stmts()) {
+		_ = stmt.Close()
+	}
+	_ = l.conn.Close()
 }
 
 func (l *ledger) nextSeq() uint32 { return l.lastSeq.Add(1) }
@@ -115,18 +88,29 @@ func (l *ledger) nextSeq() uint32 { return l.lastSeq.Add(1) }
 // scan visits the entries in the order in which they were made, so a page comes
 // after its parent. One that is done or exists has nothing set after page.
 func (l *ledger) scan(visit func(entry)) error {
-	return storageError(l.path, sqlitedb.Query(l.conn, `SELECT * FROM items`, func(s *sqlite3.Stmt) {
+	var failure error
+	// There may be millions, nearly all done, and each column selected takes time.
+	err := sqlitedb.Query(l.conn, `SELECT seq, key, content, state, page FROM items`, func(s *sqlite3.Stmt) {
 		e := entry{seq: uint32(s.ColumnInt64(0)), content: uint64(s.ColumnInt64(2)), page: s.ColumnInt(4)}
 		copy(e.key[:], s.ColumnRawBlob(1))
-		e.state = parseState(s.ColumnRawText(3))
-		if e.state != Done && e.state != Exists {
-			e.parent, e.data, e.name = uint32(s.ColumnInt64(5)), s.ColumnBlob(6, nil), s.ColumnText(7)
-			e.attempts, e.status = s.ColumnInt(8), s.ColumnInt(9)
-			e.sentAt, e.idempotencyKey = fromMillis(s.ColumnInt64(10)), s.ColumnText(11)
-			e.scope, e.scopeUntil = s.ColumnText(12), fromMillis(s.ColumnInt64(13))
+		if e.state = parseState(s.ColumnRawText(3)); !e.state.succeeded() && failure == nil {
+			failure = l.readRest(&e)
 		}
 		visit(e)
-	}))
+	})
+	return readError(l.path, errors.Join(err, failure))
+}
+
+func (l *ledger) readRest(e *entry) error {
+	s := l.getRest
+	err := s.BindInt64(1, int64(e.seq))
+	if err == nil && s.Step() {
+		e.parent, e.data, e.name = uint32(s.ColumnInt64(0)), s.ColumnBlob(1, nil), s.ColumnText(2)
+		e.attempts, e.status = s.ColumnInt(3), s.ColumnInt(4)
+		e.sentAt, e.idempotencyKey = fromMillis(s.ColumnInt64(5)), s.ColumnText(6)
+		e.scope, e.scopeUntil = s.ColumnText(7), fromMillis(s.ColumnInt64(8))
+	}
+	return errors.Join(err, s.Reset())
 }
 
 // parseState takes what it does not know for uncertain, which is never sent again.
@@ -171,7 +155,7 @@ func (l *ledger) put(e *entry, fields []byte) error {
 	err := errors.Join(s.ClearBindings(),
 		s.BindInt64(1, int64(e.seq)), s.BindBlob(2, e.key[:]), s.BindInt64(3, int64(e.content)),
 		s.BindText(4, string(e.state)), s.BindInt(5, e.page))
-	if err == nil && e.state != Done && e.state != Exists {
+	if err == nil && !e.state.succeeded() {
 		err = errors.Join(
 			s.BindInt64(6, int64(e.parent)), s.BindBlob(7, e.data), s.BindText(8, e.name),
 			s.BindInt(9, e.attempts), s.BindInt(10, e.status),
@@ -226,17 +210,3 @@ func (l *ledger) retryFailed() error {
 
 // restartLog lets the write-ahead log be used again from its start, instead of growing.
 func (l *ledger) restartLog() { _, _, _ = l.conn.WALCheckpoint("", sqlite3.CHECKPOINT_RESTART) }
-
-func toMillis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
-}
-
-func fromMillis(ms int64) time.Time {
-	if ms == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(ms)
-}

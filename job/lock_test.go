@@ -93,7 +93,7 @@ func TestOtherWorkIsAnotherJob(t *testing.T) {
 func TestStoreOutage(t *testing.T) {
 	for name, c := range map[string]struct {
 		method     string
-		from, to   time.Duration
+		from, to   int // seconds
 		otherTakes bool
 		want       job.Reason
 	}{
@@ -108,9 +108,9 @@ func TestStoreOutage(t *testing.T) {
 				other, way := twoHosts(t, f, c.method)
 				way.cut.Store(c.from == 0)
 				ended := f.start()
-				time.Sleep(c.from * time.Second)
+				time.Sleep(time.Duration(c.from) * time.Second)
 				way.cut.Store(true)
-				time.Sleep((c.to - c.from) * time.Second)
+				time.Sleep(time.Duration(c.to-c.from) * time.Second)
 				if c.otherTakes {
 					other.run()
 				}

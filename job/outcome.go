@@ -24,6 +24,8 @@ const (
 	Uncertain State = "uncertain" // a write that may or may not have been applied
 )
 
+func (s State) succeeded() bool { return s == Done || s == Exists }
+
 // A Reason says why items were left pending.
 type Reason string
 

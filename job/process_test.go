@@ -68,7 +68,10 @@ func (c child) main() error {
 	summary, err := job.Run(context.Background(), job.Config{
 		Results: c.results(), Workers: childWorkers, Store: st, Fleet: true,
 		Items: func(yield func(job.Item, error) bool) {
-			for i := 0; i < c.Items && yield(job.Item{ID: strconv.Itoa(i), Write: true}, nil); i++ {
+			for i := range c.Items {
+				if !yield(job.Item{ID: strconv.Itoa(i), Write: true}, nil) {
+					return
+				}
 			}
 		},
 		Handle: func(ctx context.Context, task *job.Task) job.Outcome {

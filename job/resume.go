@@ -67,7 +67,7 @@ func (r *run) match() (pages Counts, err error) {
 		changed := e.content != row.content
 		row.seq = e.seq
 		switch {
-		case e.state == Done || e.state == Exists:
+		case e.state.succeeded():
 			if changed && e.page == 1 {
 				edited = append(edited, n)
 			}

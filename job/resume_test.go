@@ -121,6 +121,8 @@ func TestFilesThatAreNotOursAreLeftAlone(t *testing.T) {
 		must(t, err)
 		must(t, errors.Join(db.Exec(`PRAGMA user_version=2`), db.Close()))
 		f.refuse("newer version")
+		must(t, os.Truncate(ledger, 5000))
+		f.refuse("damaged")
 	})
 }
 
@@ -150,7 +152,7 @@ func TestFilesArePrivateAndHoldNoInput(t *testing.T) {
 }
 
 func TestKnownWritesUnderNewResults(t *testing.T) {
-	onFakeClock(t, func(t *testing.T, f *fixture) {
+	onFakeClock(t, func(_ *testing.T, f *fixture) {
 		dir := filepath.Dir(f.Results)
 		f.rows, f.StateDir, f.Limit = []string{"g GET api/g", "a POST api/a", "b POST api/b"}, filepath.Join(dir, "state"), 2
 		f.run()

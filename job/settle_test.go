@@ -95,7 +95,7 @@ func TestFailedCheckProvesNothing(t *testing.T) {
 
 // An http.Client with a Timeout hides the transport's error, for one.
 func TestUnansweredWriteIsUncertainWhateverTheHandlerSays(t *testing.T) {
-	onFakeClock(t, func(t *testing.T, f *fixture) {
+	onFakeClock(t, func(_ *testing.T, f *fixture) {
 		f.rows, f.serve = []string{"failed POST one/lost", "pending POST two/lost"}, failing(0, "/lost")
 		f.Handle = func(ctx context.Context, task *job.Task) job.Outcome {
 			f.handle(ctx, task)

@@ -1,0 +1,102 @@
+package job
+
+import (
+	"errors"
+	"time"
+
+	"github.com/heed/heed"
+)
+
+// maxRejections is how many 401s in a row show that the credential is at fault.
+const maxRejections = 3
+
+// finish takes in the outcome of a call, which is in the ledger by now.
+func (d *dispatcher) finish(c *call) {
+	delete(d.calls, c)
+	d.bytes -= c.size
+	d.admit(c)
+
+	row, o := d.in.at(c.row), c.outcome
+	d.meter.move(row.state(), c.entry.state, 1)
+	e := c.entry
+	if c.next != nil {
+		e = *c.next
+		d.meter.addPending()
+	}
+	row.seq = e.seq
+	row.setState(e.state)
+	delete(d.open, c.row)
+	if e.seq != 0 && (e.state == Pending || e.state == Uncertain) {
+		d.open[c.row] = new(e)
+	}
+
+	switch {
+	case o.State == Pending:
+		d.leave(c)
+	case e.state == Uncertain:
+		if d.cfg.CheckUncertain && !o.RetryAt.IsZero() {
+			d.alarms = append(d.alarms, alarm{o.RetryAt, c.queue, func() { d.requeue(c.row) }})
+		}
+	default:
+		c.queue.finished++
+		c.queue.scope.rejections, c.queue.parkedBy = 0, 0
+		if c.next == nil {
+			delete(d.trails, c.row)
+			d.release(c.row)
+		} else if d.wants(Pending) && d.withinLimit() {
+			d.trails[c.row] = c.trail
+			d.requeue(c.row)
+		}
+	}
+}
+
+// leave works out how much an item that was left pending takes with it.
+func (d *dispatcher) leave(c *call) {
+	o, q := c.outcome, c.queue
+	if o.Reason == Stopped && c.recalled {
+		d.requeue(c.row)
+		return
+	}
+	if o.Reason == Deferred && d.pastDeadline() && time.Until(o.RetryAt) <= time.Second {
+		o = Outcome{Reason: DeadlinePast} // it was only waiting its turn
+	}
+	d.putOff = true
+	d.meter.halt(q.scope.name, o)
+	switch o.Reason {
+	case Deferred:
+		q.closed = q.closed || defersQueue(c)
+	case BadCredential:
+		if q.scope.rejections++; q.scope.rejections >= maxRejections {
+			d.closeScope(q.scope)
+		}
+	case Exhausted:
+		d.closeScope(q.scope)
+	case Review:
+		if e, ok := errors.AsType[*heed.ReviewError](o.Err); ok && e.Reason != heed.UnreadableWait {
+			d.closeScope(q.scope)
+		} else {
+			d.stop(o)
+		}
+	case StorageFailed:
+		d.in.spool.surrender()
+		d.stop(o)
+	case Stopped, LockLost:
+		d.stop(o)
+	}
+}
+
+// defersQueue reports whether what put c off would put off the rest of its queue too.
+func defersQueue(c *call) bool {
+	if e, ok := errors.AsType[*heed.DeferredError](c.outcome.Err); ok {
+		return e.Basis != heed.BasisError
+	}
+	// Its attempts ran out, which an item's can while its queue moves on.
+	return c.queue.finished == c.finishedBefore
+}
+
+func (d *dispatcher) closeScope(sc *scope) {
+	if !sc.closed {
+		sc.closed = true
+		d.recall(func(c *call) bool { return c.queue.scope == sc })
+	}
+}
