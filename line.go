@@ -146,6 +146,12 @@ func (s *shared) turnBack(w *waiter, d gate.Decision, now time.Time) (news bool)
 		w.awake = false
 		l.awake--
 	}
+	// The head may have been turned back before it was the head, and left asleep because w was awake.
+	if head := l.waiters.Front().Value.(*waiter); !head.awake {
+		head.awake = true
+		l.awake++
+		head.signal()
+	}
 	until := now.Add(d.Wait)
 	const jitter = 100 * time.Millisecond
 	longer := until.Sub(l.until) > jitter && d.Wait > jitter
