@@ -193,6 +193,11 @@ func (a *attempt) read(out *http.Request) {
 	}
 	sentAs := cmp.Or(a.resp.Request, out)
 	a.resp.Request = out
+	if a.resp.StatusCode == http.StatusConflict && x.safety.key != "" {
+		// The verdict knows a key by its header's name, and this API may have a name of its own.
+		a.resp.Request = out.Clone(out.Context())
+		a.resp.Request.Header.Set(standardKeyHeader, x.safety.key)
+	}
 	hooks := x.settings.hooks
 	if x.call.Hook != nil || a.hooks != nil {
 		hooks = slices.Concat(a.hooks, hooks, []verdict.Hook{x.call.Hook})
