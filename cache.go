@@ -105,7 +105,7 @@ func (c *cachedCall) send(req *http.Request, shared *cache.Shared) cache.Reply {
 	if shared != nil { // then req's context has no deadline, since it is everyone's
 		call.Stop, call.Deadline, w.waiting = shared.Stop, c.deadline, shared.Waiting
 	}
-	resp, err := c.transport.exchange(req.WithContext(WithCall(req.Context(), call)), w)
+	resp, err := c.transport.exchange(req.WithContext(WithCall(req.Context(), call)), w) //nolint:bodyclose // it goes to the cache in the reply
 	if resp != nil {
 		resp.Request = req
 	}

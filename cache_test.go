@@ -20,6 +20,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/store"
+	"github.com/heed/heed/verdict"
 )
 
 // A cachedAPI is a server, without a network, and a caching client of it.
@@ -191,6 +192,14 @@ func TestCacheKeepsNoLimitInsideA200(t *testing.T) {
 			api.Error("the refusal was stored")
 		}
 	}, heed.WithAttempts(1, 1))
+}
+
+func TestCacheKeepsNothingThatAHookCallsAFailure(t *testing.T) {
+	withCachedAPI(t, alwaysReply(200, "sorry", "Cache-Control: max-age=600"), func(api *cachedAPI) {
+		api.get(api.Context(), "sorry")
+		api.get(api.Context(), "sorry")
+		api.wantSent(2)
+	}, heed.WithHook(func(_ *http.Response, _ []byte, v *verdict.Verdict) { v.Kind = verdict.Rejected }))
 }
 
 func TestCacheRevalidates(t *testing.T) {

@@ -34,8 +34,8 @@ func response(status int, headers string) *http.Response {
 	return resp
 }
 
-func told(kind Kind, wait time.Duration, basis string) Verdict {
-	return Verdict{Kind: kind, Wait: wait, HasWait: true, Basis: basis}
+func told(wait time.Duration, basis string) Verdict {
+	return Verdict{Kind: Limited, Wait: wait, HasWait: true, Basis: basis}
 }
 
 func untilReset(kind Kind, wait time.Duration, basis string) Verdict {
@@ -59,27 +59,27 @@ var verdictCases = []struct {
 	headers, body string
 	want          Verdict // apart from Quotas and Date
 }{
-	{"fraction", 429, "Retry-After: 2.5", "", told(Limited, 2500*ms, "Retry-After")},
-	{"tiny fraction", 429, "Retry-After: 1.0000000000001", "", told(Limited, 1001*ms, "Retry-After")},
-	{"overflow", 429, "Retry-After: 9223372037", "", told(Limited, LongestWait, "Retry-After")},
-	{"distant date", 429, "Retry-After: Fri, 31 Dec 9999 23:59:59 GMT", "", told(Limited, LongestWait, "Retry-After")},
-	{"UTC date", 429, "retry-after: Tue, 10 Mar 2026 12:00:09 UTC", "", told(Limited, 9*sec, "Retry-After")},
-	{"date with an offset", 429, "Retry-After: Tue, 10 Mar 2026 20:00:09 +0800", "", told(Limited, 9*sec, "Retry-After")},
-	{"last century", 429, "Retry-After: Sunday, 06-Nov-94 08:49:37 GMT", "", told(Limited, 0, "Retry-After")},
-	{"server's clock ahead", 429, "date: Tue, 10 Mar 2026 12:05:00 GMT|Retry-After: Tue, 10 Mar 2026 12:05:10 GMT", "", told(Limited, 10*sec, "Retry-After")},
+	{"fraction", 429, "Retry-After: 2.5", "", told(2500*ms, "Retry-After")},
+	{"tiny fraction", 429, "Retry-After: 1.0000000000001", "", told(1001*ms, "Retry-After")},
+	{"overflow", 429, "Retry-After: 9223372037", "", told(LongestWait, "Retry-After")},
+	{"distant date", 429, "Retry-After: Fri, 31 Dec 9999 23:59:59 GMT", "", told(LongestWait, "Retry-After")},
+	{"UTC date", 429, "retry-after: Tue, 10 Mar 2026 12:00:09 UTC", "", told(9*sec, "Retry-After")},
+	{"date with an offset", 429, "Retry-After: Tue, 10 Mar 2026 20:00:09 +0800", "", told(9*sec, "Retry-After")},
+	{"last century", 429, "Retry-After: Sunday, 06-Nov-94 08:49:37 GMT", "", told(0, "Retry-After")},
+	{"server's clock ahead", 429, "date: Tue, 10 Mar 2026 12:05:00 GMT|Retry-After: Tue, 10 Mar 2026 12:05:10 GMT", "", told(10*sec, "Retry-After")},
 	{"ambiguous zone", 429, "Retry-After: Tue, 10 Mar 2026 12:00:09 CST", "", Verdict{Kind: Limited, Unreadable: "Tue, 10 Mar 2026 12:00:09 CST"}},
 	{"NaN", 429, "Retry-After: NaN", "", Verdict{Kind: Limited, Unreadable: "NaN"}},
 	{"exponent", 429, "Retry-After: 1e3", "", Verdict{Kind: Limited, Unreadable: "1e3"}},
 	{"blank", 429, "Retry-After:  |Retry-After:", "", Verdict{Kind: Limited}},
 	{"blank on a 403", 403, "Retry-After: ", "", Verdict{Kind: Rejected}},
 	{"unreadable on a 200", 200, "Retry-After: soon", "", Verdict{Kind: OK}},
-	{"one readable", 429, "Retry-After: soon, 4", "", told(Limited, 4*sec, "Retry-After")},
+	{"one readable", 429, "Retry-After: soon, 4", "", told(4*sec, "Retry-After")},
 	{"on a redirect", 307, "Retry-After: 5", "", Verdict{Kind: OK}},
-	{"rounding is no conflict", 429, "Retry-After: 2", `{"retry_after":1.2}`, told(Limited, 2*sec, "Retry-After")},
-	{"conflict", 429, "Retry-After: 2", `{"retry_after":"30"}`, conflicting(told(Limited, 30*sec, "retry_after"))},
-	{"quota outlasts a hint", 429, `Retry-After: 2|RateLimit: a;r=0;t=9`, "", conflicting(told(Limited, 9*sec, "RateLimit"))},
+	{"rounding is no conflict", 429, "Retry-After: 2", `{"retry_after":1.2}`, told(2*sec, "Retry-After")},
+	{"conflict", 429, "Retry-After: 2", `{"retry_after":"30"}`, conflicting(told(30*sec, "retry_after"))},
+	{"quota outlasts a hint", 429, `Retry-After: 2|RateLimit: a;r=0;t=9`, "", conflicting(told(9*sec, "RateLimit"))},
 
-	{"cut body", 429, "", `{"retry_after":12,"detail":"xxx`, told(Limited, 12*sec, "retry_after")},
+	{"cut body", 429, "", `{"retry_after":12,"detail":"xxx`, told(12*sec, "retry_after")},
 	{"cut number", 429, "", `{"retry_after":12`, Verdict{Kind: Limited}},
 	{"byte order mark", 200, "", "\ufeff" + `{"errcode":45011}`, Verdict{Kind: Limited, Reason: "45011"}},
 	{"limit without data", 200, "", `{"data":null,` + throttled + `}`, Verdict{Kind: Limited, Reason: "THROTTLED"}},
@@ -111,8 +111,8 @@ var verdictCases = []struct {
 	{"partition spent", 403, github + "0", "", Verdict{Kind: Limited, Partition: "core", Wait: 100 * sec, HasWait: true, Basis: "x-ratelimit-reset", FromQuota: true}},
 	{"secondary limit", 403, github + "7", `{"message":"You hit a Secondary Rate Limit"}`, Verdict{Kind: Limited, MinBackoff: time.Minute}},
 	{"bucket spent", 429, discord + "0", "", Verdict{Kind: Limited, Partition: "b1", PerResource: true, Wait: 3 * sec, HasWait: true, Basis: "Retry-After"}},
-	{"global", 429, discord + "0", `{"global":true}`, told(Limited, 3*sec, "Retry-After")},
-	{"not the bucket's doing", 429, discord + "4", "", told(Limited, 3*sec, "Retry-After")},
+	{"global", 429, discord + "0", `{"global":true}`, told(3*sec, "Retry-After")},
+	{"not the bucket's doing", 429, discord + "4", "", told(3*sec, "Retry-After")},
 
 	{"proxy passed it on", 502, "Proxy-Status: a; received-status=502", "", Verdict{Kind: ServerError}},
 	{"proxy did not send", 502, `Proxy-Status: "a,b"; error=dns_error|Proxy-Status: c`, "", Verdict{Kind: ServerError, Proxy: Proxy{Made: true, Unsent: true}}},
@@ -189,10 +189,10 @@ func TestHooks(t *testing.T) {
 	for name, c := range map[string]struct {
 		got, want Verdict
 	}{
-		"keeps the header's wait": {Read(response(400, "Retry-After: 9"), nil, now, nil, means(Limited)), told(Limited, 9*sec, "Retry-After")},
-		"keeps the body's wait":   {Read(response(200, ""), []byte(`{"retry_after":4}`), now, means(Limited)), told(Limited, 4*sec, "retry_after")},
+		"keeps the header's wait": {Read(response(400, "Retry-After: 9"), nil, now, nil, means(Limited)), told(9*sec, "Retry-After")},
+		"keeps the body's wait":   {Read(response(200, ""), []byte(`{"retry_after":4}`), now, means(Limited)), told(4*sec, "retry_after")},
 		"sees data":               {Read(response(200, ""), []byte(`{"data":[1]}`), now, means(Limited)), Verdict{Kind: Limited, HasData: true}},
-		"sets a wait":             {Read(response(400, "Retry-After: 9"), nil, now, ownWait), told(Limited, time.Minute, "mine")},
+		"sets a wait":             {Read(response(400, "Retry-After: 9"), nil, now, ownWait), told(time.Minute, "mine")},
 		"drops the wait":          {Read(response(429, "Retry-After: 9"), nil, now, means(Rejected)), Verdict{Kind: Rejected}},
 	} {
 		if !reflect.DeepEqual(c.got, c.want) {

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -45,12 +46,13 @@ func (b *body) Read(p []byte) (n int, err error) {
 	}
 	n, err = b.source.Read(p)
 	b.left -= int64(n)
-	if err == io.EOF || b.left == 0 && n > 0 {
+	ended := errors.Is(err, io.EOF)
+	if ended || b.left == 0 && n > 0 {
 		// Whoever has the whole body may exit, or ask again, and expects it to be stored.
 		b.awaitStoring()
 	}
 	if err != nil {
-		if err != io.EOF && b.ctx.Err() != nil {
+		if !ended && b.ctx.Err() != nil {
 			err = b.ctx.Err()
 		}
 		b.err = err

@@ -31,7 +31,7 @@ func (f *flight) fetch(req *http.Request, send func(*http.Request) Reply) {
 		return
 	case asked.has("only-if-cached"):
 		f.release(startOver)
-		f.hand(Reply{Response: newResponse(http.StatusGatewayTimeout, http.Header{}, 0)}, true)
+		f.hand(Reply{Response: new(newResponse(http.StatusGatewayTimeout, http.Header{}, 0))}, true)
 		return
 	}
 
@@ -72,7 +72,7 @@ func (f *flight) serve(e *entry, header http.Header, status string) {
 	resp := newResponse(e.status, header, e.body.Size())
 	resp.Header.Add("Cache-Status", "heed; "+status)
 	resp.Body = e.openBody()
-	f.hand(Reply{Response: resp}, true)
+	f.hand(Reply{Response: &resp}, true)
 }
 
 // refresh serves an entry that the server has just confirmed.
@@ -103,7 +103,8 @@ func (f *flight) download(req *http.Request, reply Reply) {
 	source, kept := resp.Body, spool.NewSpace(f.cache.disk.largestEntry()).Keep(resp.Body)
 	closeSource := sync.OnceFunc(func() { source.Close() })
 	context.AfterFunc(f.ctx, closeSource)
-	defer context.AfterFunc(f.ctx, func() { kept.Close() })
+	// Not before it is stored, even if every member has left by then.
+	defer func() { context.AfterFunc(f.ctx, func() { kept.Close() }) }()
 	open := func() io.ReadCloser {
 		r, _ := kept.Open() // it fails only once a reader has gone past what was kept
 		return r
@@ -145,8 +146,8 @@ func (f *flight) store(rec record, body io.ReadCloser) {
 	}
 }
 
-func newResponse(status int, header http.Header, length int64) *http.Response {
-	return &http.Response{
+func newResponse(status int, header http.Header, length int64) http.Response {
+	return http.Response{
 		Status: strconv.Itoa(status) + " " + http.StatusText(status), StatusCode: status, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 		Header: header, ContentLength: length, Body: http.NoBody,
 	}

@@ -38,7 +38,7 @@ type flight struct {
 	done    chan struct{} // closed when outcome, and for share head and open, are set
 	once    sync.Once
 	outcome outcome
-	head    *http.Response
+	head    http.Response
 	open    func() io.ReadCloser
 }
 
@@ -176,7 +176,7 @@ func (f *flight) release(o outcome) {
 
 // copyFor returns a follower's own copy of the reply.
 func (f *flight) copyFor(req *http.Request, status string) *http.Response {
-	resp := *f.head
+	resp := f.head
 	resp.Header = f.head.Header.Clone()
 	resp.Header.Add("Cache-Status", "heed; "+status)
 	resp.Request, resp.Body = req, f.bodyFor(req.Context(), f.open(), resp.ContentLength)

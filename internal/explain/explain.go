@@ -56,7 +56,7 @@ const (
 
 // Explain decides on the response as the transport would.
 func (s *Saved) Explain(opts Options) Explanation {
-	resp := *s.Response
+	resp := s.Response
 	resp.Request = &http.Request{Method: opts.Method, Header: http.Header{}}
 	if opts.Keyed {
 		resp.Request.Header.Set("Idempotency-Key", "key")

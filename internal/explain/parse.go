@@ -22,8 +22,8 @@ const (
 
 // Saved is a response as "curl -i" saves it.
 type Saved struct {
-	Response *http.Response // without its Body
-	Body     []byte         // as much of it as heed looks at
+	Response http.Response // without its Body
+	Body     []byte        // as much of it as heed looks at
 }
 
 // Parse reads the last response in r, passing over a proxy's reply to CONNECT,
@@ -44,7 +44,7 @@ func Parse(r io.Reader) (*Saved, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !p.skipToNext(resp) {
+		if !p.skipToNext(&resp) {
 			return &Saved{resp, visibleBody(p.rest)}, nil
 		}
 	}
@@ -72,19 +72,19 @@ func (p *parser) next() string {
 }
 
 // head reads a status line and its headers.
-func (p *parser) head() (*http.Response, error) {
+func (p *parser) head() (resp http.Response, err error) {
 	line := ""
 	for line == "" && len(p.rest) > 0 {
 		line = p.next()
 	}
 	if line == "" {
-		return nil, errors.New("there is no response in it: save one with 'curl -i URL'")
+		return resp, errors.New("there is no response in it: save one with 'curl -i URL'")
 	}
 	m := statusLine.FindStringSubmatch(line)
 	if m == nil {
-		return nil, fmt.Errorf(`line %d is not a status line such as "HTTP/1.1 429 Too Many Requests": save the response with 'curl -i URL'`, p.line)
+		return resp, fmt.Errorf(`line %d is not a status line such as "HTTP/1.1 429 Too Many Requests": save the response with 'curl -i URL'`, p.line)
 	}
-	resp := &http.Response{Status: strings.TrimSpace(line), Header: http.Header{}}
+	resp = http.Response{Status: strings.TrimSpace(line), Header: http.Header{}}
 	resp.StatusCode, _ = strconv.Atoi(m[1])
 
 	// A line that is indented further than the header before it continues that header.
@@ -97,17 +97,17 @@ func (p *parser) head() (*http.Response, error) {
 		}
 		m := headerLine.FindStringSubmatch(strings.TrimSpace(line))
 		if m == nil {
-			return nil, fmt.Errorf(`line %d is not a header such as "Retry-After: 30": if the body starts there, put an empty line before it`, p.line)
+			return resp, fmt.Errorf(`line %d is not a header such as "Retry-After: 30": if the body starts there, put an empty line before it`, p.line)
 		}
 		resp.Header.Add(m[1], strings.TrimSpace(m[2]))
 		last, margin = resp.Header.Values(m[1]), indent(line)
 	}
 	if p.cut && len(p.rest) == 0 {
-		return nil, fmt.Errorf("the headers run past the limit of %d MiB: keep only the response that you want explained", readLimit>>20)
+		return resp, fmt.Errorf("the headers run past the limit of %d MiB: keep only the response that you want explained", readLimit>>20)
 	}
 	// A blank line after every line would hide the headers in the body.
 	if first, _, _ := bytes.Cut(p.rest, []byte("\n")); len(resp.Header) == 0 && knownHeader.Match(first) {
-		return nil, fmt.Errorf("line %d is empty, so the header after it would be read as the body: remove the empty lines between headers", p.line)
+		return resp, fmt.Errorf("line %d is empty, so the header after it would be read as the body: remove the empty lines between headers", p.line)
 	}
 	return resp, nil
 }
