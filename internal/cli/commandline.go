@@ -27,7 +27,7 @@ func (a *app) commandLine(cmd *cobra.Command, omit ...string) string {
 	})
 	words := []string{"heed"}
 	for _, arg := range cmd.Flags().Args() {
-		if mayHideSecret(arg) {
+		if strings.Contains(arg, "://") && mayHideSecret(arg) {
 			words = append(words, variable("source"))
 		} else {
 			words = append(words, shellPath(arg))
@@ -42,6 +42,7 @@ func flagWords(flag *pflag.Flag, value string) string {
 		name = "-" + flag.Shorthand
 	}
 	header, headerValue, _ := strings.Cut(value, ":")
+	isURL := flag.Name == "url" || flag.Name == "check" || strings.Contains(value, "://")
 	switch {
 	case flag.NoOptDefVal != "" && value == flag.NoOptDefVal:
 		return name
@@ -49,8 +50,9 @@ func flagWords(flag *pflag.Flag, value string) string {
 		return name + "=" + display.Quote(value)
 	case flag.Name == "header" && !isPlainHeader(header, headerValue):
 		return name + " " + display.Quote(header+": ") + variable(header)
-	case flag.Name == "json-body", flag.Name == "form", flag.Name == "proxy" && strings.Contains(value, "@"),
-		secret.IsParam(flag.Name), mayHideSecret(value):
+	case (flag.Name == "json-body" || flag.Name == "form") && hasLiteralValue(value),
+		flag.Name == "proxy" && strings.Contains(value, "@"),
+		secret.IsParam(flag.Name), isURL && mayHideSecret(value):
 		return name + " " + variable(flag.Name)
 	default:
 		return name + " " + display.Quote(value)
@@ -58,9 +60,11 @@ func flagWords(flag *pflag.Flag, value string) string {
 }
 
 var (
-	templateHole = regexp.MustCompile(`\{[^{}]*\}`)
-	plainHeader  = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-type|user-agent|[\w-]*version)$`)
-	notInName    = regexp.MustCompile(`\W+`)
+	templateHole = regexp.MustCompile(`\{\pL[\pL\pN_. -]{0,30}\}`)
+	// bodyFrame matches what a JSON or form template has besides its values.
+	bodyFrame   = regexp.MustCompile(`"[^"]*"\s*:|(^|&)[\w.\[\]-]+=|\b(true|false|null)\b|[][{}",\s]`)
+	plainHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-type|user-agent|[\w-]*version)$`)
+	notInName   = regexp.MustCompile(`\W+`)
 )
 
 // isPlainHeader reports a header that is known to hold no credential.
@@ -68,12 +72,13 @@ func isPlainHeader(name, value string) bool {
 	return plainHeader.MatchString(name) || strings.TrimSpace(templateHole.ReplaceAllString(value, "")) == ""
 }
 
+// hasLiteralValue reports a body's template with a value that does not come from a cell.
+func hasLiteralValue(template string) bool {
+	return bodyFrame.ReplaceAllString(templateHole.ReplaceAllString(template, ""), "") != ""
+}
+
 // mayHideSecret reports a URL, or a template for one, that has more in it than is safe to log.
 func mayHideSecret(text string) bool {
-	isTemplate := strings.HasPrefix(text, "/") && templateHole.MatchString(text)
-	if !strings.Contains(text, "://") && !isTemplate {
-		return false
-	}
 	u, err := url.Parse(templateHole.ReplaceAllString(text, ""))
 	if err != nil || u.User != nil || secret.Path(u.EscapedPath()) != u.EscapedPath() {
 		return true

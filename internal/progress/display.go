@@ -35,13 +35,14 @@ type Options struct {
 type Display struct {
 	opts Options
 
-	mu      sync.Mutex // held while calling mpb
-	out     io.Writer
-	wantBar bool
-	screen  *mpb.Progress // nil while there is no bar
-	bar     *mpb.Bar
-	advised map[string]bool
-	repeats map[heed.EventKind]int
+	mu        sync.Mutex // held while calling mpb
+	out       io.Writer
+	wantBar   bool
+	screen    *mpb.Progress // nil while there is no bar
+	bar       *mpb.Bar
+	advised   map[string]bool
+	repeats   map[heed.EventKind]int
+	lastProbe time.Time
 
 	gauge gauge
 }
@@ -106,6 +107,13 @@ func (d *Display) isNews(e heed.Event) bool {
 			d.print(fmt.Sprintf("more like the last %s are left out here: 'heed log' has them all", e.Kind))
 		}
 		return d.repeats[e.Kind] <= maxRepeats
+	case e.Kind == heed.EventWait && (e.Basis == heed.BasisOutage || e.Basis == heed.BasisBudget):
+		// These come with every probe, and the alert has said what is wrong.
+		if e.Time.Sub(d.lastProbe) < longWait {
+			return false
+		}
+		d.lastProbe = e.Time
+		return true
 	case e.Kind == heed.EventWait:
 		return !d.wantBar || e.Wait >= longWait
 	default:
