@@ -113,6 +113,7 @@ func (a *app) stoppableStdin(ctx context.Context) io.Reader {
 // runJob runs a job under a display, and closes the display.
 func runJob(ctx context.Context, cfg job.Config, shown *progress.Display) (progress.Summary, error) {
 	defer shown.Close()
+	defer paceCollector()()
 	running, ended := context.WithCancel(ctx)
 	defer ended()
 	go func() {
