@@ -51,6 +51,11 @@ outcome is unknown exits with 3.`,
 	set := cmd.Flags()
 	set.SortFlags = false
 	addRequestFlags(set, &flags.Options)
+	set.VarP(dataFlag(&flags.Options, fetch.Text), "data", "d", "POST this form data; @FILE reads it without line breaks; several are joined with &")
+	set.Var(dataFlag(&flags.Options, fetch.Binary), "data-binary", "like -d, but a file is sent as it is")
+	set.Var(dataFlag(&flags.Options, fetch.Raw), "data-raw", "like -d, but @ is not special")
+	set.Var(dataFlag(&flags.Options, fetch.Encoded), "data-urlencode", "like -d, encoding the content of NAME=CONTENT or NAME@FILE")
+	set.BoolVarP(&flags.Get, "get", "G", false, "put the data in the URL's query, and send GET")
 	set.StringVarP(&flags.Upload, "upload-file", "T", "", "PUT this `file`; - streams the standard input")
 	set.BoolVarP(&flags.Head, "head", "I", false, "send HEAD, and print the reply's header")
 	set.StringVarP(&flags.UserAgent, "user-agent", "A", "heed/"+version(), "the User-Agent `text`")
@@ -74,21 +79,18 @@ outcome is unknown exits with 3.`,
 
 // addRequestFlags adds the flags that can bear on a request's scope.
 func addRequestFlags(set *pflag.FlagSet, o *fetch.Options) {
-	data := func(kind fetch.DataKind) pflag.Value {
-		return parsed("data", "", func(value string) error {
-			o.Data = append(o.Data, fetch.Data{Kind: kind, Value: value})
-			return nil
-		})
-	}
 	set.StringVarP(&o.Method, "request", "X", "", "the `method`")
 	set.StringArrayVarP(&o.Headers, "header", "H", nil, "a `header` as \"Name: value\"; \"Name:\" removes one, and @FILE reads several")
 	set.StringVarP(&o.User, "user", "u", "", "Basic authentication, as `USER:PASSWORD`")
-	set.VarP(data(fetch.Text), "data", "d", "POST this form data; @FILE reads it without line breaks; several are joined with &")
-	set.Var(data(fetch.Binary), "data-binary", "like -d, but a file is sent as it is")
-	set.Var(data(fetch.Raw), "data-raw", "like -d, but @ is not special")
-	set.Var(data(fetch.Encoded), "data-urlencode", "like -d, encoding the content of NAME=CONTENT or NAME@FILE")
-	set.Var(data(fetch.JSON), "json", "POST this JSON, or that in @FILE, and ask for JSON")
-	set.BoolVarP(&o.Get, "get", "G", false, "put the data in the URL's query, and send GET")
+	set.Var(dataFlag(o, fetch.JSON), "json", "a JSON body, or @FILE")
+}
+
+// dataFlag adds to one list, since the pieces of a body are joined in the order typed.
+func dataFlag(o *fetch.Options, kind fetch.DataKind) pflag.Value {
+	return parsed("data", "", func(value string) error {
+		o.Data = append(o.Data, fetch.Data{Kind: kind, Value: value})
+		return nil
+	})
 }
 
 func (a *app) fetch(ctx context.Context, flags *fetchFlags) (err error) {

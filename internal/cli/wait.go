@@ -35,6 +35,7 @@ requests do, with -H or -u. A wait longer than --max-wait exits at once with 75.
 	}
 	addRequestFlags(cmd.Flags(), &request)
 	flags.add(cmd, "rate", "concurrency", "timeout", "repeatable", "cache")
+	cmd.Flags().Lookup("max-wait").DefValue = "none"
 	return cmd
 }
 

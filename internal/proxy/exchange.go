@@ -63,7 +63,7 @@ func (x *exchange) forward() (p *problem) {
 	}
 	call, err := readControls(x.in.Header, time.Now())
 	if err != nil {
-		return invalid(http.StatusBadRequest, err.Error())
+		return invalid(err.Error())
 	}
 	if p := x.joinQueue(&call); p != nil {
 		return p
@@ -91,15 +91,24 @@ func (x *exchange) roundTrip(r *http.Request) {
 	}
 	ended := false
 	defer func() {
-		// The reverse proxy panics to break off a reply that the upstream broke
-		// off. If the status stayed in the buffer, an SDK would see no reply at
-		// all, and repeat a write that was applied.
-		if !ended {
-			_ = x.w.FlushError()
+		if !ended { // the reverse proxy panics when the upstream breaks off its reply
+			x.breakOff()
 		}
 	}()
 	reverse.ServeHTTP(&x.w, r)
 	ended = true
+}
+
+func (x *exchange) breakOff() {
+	// If the status stayed in the buffer, an SDK would see no reply at all, and
+	// repeat a write that was applied.
+	_ = x.w.FlushError()
+	if x.unread {
+		// After a panic net/http frees the connection's buffer without waiting
+		// for a read of the body (golang.org/issue/46866). Close does wait.
+		_ = x.w.control.SetReadDeadline(time.Now())
+		_ = x.in.Body.Close()
+	}
 }
 
 // joinQueue takes a place. Once the queue is full a request may still go if it
@@ -131,8 +140,9 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	header := r.Out.Header
 	maps.DeleteFunc(header, func(name string, _ []string) bool { return isControl(name) })
 	header.Del("Expect") // answered here, by reading the body
-	if httpguts.HeaderValuesContainsToken(header["Upgrade"], "h2c") {
-		// It would open a tunnel for further requests, past the gate and the base path.
+	// h2c would open a tunnel for further requests, past the gate and the base
+	// path. And a connection cannot be handed over while its body is being read.
+	if httpguts.HeaderValuesContainsToken(header["Upgrade"], "h2c") || x.unread {
 		header.Del("Upgrade")
 		header.Del("Connection")
 		header.Del("Http2-Settings")

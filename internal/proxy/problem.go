@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"os"
 	"syscall"
 	"time"
 )
@@ -47,8 +46,8 @@ func denied(status int, message string) *problem {
 	return &problem{status: status, cause: causeDenied, code: "denied", message: message}
 }
 
-func invalid(status int, message string) *problem {
-	return &problem{status: status, cause: causeRequest, code: "invalid", message: message}
+func invalid(message string) *problem {
+	return &problem{status: http.StatusBadRequest, cause: causeRequest, code: "invalid", message: message}
 }
 
 func busy(message string) *problem {
@@ -79,7 +78,7 @@ func unsent(err error, message string) *problem {
 
 func timedOut(err error) bool {
 	var timeout interface{ Timeout() bool }
-	return errors.Is(err, os.ErrDeadlineExceeded) || errors.As(err, &timeout) && timeout.Timeout()
+	return errors.As(err, &timeout) && timeout.Timeout()
 }
 
 func (p *problem) outcome() string {

@@ -109,7 +109,7 @@ func (x *exchange) explain(err error) *problem {
 		return &problem{status: http.StatusServiceUnavailable, cause: causeUnavailable, code: "review", message: message}
 	}
 	if _, ok := errors.AsType[*heed.CostError](err); ok {
-		return invalid(http.StatusBadRequest, message)
+		return invalid(message)
 	}
 	if errors.Is(err, heed.ErrStopped) || errors.Is(err, context.Canceled) {
 		return busy("the sidecar is stopping: send the request again")

@@ -117,6 +117,28 @@ func TestStreamsBothWays(t *testing.T) {
 	}
 }
 
+func TestAReplyBreaksOffDuringTheUpload(t *testing.T) {
+	t.Parallel()
+	up := newAPI(t, func(w http.ResponseWriter, _ *http.Request, _ int64) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: 9\r\n\r\n")
+		_ = conn.(*net.TCPConn).CloseWrite()
+		_, _ = io.Copy(io.Discard, conn)
+	})
+	s := startFor(t, up.URL)
+	conn, err := net.Dial("tcp", s.addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n")
+	if got, _ := io.ReadAll(conn); !bytes.HasPrefix(got, []byte("HTTP/1.1 200 OK")) {
+		t.Errorf("got %q", got)
+	}
+	s.get(t, HealthPath).want(t, http.StatusOK, "ok")
+}
+
 func TestRequestTrailers(t *testing.T) {
 	t.Parallel()
 	up := newAPI(t, func(w http.ResponseWriter, r *http.Request, _ int64) {
