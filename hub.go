@@ -28,10 +28,11 @@ var errTooManyScopes = fmt.Errorf("heed: not sent: %d scopes are in use or pause
 
 // A hub is one process's view of one store: its scopes, and whether the store can be reached.
 type hub struct {
-	store store.Store // nil keeps the state in this process alone
-	id    uint64
-	host  string
-	pid   int
+	store  store.Store // nil keeps the state in this process alone
+	backup store.Store // nil, or see backup.go
+	id     uint64
+	host   string
+	pid    int
 
 	mu      sync.Mutex
 	scopes  map[string]*shared

@@ -17,6 +17,7 @@ type Option func(*settings)
 // settings are what the options set. Zero values mean the defaults.
 type settings struct {
 	store     store.Store
+	backup    store.Store
 	machine   bool
 	listeners []func(Event)
 	apis      []api
@@ -56,6 +57,11 @@ func For(prefix string, opts ...Option) Option {
 func WithStore(st store.Store) Option {
 	return func(s *settings) { s.store, s.machine = st, false }
 }
+
+// WithBackup keeps a copy of the state in local, a store on this host. A process
+// that starts while the store given to [WithStore] is down or empty then still
+// keeps to the pauses that the host knew. The caller closes it.
+func WithBackup(local store.Store) Option { return func(s *settings) { s.backup = local } }
 
 // WithMachineStore shares waits with this user's other processes, the heed
 // command among them, through files under HEED_HOME or the user's own folders.

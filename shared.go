@@ -158,6 +158,10 @@ func (s *shared) count(member *gate.Identity, inFlight int) {
 
 // sync applies a batch of changes in one update of the store, or to the process's copy if that fails.
 func (s *shared) sync(batch []*pendingChange, t *Transport) {
+	if s.state == nil || s.diverged {
+		s.reconcile()
+	}
+	defer s.reconcile()
 	var err error
 	if s.hub.down.Load() {
 		s.hub.probe(scopeKeyPrefix+s.name, func() {

@@ -40,6 +40,7 @@ func NewTransport(base http.RoundTripper, opts ...Option) *Transport {
 		t.own, t.err = machineHub()
 	case t.settings.store != nil:
 		t.own = newHub(t.settings.store)
+		t.own.backup = t.settings.backup
 	}
 	if t.settings.cacheSize > 0 && t.err == nil {
 		t.err = t.openCache()

@@ -31,8 +31,9 @@ type engine struct {
 
 	stateDir  string
 	store     store.Store
-	storeName string // its folder, or its URL without the password
-	fleet     bool   // other hosts share the store
+	storeName string      // its folder, or its URL without the password
+	fleet     bool        // other hosts share the store
+	backup    store.Store // of a fleet's store, or nil
 
 	closers []io.Closer
 }
@@ -68,7 +69,7 @@ func (a *app) openEngine(flags *engineFlags, setup engineSetup) (*engine, error)
 		return nil, usageError(err)
 	}
 	opts := slices.Concat(
-		[]heed.Option{heed.WithStore(e.store), heed.WithEvents(a.notices(flags, setup.notify))}, e.recorders(a.stderr),
+		[]heed.Option{heed.WithStore(e.store), heed.WithBackup(e.backup), heed.WithEvents(a.notices(flags, setup.notify))}, e.recorders(a.stderr),
 		flags.options(false), setup.options, cfg.Options(flags.options(true)...))
 	e.transport = heed.NewTransport(base, opts...)
 	return e, nil
@@ -100,6 +101,10 @@ func (e *engine) openRedis(address string) error {
 		return fmt.Errorf("HEED_STORE: %w", err)
 	}
 	e.store, e.storeName, e.fleet = redis, redis.String(), true
+	// A pod with no writable folder goes without.
+	if backup, err := filestore.Open(filepath.Join(e.stateDir, "backup")); err == nil {
+		e.backup, e.closers = backup, append(e.closers, backup)
+	}
 	return nil
 }
 

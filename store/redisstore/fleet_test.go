@@ -117,6 +117,33 @@ func TestShardsFinishThroughARestart(t *testing.T) {
 	}
 }
 
+func TestHostRemembersPausesBetweenCommands(t *testing.T) {
+	t.Parallel()
+	redis, a := testenv.StartRedis(t), startAPI(t)
+	a.closed.Store(true)
+	deferred := func(dir, path string) {
+		t.Helper()
+		startHeed(t, dir, redis.URL()+"?"+patient, "fetch", "--max-wait", "1m", a.URL+path).wantExit(t, 75)
+	}
+	refused, told := t.TempDir(), t.TempDir()
+	deferred(refused, "/")
+	deferred(told, "/")
+	redis.Kill()
+	deferred(refused, "/")
+	deferred(told, "/")
+	deferred(told, "/?token=new") // a pause that Redis never hears of
+	deferred(told, "/?token=new")
+
+	redis.Restart()
+	deferred(told, "/")
+	deferred(told, "/?token=new")
+	deferred(t.TempDir(), "/")
+	deferred(t.TempDir(), "/?token=new")
+	if n := a.requests.Load(); n != 2 {
+		t.Errorf("the API got %d requests, want one for each scope", n)
+	}
+}
+
 func TestKeysExpireAndHoldNoSecrets(t *testing.T) {
 	t.Parallel()
 	redis, a := testenv.StartRedis(t, "requirepass MARK0"), startAPI(t)
