@@ -51,7 +51,7 @@ type host struct {
 
 func startHost(t *testing.T, redis *testenv.Redis, opts ...heed.Option) *host {
 	h := new(host)
-	h.Transport = heed.NewTransport(nil, append(opts, heed.WithStore(open(t, redis.URL())), heed.WithEvents(func(e heed.Event) {
+	h.Transport = heed.NewTransport(nil, append(opts, heed.WithStore(open(t, redis.URL()+"?timeout=2s")), heed.WithEvents(func(e heed.Event) {
 		if e.Kind == heed.EventStore && e.Level >= slog.LevelWarn {
 			h.warnings.Add(1)
 		} else if e.Kind == heed.EventStore {
