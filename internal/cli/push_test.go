@@ -73,7 +73,7 @@ func (u *pushUser) accepted(want ...string) {
 
 func (u *pushUser) storedNoToken() {
 	u.Helper()
-	err := filepath.WalkDir(u.home, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(u.home, func(path string, _ fs.DirEntry, err error) error {
 		if data, _ := os.ReadFile(path); strings.Contains(string(data), pushtest.Token) {
 			u.Errorf("%s holds the token", path)
 		}

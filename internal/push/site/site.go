@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -65,6 +66,9 @@ func tooLong(text string) bool {
 	return utf8.RuneCountInString(text) > MaxLength
 }
 
+// validHost matches a name or an address. url.Parse lets more through, such as "::".
+var validHost = regexp.MustCompile(`^([\w.-]+|\[[\da-f:.]+\])$`)
+
 func parseHost(scheme, authority string) (string, error) {
 	if strings.Contains(authority, "@") {
 		return "", errors.New("the URL has a user name or password in it: remove that")
@@ -80,6 +84,9 @@ func parseHost(scheme, authority string) (string, error) {
 		if host, err = idna.Lookup.ToASCII(host); err != nil {
 			return "", errHost
 		}
+	}
+	if !validHost.MatchString(host) {
+		return "", errHost
 	}
 	if port == ":" || scheme+port == "http:80" || scheme+port == "https:443" {
 		return host, nil

@@ -73,7 +73,7 @@ func TestHas(t *testing.T) {
 }
 
 func FuzzParseURL(f *testing.F) {
-	for _, seed := range []string{"https://example.com/新闻?a=%zz#b", "http://Пример.рф:80", "http://[::1]:/%", "https://a/%%34%31"} {
+	for _, seed := range []string{"https://example.com/新闻?a=%zz#b", "http://Пример.рф:80", "http://[::1]:/%", "http://::", "https://a/%%34%31"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
