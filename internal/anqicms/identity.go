@@ -73,12 +73,12 @@ const (
 
 // A stored document is one that the existence check found.
 type stored struct {
-	ID          int64  `json:"id"`
-	Title       string `json:"title"`
-	Origin      string `json:"origin_url"`
-	Description string `json:"description"`
-	Link        string `json:"link"`
-	Status      *int   `json:"status"`
+	ID          int64   `json:"id"`
+	Title       string  `json:"title"`
+	Origin      string  `json:"origin_url"`
+	Description *string `json:"description"`
+	Link        string  `json:"link"`
+	Status      *int    `json:"status"`
 }
 
 // sentBy reports whether this row, or one with its very title, put the document there.
@@ -97,7 +97,8 @@ func (s *stored) is(d document) bool { return s.hasTitleOf(d) || s.Origin == d.o
 // which it leaves if the import then fails. A finished document has a
 // description, made from its content if need be.
 func (s *stored) isHuskOf(d document) bool {
-	return s.hasIDOf(d) && s.sentBy(d) && s.Status != nil && *s.Status == statusDraft && s.Description == ""
+	return s.hasIDOf(d) && s.sentBy(d) && s.Status != nil && *s.Status == statusDraft &&
+		s.Description != nil && *s.Description == ""
 }
 
 // find returns the document that a row already is on the site, or that stands
