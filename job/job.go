@@ -44,7 +44,8 @@ type Config struct {
 	// Shard runs only a share of the input.
 	Shard Shard
 	// Again starts a new round, in which every item runs anew, if the last one
-	// is finished. It also allows writes that StateDir knows from another job.
+	// is finished. It also allows writes that were sent before under another
+	// id, or that StateDir knows from another job.
 	Again bool
 	// RetryFailed makes the failed items pending.
 	RetryFailed bool

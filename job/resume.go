@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -52,11 +53,15 @@ func (r *run) resume() (Counts, error) {
 // match gives each row its state, and counts the pages before each row's latest.
 func (r *run) match() (pages Counts, err error) {
 	var edited []uint32
+	var gone []uint64 // the contents of absent items that may have been applied
 	err = r.ledger.scan(func(e entry) {
 		n, ok := r.in.find(e.key)
 		if !ok || r.in.at(n).is(foreign) {
 			if e.page == 1 && (e.state != Pending || e.inDoubt()) {
 				r.absent++
+			}
+			if r.in.writes && !ok && (e.state.succeeded() || !e.sentAt.IsZero()) {
+				gone = append(gone, e.content)
 			}
 			return
 		}
@@ -82,6 +87,9 @@ func (r *run) match() (pages Counts, err error) {
 	})
 	if err == nil && len(edited) > 0 {
 		err = r.refuseEdited(edited)
+	}
+	if err == nil && len(gone) > 0 && !r.cfg.Again {
+		err = r.refuseRenamed(gone)
 	}
 	return pages, err
 }
@@ -109,6 +117,23 @@ func (r *run) refuseEdited(rows []uint32) error {
 	}
 	return badInput(h.line, "%q is done and has been changed since%s: undo the change, or give it a new id to send it as a new item",
 		h.name(), others)
+}
+
+// refuseRenamed keeps a change of ids from sending writes a second time.
+func (r *run) refuseRenamed(gone []uint64) error {
+	slices.Sort(gone)
+	for n, row := range r.in.all() {
+		if _, found := slices.BinarySearch(gone, row.content); !found || !row.is(write) || row.seq != 0 {
+			continue
+		}
+		h, _, err := r.in.item(n)
+		if err != nil {
+			return err
+		}
+		return badInput(h.line, "%q is new, but this job has sent the same write under an id that the input no longer has: "+
+			"put the ids back as they were, or add --again to send it once more", h.name())
+	}
+	return nil
 }
 
 // doubts makes uncertain the writes that were in flight when a run ended. It

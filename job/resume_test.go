@@ -77,6 +77,18 @@ func TestEditedInput(t *testing.T) {
 	})
 }
 
+func TestRenamedWriteIsNotSentAgain(t *testing.T) {
+	onFakeClock(t, func(_ *testing.T, f *fixture) {
+		f.rows, f.Limit = []string{"- GET api/g", "- POST api/a", "- POST api/b"}, 2
+		f.run()
+		f.rows, f.Limit = []string{"g GET api/g", "b POST api/b", "a POST api/a"}, 0
+		f.refuse("line 3", `"a"`, "--again")
+		f.Again = true
+		f.run()
+		f.wantSent("api/g", "api/b", "api/a")
+	})
+}
+
 func TestRetryFailedOutlastsTheRun(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, f *fixture) {
 		f.rows, f.serve = rows(3, "r%d POST api/%[1]d"), failing(422, "/1", "/3")
