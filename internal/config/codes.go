@@ -40,7 +40,7 @@ var errMeaning = fmt.Errorf("means must be %q, %q, %q or %q", limited, retryAlon
 func (m *meaning) UnmarshalText(text []byte) error {
 	*m = meaning(bytes.ReplaceAll(text, []byte("_"), []byte(" ")))
 	if !slices.Contains([]meaning{limited, retryAlone, failure, exhausted}, *m) {
-		return errMeaning
+		return fmt.Errorf("%w, not %q", errMeaning, text)
 	}
 	return nil
 }
