@@ -68,10 +68,12 @@ func (x *exchange) readBody(ctx context.Context, resp *http.Response, echoes *sc
 	return kept, nil
 }
 
-var binaryType = regexp.MustCompile(`^(image|audio|video|font)/|^application/pdf`)
-
 func isText(data []byte, mediaType string) bool {
-	return len(data) == 0 || utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 && !binaryType.MatchString(mediaType)
+	kind, subtype, _ := strings.Cut(mediaType, "/")
+	if kind == "image" || kind == "audio" || kind == "video" || subtype == "pdf" {
+		return len(data) == 0
+	}
+	return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0
 }
 
 // saveBody writes src to a file, which is on disk before the ledger can name

@@ -45,7 +45,8 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 	if x.redacted = echoes.found; x.redacted {
 		fields = append(fields, `,"redacted":true`...)
 	}
-	outcome.Fields = append(fields, '}')
+	fields = append(fields, '}')
+	outcome.Fields = fields
 }
 
 // lostBody decides what it means that a reply's body could not be kept.

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -136,11 +137,12 @@ func (d jobDir) wantStates(want string) []jobResult {
 	return results
 }
 
-// wantNowhere checks that no file but the named inputs holds the text: no log, result, ledger or state.
-func (d jobDir) wantNowhere(text string, inputs ...string) {
+// wantNoSecret checks that no file but the named inputs holds "SECRET": no log, result, ledger or state.
+func (d jobDir) wantNoSecret(inputs ...string) {
+	const text = "SECRET"
 	d.Helper()
 	err := fs.WalkDir(os.DirFS(d.path), ".", func(name string, entry fs.DirEntry, err error) error {
-		isInput := strings.Contains(" "+strings.Join(inputs, " ")+" ", " "+name+" ")
+		isInput := slices.Contains(inputs, name)
 		if err == nil && !entry.IsDir() && !isInput && bytes.Contains(d.read(name), []byte(text)) {
 			d.Errorf("%s holds %s:\n%.1000q", name, text, d.read(name))
 		}

@@ -136,7 +136,7 @@ func TestSettleByCheck(t *testing.T) {
 
 	d.run("--check", "/orders/{id}", "--check-field", "data", "--check-after", "0").exits(0)
 	d.wantSent(api, map[string]int{"POST /applied": 1, "POST /missing": 2, "POST /unclear": 2})
-	d.wantNowhere("SECRET", "in.jsonl")
+	d.wantNoSecret("in.jsonl")
 }
 
 func TestRunCheckWaitsForAWriteThatShowsLate(t *testing.T) {
@@ -166,7 +166,7 @@ func TestRunThroughAnHTTPProxy(t *testing.T) {
 	if got := api.got("POST /a")[0].Header.Get("Via"); got != "Basic dXNlcjpTRUNSRVQ=" {
 		t.Errorf("came by %q", got)
 	}
-	d.wantNowhere("SECRET")
+	d.wantNoSecret()
 }
 
 func TestRunThroughASOCKS5Proxy(t *testing.T) {
@@ -192,9 +192,9 @@ func TestRunThroughASOCKS5Proxy(t *testing.T) {
 }
 
 // tunnelSOCKS5 grants a request for an IPv4 address with no authentication
-// (RFC 1928). The test notices an error by the request that does not arrive.
+// (RFC 1928).
 //
-//nolint:errcheck
+//nolint:errcheck // the test notices an error by the request that does not arrive
 func tunnelSOCKS5(client net.Conn, target string) {
 	defer client.Close()
 	from := bufio.NewReader(client)

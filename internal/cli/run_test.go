@@ -52,7 +52,7 @@ func TestRunChecksAllInputFirst(t *testing.T) {
 	d.run("-H", "Authorization: Bearer ").exits(2, "no credential in it")
 	d.run("-H", "Idempotency-Key: one").exits(2, "only the first")
 	d.wantSent(api, map[string]int{"POST /a": 0})
-	d.wantNowhere("SECRET")
+	d.wantNoSecret()
 }
 
 func TestRunKeepsNumericIDsExact(t *testing.T) {
@@ -119,7 +119,7 @@ func TestRunGivesACredentialOnlyToItsHostAndNeverStoresIt(t *testing.T) {
 	if h := other.got("GET /landed")[0].Header; h.Get("Authorization")+h.Get("X-Api-Key")+h.Get("X-Tenant")+h.Get("Referer") != "" {
 		t.Errorf("a redirect took along %v", h)
 	}
-	d.wantNowhere("SECRET", "in.jsonl", "heed.toml")
+	d.wantNoSecret("in.jsonl", "heed.toml")
 
 	d.run(append(flags, "Authorization: Bearer SECRET-fresh", "--again", "--no-redact")...).exits(0)
 	if echo := d.results("out.jsonl")[0]; echo.Headers["Set-Cookie"] != "session=SECRET-cookie" || !strings.Contains(string(echo.Body), "SECRET-fresh") {
@@ -155,7 +155,7 @@ func TestRunPaginates(t *testing.T) {
 	}
 	d.wantSent(api, map[string]int{"GET /list": 1 + 3})
 	d.wantSent(other, map[string]int{"GET /page": 0})
-	d.wantNowhere("SECRET", "in.jsonl")
+	d.wantNoSecret("in.jsonl")
 }
 
 func TestRunShardsCoverTheInputOnce(t *testing.T) {
@@ -211,7 +211,7 @@ func TestRunFromASpreadsheetAndBack(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	d.start(append(export, "люди.csv")...).exits(2, "already exists")
-	d.wantNowhere("SECRET")
+	d.wantNoSecret()
 }
 
 func TestRunNextCommandWorksInAShell(t *testing.T) {
@@ -226,7 +226,7 @@ func TestRunNextCommandWorksInAShell(t *testing.T) {
 	if got := api.got("POST /b")[0].Header.Get("X-Api-Key"); got != "SECRET 2" {
 		t.Errorf("sent %q", got)
 	}
-	d.wantNowhere("SECRET")
+	d.wantNoSecret()
 }
 
 func TestDemo(t *testing.T) {
