@@ -1,10 +1,13 @@
 package batch
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/xuri/excelize/v2"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/input"
@@ -48,6 +51,21 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 	} {
 		if got, err := requestsIn(t, Options{}, name, text); err != nil || got != want {
 			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestWorkbooks(t *testing.T) {
+	book := excelize.NewFile()
+	err := errors.Join(book.SetSheetRow("Sheet1", "A1", &[]any{"ID", "URL"}), book.SetSheetRow("Sheet1", "A2", &[]any{7, "https://a.test/7"}))
+	saved, saveErr := book.WriteToBuffer()
+	template, templateErr := ParseTemplate(TemplateText{URL: "https://a.test/{id}"})
+	if err := errors.Join(err, saveErr, templateErr); err != nil {
+		t.Fatal(err)
+	}
+	for _, opts := range []Options{{}, {Template: template}} {
+		if got, err := requestsIn(t, opts, "in.xlsx", saved.String()); err != nil || got != "GET https://a.test/7 7" {
+			t.Errorf("got %q, %v", got, err)
 		}
 	}
 }

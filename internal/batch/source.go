@@ -8,6 +8,7 @@ import (
 	"iter"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -20,21 +21,18 @@ func (b *Batch) lines(f *input.File) (iter.Seq2[input.Line, error], error) {
 	switch {
 	case b.opts.Template != nil:
 		return b.templateLines(f)
-	case isTable(f) && !startsWithURL(f):
+	case hasExtension(f, ".xlsx", ".xlsm", ".xls", ".ods"), hasExtension(f, ".csv", ".tsv") && !startsWithURL(f):
 		return b.requestTable(f)
 	default:
 		return requestLines(f), nil
 	}
 }
 
-func isTable(f *input.File) bool {
-	switch strings.ToLower(filepath.Ext(f.Name)) {
-	case ".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods":
-		return true
-	}
-	return false
+func hasExtension(f *input.File, extensions ...string) bool {
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(f.Name)))
 }
 
+// startsWithURL looks at the file as text, so it must not be a workbook.
 func startsWithURL(f *input.File) bool {
 	start, _ := f.Reader().Peek(256) // a read error comes back with the next read
 	return hasScheme(strings.TrimLeft(string(start), "\" \t\r\n"))
@@ -58,7 +56,7 @@ func convert[T any](values iter.Seq2[T, error], from func(T) (input.Line, error)
 // requestLines yields JSON rows and bare URLs, less comments and a heading.
 func requestLines(f *input.File) iter.Seq2[input.Line, error] {
 	separators := " \t"
-	if isTable(f) {
+	if hasExtension(f, ".csv", ".tsv") {
 		separators += ",;"
 	}
 	return convert(f.Records(), func(line input.Line) (input.Line, error) {
