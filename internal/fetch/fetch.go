@@ -138,7 +138,7 @@ func (f *Fetch) send(ctx context.Context, transport http.RoundTripper, h hop) *r
 	}
 	var req *http.Request
 	if req, r.err = h.request(heed.WithCall(ctx, call), f.Method); r.err == nil {
-		r.resp, r.err = transport.RoundTrip(req)
+		r.resp, r.err = transport.RoundTrip(req) //nolint:bodyclose // receive closes it
 	}
 	if r.resp != nil {
 		r.status = r.resp.StatusCode // a cache makes no attempt

@@ -35,7 +35,7 @@ func (x *exchange) takeBody(r *http.Request) *problem {
 	}
 	// Each attempt copies the request, so its trailers have to be there first.
 	if _, err := x.kept.Wait(); err != nil {
-		return invalid("a request with trailers is read whole before it is sent, and this one could not be: "+err.Error())
+		return invalid("a request with trailers is read whole before it is sent, and this one could not be: " + err.Error())
 	}
 	return nil
 }
@@ -44,7 +44,7 @@ func (x *exchange) readWhole(r *http.Request) *problem {
 	body := make([]byte, r.ContentLength)
 	_ = x.w.control.SetReadDeadline(time.Now().Add(x.server.Stall))
 	if _, err := io.ReadFull(r.Body, body); err != nil {
-		return invalid("the request's body did not arrive in full: "+err.Error())
+		return invalid("the request's body did not arrive in full: " + err.Error())
 	}
 	_ = x.w.control.SetReadDeadline(time.Time{})
 	x.unread = false

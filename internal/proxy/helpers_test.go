@@ -147,8 +147,8 @@ func (s *sidecar) get(t *testing.T, path string, headers ...string) reply {
 	return do(request(t.Context(), http.MethodGet, s.url+path, nil, headers...))
 }
 
-func (s *sidecar) post(t *testing.T, body string, headers ...string) reply {
-	return do(request(t.Context(), http.MethodPost, s.url+"/items", strings.NewReader(body), headers...))
+func (s *sidecar) post(t *testing.T, headers ...string) reply {
+	return do(request(t.Context(), http.MethodPost, s.url+"/items", strings.NewReader("x"), headers...))
 }
 
 func (r reply) want(t *testing.T, status int, text string) {

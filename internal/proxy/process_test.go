@@ -45,7 +45,7 @@ func startProcess(t *testing.T, home string, args ...string) (string, *exec.Cmd)
 	}
 	t.Cleanup(func() { _ = cmd.Wait() })
 	first, _ := bufio.NewReader(stderr).ReadString('\n')
-	go io.Copy(io.Discard, stderr) //nolint:errcheck // ends with the process
+	go io.Copy(io.Discard, stderr)
 	match := regexp.MustCompile(`listening on (http://[\d.:]+)`).FindStringSubmatch(first)
 	if match == nil {
 		t.Fatalf("heed proxy said %q", first)
@@ -233,7 +233,7 @@ func TestProcessServesMetricsAndDrainsOnSIGTERM(t *testing.T) {
 	s.get(t, MetricsPath, headerToken, "sesame").want(t, http.StatusOK, "heed_")
 
 	inFlight := make(chan reply)
-	go func() { inFlight <- s.post(t, "x", headerToken, "sesame") }()
+	go func() { inFlight <- s.post(t, headerToken, "sesame") }()
 	eventually(t, "it is sent", func() bool { return up.hits.Load() == 2 })
 	if err := cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Error(err)

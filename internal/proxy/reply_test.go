@@ -49,7 +49,7 @@ func TestAWaitThatDoesNotFit(t *testing.T) {
 	t.Parallel()
 	s := pausedSidecar(t, Config{})
 	for _, patience := range []string{"0", "1", "4m"} {
-		wantDeferral(t, s.post(t, "x", headerMaxWait, patience))
+		wantDeferral(t, s.post(t, headerMaxWait, patience))
 	}
 	s.get(t, "/", "Authorization", "Bearer other").want(t, http.StatusOK, "")
 }
@@ -108,7 +108,7 @@ func TestDrain(t *testing.T) {
 	s := startFor(t, up.URL)
 	waiting, inFlight, stopped := make(chan reply), make(chan reply), make(chan error)
 	go func() { waiting <- s.get(t, "/") }()
-	go func() { inFlight <- s.post(t, "x", "Authorization", "Bearer other") }()
+	go func() { inFlight <- s.post(t, "Authorization", "Bearer other") }()
 	eventually(t, "both are sent", func() bool { return up.hits.Load() == 2 })
 	go func() { stopped <- s.stop() }()
 
@@ -130,7 +130,7 @@ func TestAWriteThatOutlastsTheDrainIsUncertain(t *testing.T) {
 	})
 	s := start(t, up.URL, Config{Drain: time.Millisecond})
 	inFlight := make(chan reply)
-	go func() { inFlight <- s.post(t, "x") }()
+	go func() { inFlight <- s.post(t) }()
 	eventually(t, "it is sent", func() bool { return up.hits.Load() == 1 })
 	if err := s.stop(); !errors.Is(err, ErrDrainCut) {
 		t.Errorf("Serve = %v", err)

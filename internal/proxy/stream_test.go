@@ -67,7 +67,7 @@ func TestABrokenBodyStillShowsItsStatus(t *testing.T) {
 		flush(w)
 		panic(http.ErrAbortHandler)
 	})
-	if r := startFor(t, up.URL).post(t, "x"); r.StatusCode != http.StatusCreated || r.err == nil {
+	if r := startFor(t, up.URL).post(t); r.StatusCode != http.StatusCreated || r.err == nil {
 		t.Errorf("got %d, %v; want 201 and then an error", r.StatusCode, r.err)
 	}
 }

@@ -118,7 +118,7 @@ func (b *Body) Close() error {
 		return nil
 	}
 	b.file = nil
-	defer os.Remove(file.Name()) //nolint:errcheck // already gone, except on Windows
+	defer os.Remove(file.Name()) // already gone, except on Windows
 	return file.Close()
 }
 
