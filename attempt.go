@@ -63,21 +63,42 @@ func (x *exchange) attempt(body io.ReadCloser) (*attempt, error) {
 
 // depart returns the request to send, once it may leave. The caller's own is never modified.
 func (x *exchange) depart(body io.ReadCloser) (*http.Request, error) {
-	if err := x.admit(); err != nil {
-		return nil, err
+	for {
+		if err := x.admit(); err != nil {
+			return nil, err
+		}
+		out, stale, err := x.makeReady(body)
+		if err == nil && !stale {
+			return out, nil
+		}
+		if x.giveBack(); err != nil {
+			return nil, err
+		}
+		if x.call.Unapplied != nil && x.safety.applied.IsZero() {
+			x.call.Unapplied()
+		}
 	}
-	out, err := x.outgoing(body)
-	if err == nil && x.safety.inDoubt() && !x.safety.canResend(time.Now()) {
-		err = errKeyExpired
+}
+
+// makeReady does what must come between admission and sending. That can take a
+// while, on a slow disk or for a new token, so it also reports whether a pause has begun meanwhile.
+func (x *exchange) makeReady(body io.ReadCloser) (out *http.Request, stale bool, err error) {
+	const noticeable = 2 * time.Millisecond
+	if x.safety.inDoubt() && !x.safety.canResend(time.Now()) {
+		return nil, false, errKeyExpired
 	}
-	if err == nil && x.call.BeforeSend != nil {
+	if x.call.BeforeSend == nil && x.settings.prepare == nil {
+		out, err = x.outgoing(body)
+		return out, false, err
+	}
+	admitted := time.Now()
+	if out, err = x.outgoing(body); err == nil && x.call.BeforeSend != nil {
 		err = x.call.BeforeSend(Attempt{Number: x.report.Attempts + 1, Key: x.safety.key, Repeatable: x.safety.repeatable})
 	}
-	if err != nil {
-		x.giveBack()
-		return nil, err
+	if err == nil && time.Since(admitted) > noticeable {
+		x.tell(x.scope, changeFunc(func(state *gate.State, now gate.Instant) { stale = state.Paused(&x.asking.ticket, now) }))
 	}
-	return out, nil
+	return out, stale, err
 }
 
 func (x *exchange) outgoing(body io.ReadCloser) (*http.Request, error) {

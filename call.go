@@ -47,7 +47,8 @@ type Call struct {
 	// Workers bounds how many of the calls that share it are in flight.
 	Workers *Workers
 	// BeforeSend runs after the gate admits an attempt and before it leaves.
-	// If it fails, the attempt is not sent and the call ends with that error.
+	// If it fails, the attempt is not sent and the call ends with that error. If a
+	// pause begins while it runs, Unapplied is called, and it runs again afterwards.
 	BeforeSend func(Attempt) error
 	// Unapplied runs when an attempt turns out not to have been applied, before
 	// any wait, provided that no earlier one may have been either.

@@ -16,7 +16,7 @@ const maxAwake = 64
 // ten thousand waiting goroutines load the store like one.
 type line struct {
 	key     lineKey
-	waiters list.List // of *waiter; those that are awake come first
+	waiters list.List // of *waiter
 	awake   int
 	width   int // how many may be awake: it grows while nobody is turned back
 
@@ -61,13 +61,13 @@ func (w *waiter) fits(until, now time.Time) bool {
 	return !until.After(now) || until.Sub(now) <= w.bound && (w.deadline.IsZero() || !until.After(w.deadline))
 }
 
-// join puts w at the end of its line and reports whether it did. Unless
-// always is set, it does so only if others are waiting already.
-func (s *shared) join(w *waiter, key lineKey, route gate.Route, always bool) bool {
+// join puts w at the end of its line. Unless always is set, it does so only
+// if others are waiting already.
+func (s *shared) join(w *waiter, key lineKey, route gate.Route, always bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.lines) == 0 && !always {
-		return false
+		return
 	}
 	if s.state != nil {
 		key.lane = s.state.Lane(route)
@@ -75,7 +75,7 @@ func (s *shared) join(w *waiter, key lineKey, route gate.Route, always bool) boo
 	i := slices.IndexFunc(s.lines, func(l *line) bool { return l.key == key })
 	if i < 0 {
 		if !always {
-			return false
+			return
 		}
 		i, s.lines = len(s.lines), append(s.lines, &line{key: key, width: 1, moved: time.Now()})
 	}
@@ -84,10 +84,10 @@ func (s *shared) join(w *waiter, key lineKey, route gate.Route, always bool) boo
 	if w.awake = l.awake < l.width && l.awake == l.waiters.Len()-1; w.awake {
 		l.awake++
 	}
-	return true
 }
 
 // leave takes w out of its line, if it is in one, and wakes those that are next.
+// The head is always awake.
 func (s *shared) leave(w *waiter, admitted, atOnce bool) {
 	l := w.line
 	if l == nil {
@@ -103,13 +103,13 @@ func (s *shared) leave(w *waiter, admitted, atOnce bool) {
 	if admitted {
 		l.moved, l.until = time.Now(), time.Time{}
 		if atOnce {
-			l.width = min(l.width+1, maxAwake)
+			l.width = min(2*l.width, maxAwake)
 		}
 	}
 	if l.waiters.Len() == 0 {
 		s.lines = slices.DeleteFunc(s.lines, func(other *line) bool { return other == l })
 	}
-	for e := l.waiters.Front(); e != nil && l.awake < l.width; e = e.Next() {
+	for e := l.waiters.Front(); e != nil && (l.awake < l.width || e.Prev() == nil); e = e.Next() {
 		if next := e.Value.(*waiter); !next.awake {
 			next.awake = true
 			l.awake++
@@ -141,16 +141,12 @@ func (s *shared) turnBack(w *waiter, d gate.Decision, now time.Time) (news bool)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := w.line
-	l.width = 1
+	if l.width = max(l.width/2, 1); d.Wait > recheck/10 {
+		l.width = 1
+	}
 	if w.awake && l.waiters.Front() != w.place {
 		w.awake = false
 		l.awake--
-	}
-	// The head may have been turned back before it was the head, and left asleep because w was awake.
-	if head := l.waiters.Front().Value.(*waiter); !head.awake {
-		head.awake = true
-		l.awake++
-		head.signal()
 	}
 	until := now.Add(d.Wait)
 	const jitter = 100 * time.Millisecond

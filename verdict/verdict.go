@@ -28,6 +28,9 @@ type Verdict struct {
 	// With kind OK it is the next request that waits.
 	Wait    time.Duration
 	HasWait bool
+	// Rounding is how much Wait may overstate: a second for whole seconds, and
+	// two for a date, which is rounded up and measured from a Date rounded down.
+	Rounding time.Duration
 	// Basis names the header or body field that Wait came from.
 	Basis string
 	// FromQuota reports that no direct hint was given: Wait is a quota's reset.
@@ -39,10 +42,6 @@ type Verdict struct {
 	Unreadable string
 	// MinBackoff is where a backoff should start when there is no Wait.
 	MinBackoff time.Duration
-	// NoPace is for a hook to say that a refusal shows nothing about how fast
-	// requests may go, as when a daily quota counts what is in them. Its wait
-	// is kept, but no pace is learned from it.
-	NoPace bool
 
 	// Alone asks for this request to be tried again without holding up any
 	// other, whatever its Kind: a locked object, a 408, a key still in use.
@@ -80,6 +79,9 @@ type Verdict struct {
 // SetWait records a direct hint, replacing any wait found so far.
 func (v *Verdict) SetWait(wait time.Duration, basis string) {
 	v.Wait, v.HasWait, v.Basis, v.FromQuota = wait, true, basis, false
+	if v.Rounding = 0; wait%time.Second == 0 {
+		v.Rounding = time.Second
+	}
 }
 
 // Proxy is what a Proxy-Status header (RFC 9209) says about who made a response.

@@ -8,6 +8,8 @@ import (
 	"time"
 )
 
+const retryAfterBasis = "Retry-After"
+
 // A hint is one statement of how long to wait.
 type hint struct {
 	wait  time.Duration
@@ -48,6 +50,9 @@ func (r *reading) setWait(v *Verdict) {
 	longest := slices.MaxFunc(hints, byWait)
 	v.SetWait(ceil(longest.wait, time.Millisecond), longest.basis)
 	v.FromQuota = len(direct) == 0
+	if longest.basis == retryAfterBasis && strings.Contains(r.fields.get("retry-after"), ":") {
+		v.Rounding = 2 * time.Second
+	}
 	// Up to a second's difference is only rounding.
 	v.Conflict = !v.FromQuota && longest.wait-slices.MinFunc(hints, byWait).wait > time.Second
 }
@@ -87,14 +92,13 @@ func appendHint(hints []hint, text string, unit time.Duration, basis string) []h
 // retryAfter reads every value of Retry-After, leaving out a number that is
 // merely the rounding of one of the precise hints.
 func (r *reading) retryAfter(precise []hint) (hints []hint, unreadable bool) {
-	const basis = "Retry-After"
 	for _, text := range split(r.fields.get("retry-after"), ',') {
 		if wait, ok := parseWait(text, time.Second); ok {
 			if !slices.ContainsFunc(precise, func(h hint) bool { return ceil(h.wait, time.Second) == wait }) {
-				hints = append(hints, hint{wait, basis})
+				hints = append(hints, hint{wait, retryAfterBasis})
 			}
 		} else if at, ok := parseHTTPDate(text, r.now); ok {
-			hints = append(hints, hint{r.until(at), basis})
+			hints = append(hints, hint{r.until(at), retryAfterBasis})
 		} else {
 			unreadable = true
 		}

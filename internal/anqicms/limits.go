@@ -33,11 +33,10 @@ func Hook(resp *http.Response, body []byte, v *verdict.Verdict) {
 	case isBan(resp.StatusCode, body):
 		if v.Kind = verdict.Limited; !told {
 			v.SetWait(banLength, banBasis)
-			v.NoPace = true // the hour is a penalty, not the limit's window
 		}
 	case resp.StatusCode == http.StatusTooManyRequests && !told:
 		// The memory guard refuses everyone, however slowly they go. A web server's limiter sends a page.
-		v.MinBackoff, v.NoPace = max(v.MinBackoff, memoryGuard), !isPage
+		v.MinBackoff = max(v.MinBackoff, memoryGuard)
 	case resp.StatusCode == http.StatusOK && (resp.ContentLength == 0 || isPage):
 		v.Kind, v.Reason = verdict.ServerError, "not a reply of the import API"
 	case resp.StatusCode == http.StatusOK:

@@ -107,7 +107,7 @@ func (s *State) Admit(r *Request, t *Ticket, now Instant) Decision {
 	l := s.find(r.Route)
 	cost := l.price(r.Cost)
 
-	d := s.closed(l, cost, now)
+	d := s.closed(l, cost, r.Behind > 0, now)
 	s.Health.check(&d, r, m, now)
 	s.Limits.check(&d, r, cost, s.inFlight(), s.pollTime(), now)
 	s.Pacer.check(&d, now)
@@ -116,7 +116,7 @@ func (s *State) Admit(r *Request, t *Ticket, now Instant) Decision {
 	}
 	if d.Wait <= 0 {
 		s.checkUnmapped(&d, l, r.Route, now)
-		s.Ramp.check(&d, s.pollTime(), now)
+		s.Ramp.check(&d, s.Latency, s.pollTime(), now)
 	}
 	if m.Lane = s.Lane(r.Route); d.Wait > 0 {
 		m.Waiting, m.Due, m.Contended = r.Behind+1, now+d.Wait, now+d.Wait
@@ -134,8 +134,9 @@ func (s *State) Admit(r *Request, t *Ticket, now Instant) Decision {
 	s.spendLane(l, t, now)
 	if s.Pacer.spend(t, max(r.Peers, 1), now) {
 		s.Ramp.restart()
+		s.Ramp.Brief = s.Pacer.confident()
 	}
-	s.Ramp.spend(now)
+	s.Ramp.spend(t, now)
 	t.episode, s.LastSend = s.Backoff.Episode, now
 	m.serve(r.Behind, now)
 	return d
@@ -145,19 +146,26 @@ func (s *State) Admit(r *Request, t *Ticket, now Instant) Decision {
 func (s *State) Peek(route Route, now Instant) (d Decision, outage bool) {
 	now = s.tick(now)
 	l := s.find(route)
-	if d = s.closed(l, l.price(Cost{}), now); d.Soft {
+	if d = s.closed(l, l.price(Cost{}), false, now); d.Soft {
 		d = Decision{}
 	}
 	return d, s.Health.down()
 }
 
+// Paused reports whether a pause or hold has come into force since t was admitted.
+func (s *State) Paused(t *Ticket, now Instant) bool {
+	now = s.tick(now)
+	l := s.find(t.route)
+	return now < max(s.Pause.Until, s.Hold) || l != nil && now < l.Pause.Until
+}
+
 // closed applies the rules that others impose: servers' waits and quotas, and a hold.
-func (s *State) closed(l *lane, cost Cost, now Instant) (d Decision) {
+func (s *State) closed(l *lane, cost Cost, queued bool, now Instant) (d Decision) {
 	d.until(s.Hold, now, BasisHold, "")
 	s.Pause.check(&d, now)
 	if l != nil {
 		l.Pause.check(&d, now)
-		l.check(&d, cost, s.pollTime(), s.patience(), now)
+		l.check(&d, cost, queued, s.pollTime(), s.patience(), now)
 	}
 	if d.Wait > 0 && s.Backoff.stuck() {
 		d.Stop = NeverReopens

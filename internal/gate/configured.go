@@ -22,8 +22,12 @@ type Rate struct {
 
 func (r Rate) perSecond() float64 { return float64(r.Count) / r.Per.Seconds() }
 
-// lateness is how far behind its schedule a paced scope may catch up, since timers fire late.
-const lateness = 10 * time.Millisecond
+const (
+	// lateness is how far behind its schedule a paced scope may catch up, since timers fire late.
+	lateness = 10 * time.Millisecond
+	// together is how far ahead it may run, so that a fast one admits several requests in one update.
+	together = 500 * time.Microsecond
+)
 
 // configured holds the limits that members have declared. Each binds the whole
 // scope while someone who declared it is about, and counts everyone's requests
@@ -109,7 +113,7 @@ func (c *configured) check(d *Decision, r *Request, cost Cost, inFlight int, pol
 		if at := rate.Log.frees(rate.Log.Total + rate.units(cost) - float64(rate.Count)); at != 0 {
 			d.until(at+period, now, BasisRate, "")
 		}
-		d.until(rate.Next, now, BasisRate, "")
+		d.until(rate.Next-min(together, margin(rate.Per)), now, BasisRate, "")
 	}
 	if now < c.Wanted && inFlight >= max(c.Concurrency/max(r.Peers, 1), 1) {
 		d.poll(poll, BasisConcurrency)

@@ -1,6 +1,9 @@
 package gate
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // This file works out a limit that the server does not advertise.
 //
@@ -9,7 +12,7 @@ import "time"
 // limiter is known to be empty, so a cycle measures what it gave out in between.
 //
 // Two kinds of limiter need different treatment. A window stays shut for much
-// longer than the time between requests, and then takes a whole count at once:
+// longer than the time between requests, and then takes a whole count again:
 // the best client sends that count and waits. A bucket reopens almost at once,
 // for one request: the best client keeps a steady pace.
 
@@ -18,9 +21,7 @@ type mode int
 
 const (
 	unlimited mode = iota
-	// measuring sends as fast as it can up to Count, then feels its way to a refusal.
-	measuring
-	// counted keeps to Count requests in every Period.
+	// counted keeps to Count requests in every Period, and now and then tries a shorter one.
 	counted
 	// paced keeps just under Rate, and then speeds up until it is refused again.
 	paced
@@ -30,21 +31,26 @@ const (
 type estimate struct {
 	Mode mode
 
-	Count  float64
-	Period time.Duration
-	Short  time.Duration // a period known to be too short
-	ByRule bool          // a slower run took the same count, so it is a window whatever its hints look like
+	Count   float64
+	Period  time.Duration
+	Short   time.Duration // a period known to be too short
+	Hinted  bool
+	Proven  bool // more than one refusal has shown it
+	Changes int  // how often Count has been revised of late
 
 	Rate   float64
-	Sample run // the evidence for Rate
-	// Sprint is the fastest run seen from a rested limiter: about its burst.
-	Sprint run
+	Sample run     // the evidence for Rate; empty while that is a first guess
+	Stride float64 // the requests in which a guess is doubled
+	// Sprint is the first run, which emptied a rested limiter, and two of its tails.
+	Sprint [3]run
 
 	// Agreed counts the cycles in a row that confirmed the estimate. Each puts off the next test of it.
 	Agreed int
+	// Misses counts those that fell far short of it. One alone may be bad luck.
+	Misses int
 	// Futile counts those in which slowing down did not make refusals rarer.
 	Futile int
-	// Loss is how long a refusal keeps the scope waiting.
+	// Loss is the time that a test of the estimate costs.
 	Loss time.Duration
 }
 
@@ -63,79 +69,134 @@ type cycle struct {
 	Shut   time.Duration // how much of Gap the limiter is known to have been shut
 	Hinted bool
 	Rested bool    // it began after a rest, with whatever the limiter had saved up
-	Tail   run     // the last part of the run
-	Pace   float64 // what it was being paced at when it ended
 	Trial  bool    // it began early on purpose, to test the period
+	Tails  [3]run  // the end of the run, over stretches of different lengths
+	Pace   float64 // what it was being paced at when it ended
 }
 
 func (c cycle) length() time.Duration { return c.T + c.Gap }
 
+func (c cycle) sprint() [3]run { return [3]run{c.run, c.Tails[0], c.Tails[1]} }
+
 // windowLike reports whether the limiter stayed shut for longer than a bucket would have.
 func (c cycle) windowLike() bool {
-	return c.N > 2 && c.Shut.Seconds()*c.N > 2*c.length().Seconds()
+	return c.N >= 2 && c.Shut.Seconds()*c.N > 1.5*c.length().Seconds() && c.Shut > c.length()/8
 }
+
+const (
+	longWait = 10 * time.Minute
+	fewest   = 8
+)
 
 // learn returns the estimate that follows from e and one more cycle.
 func learn(e estimate, c cycle) estimate {
-	e.Loss = c.Gap
 	switch {
 	case c.N < 1:
 		return e // refused from the start: that says nothing of how much fits
-	case e.Mode == unlimited:
-		e = estimate{Sprint: c.run, Loss: c.Gap}
-		if c.windowLike() {
-			return e.window(c, measuring)
-		}
-		// What was saved up may be most of the count, or the gap may have been
-		// far longer than needed. This is only somewhere to start from.
-		e.Mode, e.Rate = paced, c.N/c.length().Seconds()
+	case c.Hinted && c.Gap > longWait:
+		return estimate{} // a ban or a daily quota is no guide to a pace, and asking again costs one refusal in a long while
+	case e.Mode == counted:
+		e = e.learnCount(c)
+		e.Proven = e.Mode == counted
 		return e
 	case e.Mode == paced:
 		return e.learnPace(c)
+	case c.windowLike():
+		return estimate{Sprint: c.sprint()}.window(c)
+	case c.N < fewest && e.Sprint[0].N == 0:
+		return estimate{Sprint: c.sprint()} // too little to go by, and cheap to see again
 	default:
-		return e.learnCount(c)
+		return guess(c.sprint(), c)
 	}
 }
 
-// window takes the count and period from a cycle.
-func (e estimate) window(c cycle, m mode) estimate {
-	e.Mode, e.Count, e.Agreed = m, c.N, 0
-	e.Short = c.T + c.Shut
-	// The period lies between Short and the whole cycle. It is most often a
-	// whole number of seconds. Where the bracket is wide, aim low: too short
-	// costs a refusal that narrows it, while too long would never be found out.
-	e.Period = c.length()
-	if whole := e.Period.Truncate(time.Second); c.Hinted && whole > e.Short {
+// opening is the part of a guessed count to send at once after a long wait. A
+// bucket would overflow otherwise, and a window shows itself by taking the same count again.
+const opening = 0.7
+
+// guess is somewhere to start pacing from. What was saved up may be most of the
+// cycle's count, or its gap may have been far longer than needed.
+func guess(sprint [3]run, c cycle) estimate {
+	return estimate{Mode: paced, Rate: c.N / c.length().Seconds(), Stride: max(c.N, 4), Sprint: sprint, Loss: c.Gap}
+}
+
+// window takes the count and period from a cycle. The period lies between the
+// time for which the limiter was seen shut and the whole cycle.
+func (e estimate) window(c cycle) estimate {
+	e.Mode, e.Count, e.Hinted, e.Agreed, e.Misses, e.Loss = counted, c.N, c.Hinted, 0, 0, 0
+	e.Short, e.Period = c.T+c.Shut, c.length()
+	if whole := e.Period.Truncate(time.Second); c.Hinted && whole > e.Short-margin(whole) {
 		e.Period = whole
-	} else if wide := e.Period - e.Short; !c.Hinted {
-		e.Period = e.Short + min(wide, max(wide/3, e.Short/25))
 	}
 	return e
 }
 
 func (e estimate) learnCount(c cycle) estimate {
-	same := c.N >= e.Count*0.9 && c.N <= e.Count*1.1+1
-	switch {
-	case c.Trial && e.Mode == counted:
+	switch whole := c.N == e.Count; {
+	case c.N == 1 && !c.Trial && (!e.Proven || e.Count <= 2 || e.Misses > 0), e.Changes > 6 && !c.windowLike():
+		e = guess(e.Sprint, c) // it takes them one at a time, or no count has held
+	case c.Trial || c.N > e.Count:
 		// Part of a second count fitted into the period, so the limit has risen.
-		e.Mode, e.Count, e.Agreed = measuring, e.Count+c.N, 0
-	case e.Mode == counted && c.N == e.Count && c.length() <= e.Period+max(time.Second, e.Period/2) && c.T+c.Shut <= e.Period:
-		e.Agreed++ // a trial was refused at once
-	case e.Mode == counted && c.N == e.Count:
+		e.Count, e.Agreed = e.Count+math.Mod(c.N, e.Count), 0
+		e.Changes++
+	case whole && !e.Proven:
+		// The same count twice. This cycle began at an opening, so it is the better measure.
 		short := e.Short
-		e = e.window(c, counted)
-		e.Period = max(e.Period, short)
-	case e.Mode == counted && c.N < e.Count && c.Gap < e.Period/4:
-		// It ran a little ahead of a sliding window.
+		if e = e.window(c); !c.Hinted {
+			e.Short = max(e.Short, short)
+		}
+	case whole && c.T < e.Period && c.T+c.Shut <= e.Period+margin(e.Period):
+		// A trial was refused at once.
+		e.Short, e.Loss, e.Changes = max(e.Short, c.T), max(c.length()-e.Period, 0), e.Changes/2
+		e.Agreed++
+	case whole:
+		e = e.window(c) // the period was too short
+	case c.N < e.Count/2 && e.Proven && e.Misses == 0:
+		// It may only have run a little ahead of a sliding window, or of a trial that seemed to hold.
 		e.Period += max(c.Shut, e.Period/100)
-	case !c.windowLike() && !(e.ByRule && c.N > 2):
-		e.Mode, e.Rate, e.Sample, e.Agreed = paced, c.N/c.length().Seconds(), run{c.N, c.length()}, 0
-	case same && e.Mode == measuring:
-		e = e.window(c, counted)
+		e.Misses++
+	case c.windowLike():
+		e = e.window(c) // the limit has fallen, or someone else has some of it
+		e.Changes++
+	case c.N < e.Count/2 && (!e.Proven || c.Shut > e.Period/4):
+		e = guess(e.Sprint, c) // the count was a bucket's savings
 	default:
-		e = e.window(c, measuring)
+		e.Count, e.Agreed = max(c.N, math.Floor(e.Count*0.9)), 0
+		e.Changes++
 	}
 	return e
+}
+
+// trial returns a shorter period to try, and how many full counts to send
+// between such tests. A test is refused at once if the estimate is right, and
+// mostly costs no time, since the scope was waiting anyway.
+func (e estimate) trial() (period time.Duration, every float64) {
+	switch {
+	case !e.Proven:
+		return time.Microsecond, 1 // one refusal is no reason to wait for a second
+	case !e.Hinted && e.Period > e.Short+e.Short/20:
+		return roundest(e.Short, e.Period), 1
+	case e.Hinted && e.Agreed == 0 && e.Changes == 0 && e.Period >= 2*time.Second && e.Short < e.Period-time.Second:
+		return e.Period - time.Second, 1
+	}
+	every = max(min(math.Exp2(float64(e.Agreed+max(e.Changes-3, 0))), 120/e.Count), 30*e.Loss.Seconds()/e.Period.Seconds(), 1)
+	if half := (e.Period / 2).Truncate(time.Second); half > 0 {
+		return e.Period - half, every // a wait in whole seconds then ends on time
+	}
+	return e.Period / 2, every
+}
+
+// roundest returns a period between low and high. People choose round ones; failing that it bisects.
+func roundest(low, high time.Duration) time.Duration {
+	for _, unit := range [...]time.Duration{time.Hour, time.Minute, 10 * time.Second, 5 * time.Second, time.Second} {
+		if period := low.Truncate(unit) + unit; period < high-high/50 && unit > high/12 {
+			return period
+		}
+	}
+	if high%time.Second == 0 {
+		return max(high-high/22, (low+high)/2) // it is round already, so check just below it
+	}
+	return (low + high) / 2
 }
 
 // carried is how many requests' worth of old evidence counts beside a new
@@ -143,17 +204,29 @@ func (e estimate) learnCount(c cycle) estimate {
 const carried = 8
 
 func (e estimate) learnPace(c cycle) estimate {
-	if e.Sprint.N > 3 && c.N >= e.Sprint.N*0.95 && c.N <= e.Sprint.N*1.05 && c.T > 2*e.Sprint.T && c.Hinted {
-		e.ByRule = true
-		return e.window(c, measuring)
+	apart := math.Abs(c.N-e.Sprint[0].N) / max(e.Sprint[0].N, 1)
+	sameCount := c.Gap > c.T/2 && (c.Hinted && e.Sprint[0].N > 3 && apart <= 0.05 && 2*c.T > 3*e.Sprint[0].T || e.Sprint[0].N >= 10 && apart <= 0.01)
+	if c.windowLike() || sameCount {
+		// If a slower run took no more than the sprint, it is the count that is limited.
+		e.Proven = sameCount
+		return e.window(c)
 	}
-	if c.windowLike() && c.Shut > c.length()/4 {
-		return e.window(c, measuring)
-	}
-	if c.Rested {
+	if e.Loss = c.Gap; c.Rested {
 		// It spent savings, so its rate means nothing. They were smaller than was thought.
-		e.Sprint, e.Rate, e.Agreed = run{min(e.Sprint.N, c.N), e.Sprint.T}, e.Rate*0.9, 0
+		if e.Rate, e.Agreed = e.Rate*0.9, 0; c.N < e.Sprint[0].N {
+			e.Sprint = [3]run{c.run}
+		}
 		return e
+	}
+	if e.Sample.N == 0 && c.N < opening*e.Stride {
+		if slow := e.Sprint[0].T > c.Gap/3; slow && e.Misses == 0 && c.N < e.Stride/4 {
+			// A sliding window gives back a slow sprint as slowly as it was sent. Give it one more try.
+			e.Misses++
+			return e
+		}
+		if c.Hinted && c.Gap >= time.Second/2 && c.N > 2 {
+			return guess([3]run{c.run}, c) // not even the opening fitted
+		}
 	}
 
 	// The limiter gave out at least what was accepted from one refusal to the next.
@@ -163,27 +236,50 @@ func (e estimate) learnPace(c cycle) estimate {
 		whole = run{whole.N + keep*e.Sample.N, whole.T + scale(e.Sample.T, keep)}
 	}
 	rate := whole.rate()
-	// It gave more if it overflowed during the gap or a slow start. Then a run
-	// and the sprint both went from full to empty, and differ only by the refill.
-	for _, r := range [...]run{c.run, c.Tail} {
-		if extra := (run{r.N - e.Sprint.N - 1, r.T - e.Sprint.T}); extra.N >= 3 && extra.T > e.Sprint.T/2 {
-			rate = max(rate, min(extra.rate(), r.rate()))
-		}
+	// It gave more if it overflowed, in the gap or while the pace was too low.
+	for _, r := range [...]run{c.run, c.Tails[0], c.Tails[1], c.Tails[2]} {
+		rate = max(rate, min(e.refill(r), c.Pace))
+	}
+	// Both are only lower bounds, and a poor one when the run is short. So a
+	// fall is believed in steps: the first miss may be a pace slightly too high.
+	if floor := e.Rate * (0.88 - 0.25*float64(e.Misses)); rate < floor && e.Sample.N > 0 {
+		rate, whole = floor, run{whole.N, seconds(whole.N / floor)}
+		e.Misses++
+	} else {
+		e.Misses = 0
 	}
 
-	switch change := rate / e.Rate; {
-	case c.N < 100 && e.Sample.N > 0 && change < 0.995 && rate > 0.6*c.Pace:
-		e.Futile++
+	change := rate / e.Rate
+	switch {
 	case c.N >= 100 || change > 1.05:
 		e.Futile = 0
+	case e.Sample.N > 0 && change < 0.995 && rate > 0.6*c.Pace && c.N >= 3:
+		e.Futile++
 	}
-	if change := rate / e.Rate; change > 0.85 && change < 1.15 && e.Sample.N > 0 {
-		e.Agreed++
-	} else {
+	if e.Agreed++; change < 0.9 || change > 1.15 || e.Sample.N == 0 {
 		e.Agreed = 0
 	}
 	e.Rate, e.Sample = rate, whole
 	return e
+}
+
+// refill returns the rate that a stretch of accepted requests proves. It cannot
+// have drawn more from savings than the hardest part of the sprint did, which
+// emptied them, so the difference between the two came from the refill.
+func (e estimate) refill(r run) float64 {
+	rate := math.Inf(1)
+	for _, s := range e.Sprint {
+		if r.T < 2*s.T {
+			s.T = 0 // too alike to compare: count all of it as savings
+		}
+		if s.N > 0 {
+			rate = min(rate, run{r.N - s.N, r.T - s.T}.rate())
+		}
+	}
+	if r.N < e.Sprint[0].N+2 || math.IsInf(rate, 1) {
+		return 0
+	}
+	return rate
 }
 
 // speed returns the pace to keep after n requests have been accepted since the
@@ -192,16 +288,12 @@ func (e estimate) learnPace(c cycle) estimate {
 func (e estimate) speed(n float64) float64 {
 	if e.Sample.N == 0 {
 		// There is only a first guess, so look for the limit briskly.
-		return e.Rate * (1.2 + n/max(e.Sprint.N, 4))
+		return e.Rate * (1.2 + n/e.Stride)
 	}
-	// A refusal should be rare, and its wait a small part of the time.
-	level := float64(int(1) << min(e.Agreed, 3))
-	span := level * max(min(40, 4*e.Sample.N), 4*e.Rate*e.Loss.Seconds())
+	// The better the estimate has held, the rarer a refusal should be, and the
+	// smaller the part of the time that goes in waiting after one.
+	trust := float64(min(e.Agreed, 3))
+	span := max(min(30+45*trust, 4*e.Sample.N*(1+trust)), 5*e.Rate*e.Loss.Seconds()*math.Exp2(trust))
 	x := n / span
-	return e.Rate * (0.97 + 0.06*x*x*x)
-}
-
-// trialEvery is how many full counts go by between tests of a shorter period.
-func (e estimate) trialEvery() float64 {
-	return max(1, min(float64(int(1)<<min(e.Agreed, 8)), 200/e.Count))
+	return e.Rate * (0.975 + 0.05*x*x*x*x)
 }

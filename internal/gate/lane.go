@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +27,9 @@ type lane struct {
 	LastSend Instant
 	Spent    amounts // ever
 	Open     amounts // not answered yet
-	Recent   amounts // as of LastSend, fading over the overtaking time
+	// Recent is what was sent since Slot, and in the overtaking time before it.
+	Recent [2]amounts
+	Slot   Instant
 
 	Usual  float64 // what the server has been charging for a request
 	Markup float64 // and how that compares with the estimates
@@ -86,21 +87,19 @@ func (l *lane) needed() Instant {
 
 // doubt is how much a request leaving now might overtake.
 func (l *lane) doubt(now Instant) (doubt amounts) {
-	fade := l.fade(now)
+	if now-l.Slot >= overtaking {
+		l.Recent, l.Slot = [2]amounts{1: l.Recent[0]}, now
+		if now-l.LastSend >= overtaking {
+			l.Recent[1] = amounts{}
+		}
+	}
 	for u := range doubt {
-		doubt[u] = min(l.Open[u], l.Recent[u]*fade)
+		doubt[u] = min(l.Open[u], l.Recent[0][u]+l.Recent[1][u])
 	}
 	return doubt
 }
 
-func (l *lane) fade(now Instant) float64 {
-	if now-l.LastSend > 5*overtaking {
-		return 0
-	}
-	return math.Exp(-float64(now-l.LastSend) / float64(overtaking))
-}
-
-func (l *lane) check(d *Decision, cost Cost, poll, patience time.Duration, now Instant) {
+func (l *lane) check(d *Decision, cost Cost, queued bool, poll, patience time.Duration, now Instant) {
 	need, doubt := cost.amounts(), l.doubt(now)
 	awaited := l.Open[requests] > 0 && now-l.LastSend < patience
 	for i := range l.Quotas {
@@ -110,7 +109,7 @@ func (l *lane) check(d *Decision, cost Cost, poll, patience time.Duration, now I
 			return
 		}
 		q.advance(l.Open[q.Unit], now)
-		switch at, sure := q.opens(need[q.Unit], doubt[q.Unit], awaited, l.LastSend, now); {
+		switch at, sure := q.opens(demand{need[q.Unit], doubt[q.Unit], awaited, queued, l.LastSend}, now); {
 		case at <= now:
 		case sure:
 			d.until(at, now, BasisQuota, q.Source)
@@ -129,15 +128,15 @@ func (s *State) spendLane(l *lane, t *Ticket, now Instant) {
 	}
 	need := t.cost.amounts()
 	t.mark.doubt = l.doubt(now)
-	l.Recent.add(l.Recent, l.fade(now)-1)
-	l.Recent.add(need, 1)
+	alone := l.Open[requests] == 0
+	l.Recent[0].add(need, 1)
 	l.Spent.add(need, 1)
 	l.Open.add(need, 1)
 	l.LastSend = now
 	t.mark.id, t.mark.born, t.mark.spent = l.ID, l.Born, l.Spent
 	for i := range l.Quotas {
 		q := &l.Quotas[i]
-		q.spend(need[q.Unit], now)
+		q.spend(need[q.Unit], alone, now)
 		t.mark.credit[i] = q.Credit
 	}
 }
@@ -181,7 +180,7 @@ func (s *State) observeLane(t *Ticket, o *Outcome, now Instant) (l *lane, explai
 		q := &l.Quotas[at]
 		q.chooseUnit(told, t.cost, hasWeighted)
 		r := s.report(told, v, t, now)
-		r.units, r.source = need[q.Unit], o.Source
+		r.units, r.source, r.last = need[q.Unit], o.Source, l.Open[requests] == 0
 		if q.Heard != 0 && t.mark.id == l.ID && t.mark.born == l.Born {
 			r.after, r.doubt = l.Spent[q.Unit]-t.mark.spent[q.Unit], t.mark.doubt[q.Unit]
 			r.credit, r.spent = q.Credit-t.mark.credit[at], t.mark.spent[q.Unit]
@@ -202,7 +201,7 @@ func (s *State) observeLane(t *Ticket, o *Outcome, now Instant) (l *lane, explai
 
 // report puts a quota's reset on the state's clock, as the earliest and the latest that it can be.
 func (s *State) report(told *verdict.Quota, v *verdict.Verdict, t *Ticket, now Instant) report {
-	r := report{Quota: told, sent: t.sent, refused: v.Kind == verdict.Limited}
+	r := report{Quota: told, sent: t.sent, lastSend: s.LastSend, refused: v.Kind == verdict.Limited}
 	reset := min(told.Reset, longest)
 	if reset <= 0 {
 		return r

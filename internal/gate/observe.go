@@ -57,9 +57,7 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) (f Finding) {
 	current := t.episode == s.Backoff.Episode // sent since the last pause, so it can tell whether that is over
 	v := o.Verdict
 	accepted := v != nil && v.Kind != verdict.ServerError && (v.Kind != verdict.Limited || v.Alone)
-	if current {
-		s.Ramp.settle(accepted)
-	}
+	s.Ramp.settle(t, accepted)
 	l, explained := s.observeLane(t, o, now)
 	s.Limits.settle(t, o)
 	f.Passed = o.FirstFailure > 0 && s.Accepted > o.FirstFailure
@@ -97,6 +95,7 @@ func (s *State) accept(f *Finding, t *Ticket, o *Outcome, current bool, now Inst
 	}
 	s.Latency += (now - t.sent - s.Latency) / 8
 	s.noteAccepted(t.sent)
+	s.Pacer.accept()
 	f.Recovered = s.Health.succeed(t)
 	if current {
 		f.Recovered = f.Recovered || s.Backoff.stuck()
@@ -119,7 +118,7 @@ func (s *State) refuse(f *Finding, t *Ticket, o *Outcome, l *lane, explained, cu
 		pause, explained = &l.Pause, true
 		current = t.sent >= l.Pause.Until
 	}
-	if explained || v.NoPace {
+	if explained {
 		s.Pacer.discount(t)
 	} else {
 		s.Pacer.refuse(t, v, false, now)
@@ -137,7 +136,7 @@ func (s *State) refuse(f *Finding, t *Ticket, o *Outcome, l *lane, explained, cu
 		s.Backoff.Served++
 		f.Stuck, f.Alert = s.Backoff.stuck(), s.Backoff.Served == maxServed+1
 	} else {
-		wait := s.Backoff.step(max(v.MinBackoff, s.Pacer.firstBackoff()))
+		wait := s.Backoff.step(max(v.MinBackoff, s.Pacer.firstBackoff(now)), s.Pacer.Period/25)
 		pause.extend(Pause{Until: now + wait, Basis: BasisBackoff, Source: o.Source})
 	}
 	if pause == &s.Pause {
@@ -163,7 +162,7 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 		s.Health.abandon(t)
 		return
 	}
-	maybeLimit := (o.Bare || v.HasWait) && !v.NoPace && s.Accepted > 0 && now >= s.Pacer.NoiseUntil
+	maybeLimit := (o.Bare || v.HasWait) && s.Accepted > 0 && !s.Pacer.noisy(now)
 	if maybeLimit {
 		s.Pacer.refuse(t, v, true, now)
 		f.Limited = s.Pacer.Refuses503 && s.Pacer.plausible(now)
@@ -173,8 +172,12 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 	if current && (maybeLimit || v.HasWait) {
 		f.Episode = true
 		if o.Bare {
-			// This grows more gently than a backoff, so that the end of an outage is not missed by much.
-			wait := clamp(s.Pacer.shutFor(now)/3, s.Pacer.firstBackoff(), maxBackoff)
+			// Until it is known to be a limit, the wait grows gently, so as not to miss the end of an outage by much.
+			shut := s.Pacer.shutFor(now)
+			wait := clamp(max(shut/3, shut-8*time.Second), firstBackoff, maxBackoff)
+			if f.Limited {
+				wait = s.Backoff.step(s.Pacer.firstBackoff(now), s.Pacer.Period/25)
+			}
 			s.Pause.extend(Pause{Until: now + wait, Basis: BasisBackoff, Source: o.Source})
 		}
 		s.beginEpisode(t, now)

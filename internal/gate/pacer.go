@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -22,21 +23,21 @@ type pacer struct {
 
 	// The cycle in progress.
 	Number   uint64
+	First    uint64  // less than Number if it has taken in the one before
 	Began    Instant // zero until its first request
 	Sent     float64
 	Rested   bool
-	Trial    bool
-	Marks    [2]mark // where its tail may start
-	Refused  Instant // when its first refused request left; zero while it runs
+	Trial    time.Duration // the shorter period that it is trying, or zero
+	Refused  Instant       // when its first refused request left; zero while it runs
 	ShutTill Instant
 	Hinted   bool
 	Doubtful bool // it was ended by 503s, which may have been an outage
 
 	// The one before, which goes on if this one is refused from the start.
-	Before  estimate
-	Last    cycle
-	LastEnd Instant
-	Again   bool // Last and Before are valid
+	Before   estimate
+	Prior    cycle
+	PriorEnd Instant
+	Again    bool // Prior and Before are valid
 
 	Counts float64 // full counts sent since the last trial
 	Log    sendLog
@@ -47,18 +48,14 @@ type pacer struct {
 	Refuses503 bool
 	Last503    Instant
 	NoiseUntil Instant
-}
-
-type mark struct {
-	Sent float64
-	At   Instant
+	Noise      float64 // the recent share of 503s, while they count as plain errors
 }
 
 func (p *pacer) rate() float64 {
 	switch p.Mode {
 	case paced:
 		return p.Rate
-	case measuring, counted:
+	case counted:
 		return run{p.Count, p.Period}.rate()
 	default:
 		return 0
@@ -71,7 +68,7 @@ func (p *pacer) check(d *Decision, now Instant) {
 	}
 	switch {
 	case p.Mode == paced && p.Saved < 1:
-		d.until(p.Next, now, BasisPace, "")
+		d.until(p.Next-together, now, BasisPace, "")
 	case p.Mode == counted:
 		period := p.period()
 		p.Log.expire(now - p.Period - margin(p.Period))
@@ -81,95 +78,123 @@ func (p *pacer) check(d *Decision, now Instant) {
 	}
 }
 
-// period is half the estimate in a trial. That is refused at once if the
-// estimate is right, and costs no time, since the scope was waiting anyway.
+// period is the one that the next request keeps to.
 func (p *pacer) period() time.Duration {
-	if p.Sent >= p.Count && p.Counts+1 >= p.trialEvery() || p.Trial {
-		return p.Period / 2
+	if p.Sent < p.Count {
+		return cmp.Or(p.Trial, p.Period)
+	}
+	if p.Trial != 0 {
+		return p.Trial
+	}
+	if period, every := p.trial(); p.Counts+1 >= every {
+		return period
 	}
 	return p.Period
 }
 
-// spend counts a request that leaves. It reports whether the request goes
-// beyond what is known to fit, so that others should wait to see how it does.
-func (p *pacer) spend(t *Ticket, peers int, now Instant) (feeler bool) {
+// confident reports that what the pacer is about to send has fitted before.
+func (p *pacer) confident() bool {
+	return p.Mode == paced && p.Sample.N > 0 || p.Mode == counted && p.Proven && p.Trial == 0
+}
+
+// spend counts a request that leaves. It reports whether the request begins a
+// cycle, so that others should wait to see how it does.
+func (p *pacer) spend(t *Ticket, peers int, now Instant) (first bool) {
 	switch {
 	case p.Refused != 0:
 		p.reopen(now)
+		first = true
 	case p.Mode == counted && p.Sent >= p.Count:
-		feeler = p.nextCount(now)
-	case p.Mode == measuring && p.Sent == p.Count:
-		feeler = true
-	case p.Mode == measuring && p.Sent > 2*p.Count+8 && now-p.Began > 2*p.Period:
-		p.estimate = estimate{} // the limit has gone, or there never was one
+		p.nextCount(now)
+		first = true
 	}
 	if p.Began == 0 {
 		p.begin(now)
 		p.Rested = true
 	}
+	if p.Mode == paced {
+		p.keepPace(float64(peers), now)
+	}
 	p.Sent++
 	t.cycle = p.Number
 
-	switch p.Mode {
-	case paced:
-		p.keepPace(float64(peers), now)
-	case measuring, counted:
-		p.Log.expire(now - p.Period - margin(p.Period))
+	if p.Mode == counted {
 		p.Log.add(float64(peers), p.Period, now)
+	} else {
+		// The period is not known yet, but it will be about as long as the cycle.
+		p.Log.add(1, 4*(now-p.Began), now)
+		p.Log.thin(logSlots / 4)
 	}
-	return feeler
+	return first
 }
 
 func (p *pacer) begin(now Instant) {
 	p.Number++
-	p.Began, p.Sent, p.Marks = now, 0, [2]mark{{At: now}, {At: now}}
-	p.Refused, p.ShutTill = 0, 0
-	p.Rested, p.Trial, p.Hinted, p.Doubtful = false, false, false, false
+	p.First = p.Number
+	p.Began, p.Sent, p.Refused, p.ShutTill, p.Trial = now, 0, 0, 0, 0
+	p.Rested, p.Hinted, p.Doubtful = false, false, false
+	if p.Mode != counted {
+		p.Log = sendLog{Entries: p.Log.Entries[:0]}
+	}
 }
 
 func (p *pacer) keepPace(share float64, now Instant) {
 	speed := p.speed(p.Sent)
 	if speed > 1000*p.Rate {
-		p.estimate, p.Refuses503 = estimate{}, false
+		p.estimate, p.Refuses503 = estimate{}, false // the limit has gone
 		return
 	}
-	if p.Sent-p.Marks[1].Sent >= max(2*p.Sprint.N, 20) {
-		p.Marks = [2]mark{p.Marks[1], {p.Sent, now}}
-	}
 	gap := seconds(share / speed)
-	if now < p.Next {
+	if now < p.Next-together {
 		p.Saved -= share
 		return
 	}
 	// Catch up on slots that were missed while the workers were busy, as far as the burst allows.
-	p.Next = max(p.Next, now-min(max(lateness, scale(gap, p.Sprint.N/4)), scale(gap, p.Sprint.N-1))) + gap
+	p.Next = max(p.Next, now-min(max(lateness, scale(gap, p.Sprint[0].N/4)), scale(gap, max(p.Sprint[0].N-1, 0)))) + gap
 }
 
 // nextCount starts a cycle without a refusal, once a whole count has been sent.
-func (p *pacer) nextCount(now Instant) (feeler bool) {
-	if p.Trial {
-		p.Period, p.Short, p.Agreed, p.Trial = p.Period/2, 0, 0, false
+func (p *pacer) nextCount(now Instant) {
+	period := p.period()
+	if p.Misses = 0; p.Trial != 0 && !p.Proven {
+		p.estimate = estimate{} // twice the count has gone through without a wait, so that refusal was a one-off
+	} else if p.Trial != 0 {
+		if p.Period, p.Agreed = p.Trial, 0; p.Short >= p.Period {
+			p.Short = p.Period / 2 // the limit has risen
+		}
+		p.Counts = math.Inf(1) // try again at once
+		if p.Period < time.Millisecond {
+			p.estimate = estimate{}
+		}
 	}
-	trial := p.period() < p.Period && now-p.Began < p.Period
-	p.Before, p.Last, p.LastEnd, p.Again = p.estimate, cycle{run: run{p.Sent, now - p.Began}}, now, true
+	p.Before, p.Prior, p.PriorEnd, p.Again = p.estimate, cycle{run: run{p.Sent, now - p.Began}}, now, true
+	early := period < p.Period && now-p.Began < p.Period
 	p.begin(now)
-	if p.Counts++; trial {
-		p.Counts, p.Trial = 0, true
+	if p.Counts++; early && p.Mode == counted {
+		p.Counts, p.Trial = 0, period
 	}
-	return trial || p.Agreed == 0
 }
 
 // refuse ends the run. doubtful marks a 503.
 func (p *pacer) refuse(t *Ticket, v *verdict.Verdict, doubtful bool, now Instant) {
+	if t.cycle+1 == p.First && p.Again && p.Prior.Gap == 0 && p.Refused == 0 {
+		// The count that seemed complete was not: the two cycles are one.
+		p.First, p.Began, p.Sent, p.Trial, p.Again = t.cycle, p.PriorEnd-p.Prior.T, p.Sent+p.Prior.N, 0, false
+	}
 	p.discount(t)
-	if t.cycle != p.Number {
+	if t.cycle < p.First {
 		return
 	}
 	if p.Refused == 0 {
 		p.Refused, p.Doubtful = t.sent, doubtful
 		if doubtful && p.Sent >= 1 {
 			// Once may be an outage. Twice, with successes between, is how a limit behaves.
-			p.Refuses503 = p.Refuses503 || p.Last503 != 0 && now-p.Last503 < 5*time.Minute
+			if !p.Refuses503 && p.Last503 != 0 && now-p.Last503 < 5*time.Minute {
+				p.Refuses503 = true
+				if p.Mode == unlimited && p.Again && p.Prior.windowLike() && p.Sent > p.Prior.N/4 {
+					p.estimate = learn(p.estimate, p.Prior)
+				}
+			}
 		}
 	}
 	if doubtful {
@@ -179,21 +204,16 @@ func (p *pacer) refuse(t *Ticket, v *verdict.Verdict, doubtful bool, now Instant
 	p.ShutTill = max(p.ShutTill, t.sent)
 	if v.HasWait && v.Wait > 0 {
 		p.Hinted = true
-		p.ShutTill = max(p.ShutTill, t.sent+shutFor(v.Wait))
+		p.ShutTill = max(p.ShutTill, t.sent+shutFor(v))
 	}
 }
 
-// shutFor is the least that an announced wait can mean, since whole seconds are rounded up.
-func shutFor(wait time.Duration) time.Duration {
-	if wait%time.Second == 0 {
-		wait -= time.Second
-	}
-	return min(wait, longest)
-}
+// shutFor is the least that an announced wait can mean.
+func shutFor(v *verdict.Verdict) time.Duration { return clamp(v.Wait-v.Rounding, 0, longest) }
 
 // discount takes a request that was not accepted out of the count.
 func (p *pacer) discount(t *Ticket) {
-	if t.cycle == p.Number && p.Sent > 0 {
+	if t.cycle >= p.First && p.Sent > 0 {
 		p.Sent--
 	}
 	p.Log.amend(t.sent, -1)
@@ -203,24 +223,31 @@ func (p *pacer) discount(t *Ticket) {
 func (p *pacer) reopen(now Instant) {
 	c := cycle{
 		run: run{p.Sent, p.Refused - p.Began}, Gap: now - p.Refused, Shut: p.ShutTill - p.Refused,
-		Hinted: p.Hinted, Rested: p.Rested, Trial: p.Trial, Pace: p.speed(p.Sent),
-		Tail: run{p.Sent - p.Marks[0].Sent, p.Refused - p.Marks[0].At},
+		Hinted: p.Hinted, Rested: p.Rested, Trial: p.Trial != 0,
+	}
+	switch p.Mode {
+	case paced:
+		c.Pace = p.speed(p.Sent)
+		for i, bursts := range [...]float64{1.6, 3, 8} {
+			c.Tails[i] = p.Log.tail(bursts*p.Sprint[0].N + 2)
+		}
+	case unlimited:
+		c.Tails = [3]run{p.Log.tail(0.8 * c.N), p.Log.tail(0.5 * c.N)}
 	}
 	if p.Sent < 1 && p.Again {
 		// Nothing got through, so the cycle before is not over.
-		c, p.estimate = p.Last, p.Before
-		c.Gap, c.Shut, c.Hinted = now-p.LastEnd, p.ShutTill-p.LastEnd, p.Hinted
+		c, p.estimate = p.Prior, p.Before
+		c.Gap, c.Shut, c.Hinted = now-p.PriorEnd, p.ShutTill-p.PriorEnd, p.Hinted
 	}
-	p.Before, p.Last, p.LastEnd, p.Again = p.estimate, c, now-c.Gap, true
+	p.Before, p.Prior, p.PriorEnd, p.Again = p.estimate, c, now-c.Gap, true
 
 	switch {
 	case p.Doubtful && !p.Refuses503:
 		if p.Mode == unlimited {
-			p.Sprint = c.run
+			p.Sprint = c.sprint()
 		}
-	case p.Doubtful && p.Mode == unlimited && p.Sprint.N > 0:
-		p.estimate = estimate{Mode: paced, Rate: c.N / c.length().Seconds(), Sprint: p.Sprint}
-		p.estimate = learn(p.estimate, c)
+	case p.Doubtful && p.Mode == unlimited && p.Sprint[0].N > 0 && !c.windowLike():
+		p.estimate = learn(guess(p.Sprint, c), c)
 	case p.Doubtful && !p.Before.plausible(c.Shut):
 		// An outage, which says nothing about the limit.
 	default:
@@ -228,13 +255,13 @@ func (p *pacer) reopen(now Instant) {
 	}
 	if p.Futile >= maxFutile || p.Mode == paced && !(p.Rate > 0) {
 		p.estimate, p.Refuses503, p.Last503 = estimate{}, false, 0
-		p.NoiseUntil = now + noiseSpell
-	}
-	if p.Mode == counted && p.Before.Mode != counted {
-		p.Log = sendLog{} // the server has just said that there is room
+		p.NoiseUntil, p.Noise = now+noiseSpell, 0
 	}
 	p.begin(now)
 	p.Next, p.Saved, p.Counts = now, 0, 0
+	if p.Mode == paced && p.Sample.N == 0 && c.Hinted && c.Gap >= time.Second/2 {
+		p.Saved = opening * p.Stride
+	}
 }
 
 // shutFor is how long the scope has been refused without a success.
@@ -243,7 +270,7 @@ func (p *pacer) shutFor(now Instant) time.Duration {
 	case p.Refused == 0:
 		return 0
 	case p.Sent < 1 && p.Again:
-		return now - p.LastEnd
+		return now - p.PriorEnd
 	default:
 		return now - p.Refused
 	}
@@ -262,7 +289,7 @@ func (e estimate) plausible(shut time.Duration) bool {
 }
 
 // firstBackoff is the wait after a first refusal with no hint.
-func (p *pacer) firstBackoff() time.Duration {
+func (p *pacer) firstBackoff(now Instant) time.Duration {
 	e := &p.estimate
 	if p.Sent < 1 && p.Again {
 		e = &p.Before
@@ -270,12 +297,16 @@ func (p *pacer) firstBackoff() time.Duration {
 	switch {
 	case e.Mode == paced && e.Sample.N > 0:
 		return clamp(seconds(1.5/e.Rate), 5*time.Millisecond, maxBackoff)
-	case e.Mode == measuring && p.Sent > e.Count/2:
-		return clamp(e.Short-(p.Refused-p.Began), firstBackoff, maxBackoff)
-	case e.Mode == counted && (p.Trial || p.Sent > 0):
-		return clamp(e.Period+margin(e.Period)-(p.Refused-p.LastEnd+p.Last.T), e.Period/25, 10*maxBackoff)
 	case e.Mode == counted:
-		return e.Period / 25
+		// Wait until the period is up, and then look again in small steps.
+		began := p.Began
+		if p.Trial != 0 || p.Sent < 1 {
+			began = p.PriorEnd - p.Prior.T
+		}
+		if p.Sent >= 1 && p.Sent < e.Count/2 && p.Trial == 0 {
+			return max(e.Period/25, 5*time.Millisecond)
+		}
+		return max(began+e.Period+margin(e.Period)-now, e.Period/25, 5*time.Millisecond)
 	default:
 		return firstBackoff
 	}
@@ -292,12 +323,23 @@ func (p *pacer) rest(idle time.Duration, now Instant) {
 	aged := math.Exp2(float64(idle) / float64(halfLife))
 	switch {
 	case idle > memory:
-		*p = pacer{Number: p.Number}
+		*p = pacer{Number: p.Number, First: p.Number}
 	case p.Mode == paced:
 		p.Rate *= aged
-		p.Saved = min(idle.Seconds()*p.Rate, 0.75*p.Sprint.N) - 1
+		p.Saved = min(idle.Seconds()*p.Rate, 0.75*p.Sprint[0].N) - 1
 	case p.Mode == counted && aged > 1.1:
-		p.Mode = measuring
+		p.Agreed, p.Loss, p.Counts = 0, 0, math.Inf(1)
 	}
-	p.Began, p.Sent, p.Again, p.Trial, p.Next = 0, 0, false, false, now
+	p.Began, p.Sent, p.Again, p.Trial, p.Next = 0, 0, false, 0, now
 }
+
+// noisy reports whether a 503 counts as a plain error, because slowing down
+// was found not to help. That ends when they become too many to be noise.
+func (p *pacer) noisy(now Instant) bool {
+	if p.Noise += (1 - p.Noise) / 16; p.Noise > 0.45 {
+		p.NoiseUntil = 0
+	}
+	return now < p.NoiseUntil
+}
+
+func (p *pacer) accept() { p.Noise -= p.Noise / 16 }

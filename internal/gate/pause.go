@@ -44,16 +44,19 @@ type backoff struct {
 	Last    time.Duration
 }
 
-// step returns the next wait for a refusal that gave no hint.
-func (b *backoff) step(first time.Duration) time.Duration {
-	switch b.Steps++; b.Steps {
-	case 1:
+// step returns the next wait for a refusal that gave no hint. second, unless it
+// is zero, is where to go on from when the first wait was a forecast that just missed.
+func (b *backoff) step(first, second time.Duration) time.Duration {
+	switch b.Steps++; {
+	case b.Steps == 1:
 		b.Last = first
-	case 4:
+	case b.Steps == 2 && second > 0:
+		b.Last = min(2*b.Last, 2*second)
+	case b.Steps == 4:
 		// A fast scope starts from milliseconds, and must still outlast a minute in good time.
 		b.Last = max(2*b.Last, firstBackoff)
 	default:
-		b.Last = min(2*b.Last, max(maxBackoff, 2*first))
+		b.Last = min(2*b.Last, max(maxBackoff, b.Last, 4*second))
 	}
 	return b.Last
 }
@@ -72,7 +75,7 @@ func (s *State) Refuse(o *Outcome, now Instant) (episode bool) {
 		if now-s.Pause.Until > max(s.Backoff.Last, time.Second) {
 			s.Backoff.Steps = 0
 		}
-		s.Pause = Pause{Until: now + s.Backoff.step(firstBackoff), Basis: BasisBackoff, Source: o.Source}
+		s.Pause = Pause{Until: now + s.Backoff.step(firstBackoff, 0), Basis: BasisBackoff, Source: o.Source}
 	}
 	s.LastSend = now
 	return episode

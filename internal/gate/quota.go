@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"math"
 	"strings"
 	"time"
 
@@ -37,18 +38,27 @@ type quota struct {
 	Limit  float64 // as stated, or zero
 	Most   float64 // the most ever seen in it
 	Window time.Duration
-	Timed  bool    // Window is stated or was measured from an empty quota, not merely the longest reset seen
-	Rate   float64 // of refill, a second
+	Timed  bool // Window is stated or was measured from an empty quota, not merely the longest reset seen
+	// Excess is how much too long Window may be. A reset rounded up less a Date
+	// rounded down is a second more than the period, unless windows are on the clock.
+	Excess  time.Duration
+	Renewed bool          // it has been seen to come back
+	Longest time.Duration // the longest reset seen
+	Lag     time.Duration // how old the latest reply was when it came
+	Rate    float64       // of refill, a second
 
 	Left   float64
 	Credit float64 // all that has come back
+	Low    float64 // the least remaining reported since nothing was in flight
 	At     Instant // when Left was last brought up to date
 	Log    sendLog
 
-	Early, Reset Instant // the next reset lies between them
-	Floor        Instant // the server said that nothing is left until then
-	Began        Instant // the first send of this window; replies to earlier ones are stale
+	Early, Reset Instant    // the next reset lies between them
+	Peg          [2]Instant // the same by one reply alone, kept until it may have passed
+	Floor        Instant    // the server said that nothing is left until then
+	Began        Instant    // the first send of this window; replies to earlier ones are stale
 	Rolled       Instant
+	Used         float64 // sent into this window
 	Straddling   float64 // sent since Early, so perhaps into the next window
 
 	Heard       Instant // when the latest request to be answered was sent
@@ -65,6 +75,7 @@ type report struct {
 	source      string
 	refused     bool
 	sent        Instant
+	lastSend    Instant // by anyone in the scope
 	early, late Instant // bounds of the reset, or zero
 
 	units  float64 // this request's
@@ -72,6 +83,7 @@ type report struct {
 	after  float64 // sent since
 	doubt  float64 // sent just before, and perhaps not counted in Remaining
 	credit float64 // come back since
+	last   bool    // nothing else is in flight
 	stray  bool    // after is a guess
 }
 
@@ -88,13 +100,17 @@ func (q *quota) wary(now Instant) bool { return now < q.WaryUntil }
 func (q *quota) slack() time.Duration { return scale(margin(q.Window), 1+min(q.Misjudged, 8)) }
 
 // reserve is what is left unspent for whatever the mirror cannot see.
-func (q *quota) reserve() float64 {
+func (q *quota) reserve(now Instant) float64 {
 	size := q.size()
-	if q.Shape != refilling {
-		return min(float64(int(q.Misjudged/2)), size/10)
+	switch {
+	case q.Shape == refilling:
+		// A bucket refills as fast half full as empty, so a reserve costs nothing in the long run.
+		return min(size*(0.03+0.1*q.Misjudged)+1, (size-1)/2)
+	case q.wary(now):
+		return math.Floor(min(q.Misjudged, size/8))
+	default:
+		return 0
 	}
-	// A bucket refills as fast half full as empty, so a reserve costs nothing in the long run.
-	return min(size*(0.03+0.1*q.Misjudged)+1, (size-1)/2)
 }
 
 func (q *quota) give(units float64) {
@@ -105,24 +121,33 @@ func (q *quota) give(units float64) {
 
 // advance credits what has come back by now. open is the units not answered yet.
 func (q *quota) advance(open float64, now Instant) {
-	switch q.Shape {
-	case refilling:
+	if q.Shape == refilling {
 		q.give(q.Rate * (now - q.At).Seconds())
-	case sliding:
-		if back := q.Log.expire(now - q.Window - q.slack()); q.Timed {
-			q.give(back)
+		q.At = now
+		return
+	}
+	if back := q.Log.expire(now - q.Window - q.slack()); q.Timed && back > 0 {
+		if q.Renewed = true; q.Shape == sliding {
+			q.give(min(back, q.size()-q.Log.Total-q.Left))
+		} else if !q.wary(now) && q.Lag > q.Window/20 {
+			q.give(q.size() - q.Log.Total - q.Left)
 		}
-	case fixed:
-		if end := q.end(); end != 0 && now >= end {
-			if q.wary(now) {
-				q.Left = 0 // look before spending
-			} else {
-				q.give(q.size() - min(open, q.Straddling) - q.Left)
-			}
-			q.Early, q.Reset, q.Floor, q.Began, q.Straddling, q.Rolled, q.BaseAt = 0, 0, 0, 0, 0, now, 0
+	}
+	if end := q.end(); q.Shape == fixed && end != 0 && now >= end {
+		q.roll(min(open, q.Straddling), now)
+		if q.wary(now) || q.Lag <= q.Window/20 {
+			q.Left = 0 // look before spending: the limit may have changed, or someone else got in first
+		} else {
+			q.give(q.size() - q.Used - q.Left)
 		}
 	}
 	q.At = now
+}
+
+// roll starts the next fixed window, into which some units may have gone already.
+func (q *quota) roll(used float64, now Instant) {
+	q.Early, q.Reset, q.Floor, q.Began, q.BaseAt = 0, 0, 0, 0, 0
+	q.Used, q.Straddling, q.Low, q.Rolled, q.Renewed = used, 0, q.size(), now, true
 }
 
 // end is when a fixed window is sure to be over. It began no later than its
@@ -138,42 +163,68 @@ func (q *quota) end() Instant {
 	return q.Reset
 }
 
-// opens returns when need units will be there. Unless it is sure, a reply may bring that forward.
-func (q *quota) opens(need, doubt float64, awaited bool, lastSend, now Instant) (at Instant, sure bool) {
-	need = min(need, q.size())
-	short := min(need+q.reserve(), q.size()) - q.Left
-	if q.Floor > now && q.Shape == refilling {
-		return q.Floor, true
-	}
-	if short <= tiny {
-		if q.Shape != refilling && q.wary(now) && doubt > q.Left {
-			return now + overtaking, false // spend half of what is left, then look again
-		}
-		return q.Floor, true
-	}
-
-	switch {
-	case q.Shape == refilling && q.Rate > 0:
-		return now + seconds(short/q.Rate) + 1, !awaited
-	case q.Shape == fixed:
-		at = q.end()
-	case q.Reset > lastSend:
-		at = q.Reset // something is back by then, and one request will show how much
-	}
-	if freed := q.Log.frees(short); q.Shape == sliding && q.Timed && freed != 0 {
-		if own := max(freed+q.Window+q.slack(), q.Floor); at == 0 || own < at {
-			return own, !awaited
-		}
-	}
-	if awaited && at <= now {
-		return now + time.Second, false
-	}
-	return at, !awaited || q.Floor > now
+// A demand is a request, as a quota sees it.
+type demand struct {
+	units    float64
+	doubt    float64 // sent just before it
+	awaited  bool    // replies are on their way
+	queued   bool    // others are waiting behind it
+	lastSend Instant
 }
 
-func (q *quota) spend(units float64, now Instant) {
+// opens returns when there will be enough. Unless it is sure, a reply may bring that forward.
+func (q *quota) opens(d demand, now Instant) (at Instant, sure bool) {
+	need := min(d.units, q.size())
+	short := min(need+q.reserve(now), q.size()) - q.Left
+	switch {
+	case q.Shape == refilling && (q.Floor > now || short <= tiny):
+		return q.Floor, true
+	case q.Shape == refilling && q.Rate > 0:
+		return now + seconds(short/q.Rate) + 1, !d.awaited
+	case short > tiny:
+		return q.renewal(d, short, now)
+	case q.wary(now) && d.doubt > q.Left-q.reserve(now):
+		return now + overtaking, false // spend half of what is left, then look again
+	case q.Excess > 0 && q.Window <= 4*q.Excess && q.Renewed && q.Left < 2*need && d.queued && q.Began != 0 && q.Log.frees(1) >= q.Began:
+		// The last unit costs nothing to hold back, and its reply will show whether the period is shorter.
+		return max(q.Began+q.Window-q.Excess+q.slack(), q.Floor), true
+	default:
+		return q.Floor, true
+	}
+}
+
+// renewal returns when a window that is short of units will have them.
+func (q *quota) renewal(d demand, short float64, now Instant) (at Instant, sure bool) {
+	if q.Shape == fixed {
+		at = q.end()
+	} else if q.Heard >= d.lastSend || !d.awaited {
+		at = q.Reset // something is back by then, and one request will show how much
+	}
+	if freed := q.Log.frees(short); q.Timed && freed != 0 && (q.Shape == sliding || !q.wary(now) && q.Lag > q.Window/20) {
+		if own := max(freed+q.Window+q.slack(), q.Floor); at == 0 || own < at+q.slack()+q.Window/logSlots || d.awaited {
+			if q.Shape == fixed && at != 0 {
+				own = min(own, at)
+			}
+			return own, !d.awaited
+		}
+	}
+	if d.awaited && at <= now {
+		return now + time.Second, false
+	}
+	return at, !d.awaited || q.Floor > now
+}
+
+func (q *quota) spend(units float64, alone bool, now Instant) {
 	q.Left -= units
-	if q.Shape == sliding && q.Window > 0 {
+	q.Used += units
+	q.Renewed = q.Renewed || q.Reset != 0 && now >= q.Reset
+	if alone {
+		q.Low = q.size()
+	}
+	if q.Shape != refilling && q.Window > 0 {
+		if q.Shape == sliding && (len(q.Log.Entries) == 0 || now-q.Began >= q.Window) {
+			q.Began = now
+		}
 		q.Log.add(units, q.Window, now)
 	}
 	if q.Began == 0 {

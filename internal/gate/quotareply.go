@@ -9,20 +9,19 @@ import (
 func (q *quota) observe(r *report, now Instant) {
 	first := q.Heard == 0
 	q.Source, q.OnSuccess = r.source, q.OnSuccess || !r.refused
+	q.Lag, q.Longest = now-r.sent, max(q.Longest, r.Reset)
 	q.measure(r)
 	q.forgive(now)
 	if first {
-		q.Left, q.Began = r.Remaining-r.after, r.sent
+		q.Left, q.Low, q.Used, q.Began = r.Remaining-r.after, r.Remaining, r.units+r.after, r.sent
+		q.Peg = [2]Instant{r.early, r.late}
 		if q.Window > 0 {
-			q.Log.add(r.units+r.after, q.Window, now)
-		}
-		if q.size()-r.Remaining > r.units+r.after {
-			q.suspect(now)
+			q.Log.add(r.units, q.Window, r.sent)
+			q.Log.add(r.after, q.Window, max(r.sent, r.lastSend))
 		}
 	}
 	if r.refused && r.Remaining < r.units && r.sent > q.MisjudgedAt {
 		q.Misjudged, q.MisjudgedAt = q.Misjudged+1, now
-		q.suspect(now)
 	}
 	if !first && !r.stray {
 		q.inferShape(r, now)
@@ -30,11 +29,11 @@ func (q *quota) observe(r *report, now Instant) {
 
 	switch {
 	case q.Shape == refilling:
-		q.observeBucket(r)
+		q.observeBucket(r, now)
 	case r.sent < q.Rolled && r.early <= q.Rolled:
 		return // it describes a window that has ended
 	default:
-		q.observeWindow(r, first, now)
+		q.observeWindow(r, now)
 	}
 	q.Heard = max(q.Heard, r.sent, 1)
 }
@@ -53,15 +52,25 @@ func (q *quota) measure(r *report) {
 	if r.Refills {
 		q.Shape, q.Declared = refilling, true
 	}
+	empty := r.Remaining+r.units >= q.size()
+	coarse := !r.ResetAt.IsZero() && r.Step >= time.Second
 	switch {
 	case r.Window > 0:
 		q.Window, q.Timed = r.Window, true
-	case r.late != 0 && r.Reset > q.Window:
-		q.Window = min(r.Reset, longest)
-		q.Timed = q.Timed || r.Remaining+r.units >= q.size()
-	case r.late != 0 && r.Remaining+r.units >= q.size():
-		q.Timed = true
+		return
+	case r.late == 0:
+		return
+	case coarse && q.Renewed && q.Excess == 0 && r.Reset == q.Window+r.Step:
+		// This is the rounding that has been allowed for.
+	case r.Reset > q.Window:
+		q.Window, q.Excess = min(r.Reset, longest), 0
+		if coarse && r.Reset > r.Step && (r.Reset <= 4*r.Step || r.Reset%(5*r.Step) == r.Step) {
+			q.Excess = r.Step
+		}
+	case empty && q.Renewed && r.Reset == q.Window && q.Window > 4*q.Excess:
+		q.Window, q.Excess = q.Window-q.Excess, 0 // twice running, so it is 60 seconds and not 61
 	}
+	q.Timed = q.Timed || empty
 }
 
 // suspect stops trusting the count for a few windows.
@@ -74,102 +83,154 @@ func (q *quota) forgive(now Instant) {
 	}
 }
 
-// inferShape looks for what a sliding window could not have said.
+// inferShape looks for what the assumed shape could not have said.
 func (q *quota) inferShape(r *report, now Instant) {
-	if q.Shape == refilling || r.refused {
+	if q.Declared || r.sent < q.Heard {
 		return
 	}
-	used := q.size() - r.Remaining
-	fresh := used <= r.units+r.after+r.doubt+q.size()/10
 	// A window's reset stands still until it comes. A bucket's moves away with each request.
-	if q.Reset != 0 && r.sent+q.slack()+overtaking < q.Early && r.early > q.Reset && r.sent >= q.Heard {
+	if q.Shape == refilling {
+		// And a bucket that is nearly empty cannot be about to be full.
+		if r.late != 0 && r.Remaining < q.size()/4 && r.Reset+r.Step < q.Longest/4 {
+			q.Shape, q.Log, q.Rate, q.Longest = sliding, sendLog{}, 0, 0
+		}
+		return
+	}
+	if r.refused {
+		return
+	}
+	if min(now, r.sent+q.slack()+overtaking) >= q.Peg[0] {
+		q.Peg = [2]Instant{r.early, r.late}
+	} else if r.early > q.Peg[1] {
 		q.Shape = refilling
 		return
 	}
+
 	// Nor does a window give back a little at a time before its first unit is due.
+	used := q.size() - r.Remaining
+	fresh := used <= r.units+r.after+r.doubt+q.size()/10
 	level := r.Remaining + r.spent
 	if q.BaseAt == 0 || fresh && level > q.Base || r.sent-q.BaseAt > q.Window/2 {
 		q.Base, q.BaseAt = level+r.after, now
 	}
-	quiet := q.Shape == fixed || q.Credit == 0
-	if quiet && q.Unit == requests && r.sent >= q.BaseAt && level-r.doubt >= q.Base+2 {
+	early := q.Shape == fixed || !q.Renewed && now < q.Began+q.Window-q.Excess-q.slack()
+	if early && q.Unit == requests && r.sent >= q.BaseAt && level-r.doubt >= q.Base+2 {
 		q.Shape = refilling
 		return
 	}
+	// One that is no fuller after a rest than at first, and far from its limit, is a smaller bucket.
+	if q.Renewed && r.doubt == 0 && r.Remaining+r.units == q.Most && q.Most <= 0.7*q.Limit && r.Reset <= 2*r.Step {
+		q.Shape = refilling
+		return
+	}
+
+	if q.Excess > 0 && q.Renewed && r.last && r.Remaining > q.Left && r.sent-q.Began < q.Window && r.sent-q.Began >= q.Window-q.Excess {
+		q.Window, q.Excess = q.Window-q.Excess, 0
+		q.advance(0, now)
+		return
+	}
+	if q.Renewed && r.last && r.Remaining < 1 && r.sent-q.Began >= q.Window-q.Excess && r.sent-q.Began < q.Window {
+		q.Excess = 0
+	}
 	// More has come back than was sent a window ago: all of it came back at once.
-	if q.Shape == sliding && r.sent >= q.Heard {
-		own := q.Log.between(r.sent-q.Window+q.Window/logSlots+2*q.slack(), r.sent-1)
+	if q.Shape == sliding {
+		own := q.Log.between(r.sent-q.Window+q.Excess+q.Window/logSlots+2*q.slack(), r.sent-1)
 		if used+r.doubt < own*0.9 || !q.Timed && fresh && r.sent >= q.Reset && q.Reset != 0 {
-			q.Shape, q.Log = fixed, sendLog{}
+			q.Shape = fixed
+			q.renew(r)
 		}
 	}
+}
+
+// renew starts a fixed window that a reply has shown to be under way.
+func (q *quota) renew(r *report) {
+	q.roll(r.units+r.after+r.doubt, r.sent)
+	q.Began, q.Left = r.sent, r.Remaining-r.after-r.doubt
+	r.credit = 0
 }
 
 // observeWindow keeps Left between what the reply proves it to be at least and at most.
-func (q *quota) observeWindow(r *report, first bool, now Instant) {
-	if r.late != 0 && r.late < q.Early {
-		return // overtaken by a reply from the next window
-	}
-	least, most := r.Remaining-r.after-r.doubt, r.Remaining+r.credit
-	renewed := least >= q.Left+max(1, q.size()/2)
-	moved := r.late != 0 && (q.Reset == 0 || r.early > q.Reset || r.sent >= q.Reset)
-	if q.Shape == fixed && q.Reset != 0 && (moved || renewed) {
-		// The window ended before the mirror expected.
-		q.Rolled, q.Began, q.Floor, q.Straddling, q.BaseAt = r.sent, r.sent, 0, 0, 0
-		q.Left, most, moved = least, r.Remaining, true
+func (q *quota) observeWindow(r *report, now Instant) {
+	least := r.Remaining - r.after - r.doubt
+	if q.Shape == fixed && q.Reset != 0 {
+		if r.late != 0 && r.late < q.Early {
+			return // overtaken by a reply from the next window
+		}
+		if r.early > q.Reset || least >= q.Left+max(2, q.size()/2) && r.sent >= q.Early-q.slack() {
+			q.renew(r) // the window ended before the mirror expected
+		}
 	}
 	switch {
-	case moved:
-		q.Early, q.Reset, q.Straddling = r.early, r.late, 0
-	case r.late != 0:
+	case r.late == 0:
+	case r.early <= q.Reset && r.late >= q.Early && (q.Shape == fixed || now < min(q.Early, r.early)):
 		// Of several rounded resets for one window, the earliest is still safe.
 		q.Early, q.Reset = max(q.Early, r.early), min(q.Reset, r.late)
+	case r.late > q.Reset:
+		q.Early, q.Reset = r.early, r.late
 	}
 
-	if most < q.Left-tiny && !first {
+	own := q.Used
+	if q.Shape == sliding {
+		own = q.Log.Total + r.credit
+	}
+	most := r.Remaining + r.credit
+	if q.Unit == requests && (q.size()-r.Remaining > own+tiny && q.Window > 0 || most < q.Left-tiny) {
 		q.suspect(now)
 	}
 	if q.wary(now) || q.Unit != requests {
-		if inOrder := r.Remaining - r.after + r.credit; r.sent >= q.Heard {
-			if inOrder < q.Left-r.doubt-tiny && q.Unit == requests {
-				q.suspect(now)
-			}
-			q.Left = inOrder
-		}
+		most -= r.after // take it that the replies come in order; any surplus shows once they are all in
 	}
-	q.Left = min(max(q.Left, least), most)
+	if q.Low = min(q.Low, r.Remaining); r.last {
+		least = max(least, q.Low)
+	}
+	q.Left = max(min(q.Left, most), least)
 	if q.Shape == sliding && q.Timed && q.Unit == requests {
 		q.Left = min(q.Left, q.size()-q.Log.Total)
 	}
-	if r.Remaining < 1 && r.late != 0 {
-		q.Floor = max(q.Floor, q.Early)
+	if r.Remaining < 1 {
+		q.Floor = max(q.Floor, r.early)
 	}
 }
 
-// observeBucket takes the level from the latest reply, and fits the rate of refill to it.
-func (q *quota) observeBucket(r *report) {
+// observeBucket does the same for a bucket, and fits the rate of refill to the reply.
+func (q *quota) observeBucket(r *report, now Instant) {
+	// Remaining is rounded down, so the level may be nearly a unit more.
+	inOrder := r.Remaining - r.after + r.credit
+	q.Left = min(q.Left, inOrder+1-tiny, q.size())
+	if q.Low = min(q.Low, r.Remaining); r.last {
+		q.Left = max(q.Left, q.Low)
+	}
+	if r.Remaining < 1 && !q.Declared {
+		q.Floor = max(q.Floor, r.early) // it is called a window, so its reset is an announced wait
+	}
 	if r.sent < q.Heard {
 		return
 	}
-	q.Left = min(r.Remaining-r.after-r.doubt/2+r.credit, q.size())
+	q.Left = max(q.Left, min(inOrder-r.doubt, q.size()))
 	q.Early, q.Reset = r.early, r.late
-	if r.Remaining < 1 && !q.Declared {
-		q.Floor = r.early // it is called a window, so its reset is an announced wait
-	}
-	switch {
-	case r.Rate > 0:
+	if r.Rate > 0 {
 		q.Rate = r.Rate
-	case r.late != 0:
-		// Remaining is rounded down and the reset up, so the rate is only bracketed.
+		return
+	}
+
+	// What has come back over a stretch of replies is a lower bound on the rate.
+	level := r.Remaining + r.spent
+	switch {
+	case r.refused:
+		q.Rate, q.BaseAt, r.units = q.Rate*0.8, 0, 0
+	case q.BaseAt == 0 || r.sent-q.BaseAt > 4*max(q.Longest, q.Lag):
+		q.Base, q.BaseAt = level+min(r.after, r.doubt)+1, r.sent
+	case r.sent > q.BaseAt+overtaking && q.Unit == requests && r.Step >= time.Second:
+		q.Rate = max(q.Rate, (level-r.doubt-q.Base)/(now-q.BaseAt).Seconds())
+	}
+	if r.Window > 0 && q.Limit > 0 {
+		q.Rate = q.Limit / r.Window.Seconds()
+	}
+	if r.late != 0 {
+		// The reset is rounded up, so it too only brackets the rate.
 		missing := q.size() - r.Remaining
-		if r.Window > 0 && q.Limit > 0 {
-			q.Rate = q.Limit / r.Window.Seconds()
-		}
 		if soonest := r.early - r.sent; soonest > 0 {
 			q.Rate = min(q.Rate, missing/soonest.Seconds())
-		}
-		if r.refused {
-			r.units = 0
 		}
 		q.Rate = max(q.Rate, max(missing-1, min(r.units, missing))/r.Reset.Seconds())
 	}

@@ -5,53 +5,66 @@ import "time"
 const (
 	// coldAfter is the idle time after which a scope starts with one request again.
 	coldAfter = time.Minute
-	// A ramp that has heard nothing for a step doubles: refusals come back
-	// quickly, so silence means slow successes.
-	minRampStep = 100 * time.Millisecond
+	// The bounds of a ramp's step. The first request of a cold scope gets the longest.
+	minRampStep = 20 * time.Millisecond
 	maxRampStep = 500 * time.Millisecond
 	// wideOpen is the width at which a ramp stops counting.
 	wideOpen = 4096
 )
 
 // A ramp opens a scope up after a cold start or a pause. It lets one request
-// out, and two more than before for each success, so it triples in a round trip.
+// out, and one more than before for each success, so it doubles in a round trip.
+//
+// Refusals come back quickly, so silence means slow successes: without replies
+// it still widens, by one request at a time and about threefold in a step.
 type ramp struct {
 	Extra int // requests allowed out at once, less one
 	Out   int
-	Grown Instant
+	From  uint64 // the number of its first request; zero until that leaves
+	Last  Instant
 	Step  time.Duration
+	// Brief makes it open fully as soon as the first request seems to have been accepted.
+	Brief bool
 }
 
-func (r *ramp) restart() { r.Extra, r.Out = 0, 0 }
+func (r *ramp) restart() { *r = ramp{Step: r.Step} }
 
 func (r *ramp) open() { r.Extra = wideOpen }
 
-func (r *ramp) check(d *Decision, poll time.Duration, now Instant) {
+func (r *ramp) check(d *Decision, latency, poll time.Duration, now Instant) {
 	if r.Out <= r.Extra || r.Extra >= wideOpen {
 		return
 	}
 	step := r.Step
-	if step == 0 {
+	switch {
+	case step != 0:
+	case latency == 0:
 		step = maxRampStep
+	default:
+		step = clamp(latency/2, 5*minRampStep, maxRampStep)
 	}
-	if now-r.Grown >= step {
-		r.Extra = 2*r.Extra + 1
-		return
+	if next := r.Last + step/time.Duration(r.Out); now < next {
+		d.poll(min(poll, next-now), BasisRamp)
 	}
-	d.poll(min(poll, r.Grown+step-now), BasisRamp)
 }
 
-func (r *ramp) spend(now Instant) {
+func (r *ramp) spend(t *Ticket, now Instant) {
+	if r.From == 0 {
+		r.From = t.number
+	} else if r.Brief {
+		r.open()
+	}
+	r.Extra = max(r.Extra, r.Out)
 	r.Out++
-	r.Grown = now
+	r.Last = now
 }
 
-func (r *ramp) settle(accepted bool) {
-	if r.Out == 0 {
+func (r *ramp) settle(t *Ticket, accepted bool) {
+	if r.Out == 0 || t.number < r.From {
 		return
 	}
 	r.Out--
 	if accepted && r.Extra < wideOpen {
-		r.Extra += 2
+		r.Extra++
 	}
 }

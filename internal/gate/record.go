@@ -5,10 +5,11 @@ package gate
 func (s *State) code(c *codec) {
 	c.strings(&s.Origin)
 	c.times(&s.Born, &s.Forgotten, &s.Clock, &s.Drift, &s.LastSend, &s.Latency, &s.Hold, &s.Skew.Least, &s.Skew.Most, &s.Skew.At)
-	c.uints(&s.Admitted, &s.Accepted, &s.Backoff.Episode)
+	c.uints(&s.Admitted, &s.Accepted, &s.Backoff.Episode, &s.Ramp.From)
+	c.bools(&s.Ramp.Brief)
 	s.Pause.code(c)
 	c.ints(&s.Backoff.Steps, &s.Backoff.Served, &s.Ramp.Extra, &s.Ramp.Out)
-	c.times(&s.Backoff.Last, &s.Ramp.Grown, &s.Ramp.Step)
+	c.times(&s.Backoff.Last, &s.Ramp.Last, &s.Ramp.Step)
 	s.Health.code(c)
 	s.Pacer.code(c)
 	s.Limits.code(c)
@@ -44,26 +45,35 @@ func (h *health) code(c *codec) {
 func (p *pacer) code(c *codec) {
 	p.estimate.code(c)
 	p.Before.code(c)
-	p.Last.code(c)
+	p.Prior.code(c)
 	p.Log.code(c)
-	c.uints(&p.Number)
-	c.times(&p.Began, &p.Marks[0].At, &p.Marks[1].At, &p.Refused, &p.ShutTill, &p.LastEnd, &p.Next, &p.Last503, &p.NoiseUntil)
-	c.floats(&p.Sent, &p.Marks[0].Sent, &p.Marks[1].Sent, &p.Counts, &p.Saved)
-	c.bools(&p.Rested, &p.Trial, &p.Hinted, &p.Doubtful, &p.Again, &p.Refuses503)
+	c.uints(&p.Number, &p.First)
+	c.times(&p.Began, &p.Trial, &p.Refused, &p.ShutTill, &p.PriorEnd, &p.Next, &p.Last503, &p.NoiseUntil)
+	c.floats(&p.Sent, &p.Counts, &p.Saved, &p.Noise)
+	c.bools(&p.Rested, &p.Hinted, &p.Doubtful, &p.Again, &p.Refuses503)
 }
 
 func (e *estimate) code(c *codec) {
 	codeInts(c, &e.Mode)
-	c.floats(&e.Count, &e.Rate, &e.Sample.N, &e.Sprint.N)
-	c.times(&e.Period, &e.Short, &e.Sample.T, &e.Sprint.T, &e.Loss)
-	c.ints(&e.Agreed, &e.Futile)
-	c.bools(&e.ByRule)
+	c.floats(&e.Count, &e.Rate, &e.Stride)
+	c.runs(&e.Sample, &e.Sprint[0], &e.Sprint[1], &e.Sprint[2])
+	c.times(&e.Period, &e.Short, &e.Loss)
+	c.ints(&e.Agreed, &e.Changes, &e.Misses, &e.Futile)
+	c.bools(&e.Hinted, &e.Proven)
 }
 
 func (y *cycle) code(c *codec) {
-	c.floats(&y.N, &y.Tail.N, &y.Pace)
-	c.times(&y.T, &y.Tail.T, &y.Gap, &y.Shut)
+	c.runs(&y.run, &y.Tails[0], &y.Tails[1], &y.Tails[2])
+	c.floats(&y.Pace)
+	c.times(&y.Gap, &y.Shut)
 	c.bools(&y.Hinted, &y.Rested, &y.Trial)
+}
+
+func (c *codec) runs(rs ...*run) {
+	for _, r := range rs {
+		c.floats(&r.N)
+		c.times(&r.T)
+	}
 }
 
 func (l *sendLog) code(c *codec) {
@@ -98,11 +108,11 @@ func (l *lane) code(c *codec) {
 	c.uints(&l.ID)
 	c.strings(&l.Name)
 	c.bools(&l.PerModel)
-	c.times(&l.Born, &l.LastSend)
+	c.times(&l.Born, &l.LastSend, &l.Slot)
 	l.Pause.code(c)
 	c.floats(&l.Usual, &l.Markup)
 	for u := range unitKinds {
-		c.floats(&l.Spent[u], &l.Open[u], &l.Recent[u])
+		c.floats(&l.Spent[u], &l.Open[u], &l.Recent[0][u], &l.Recent[1][u])
 	}
 	for i := range list(c, &l.Quotas) {
 		l.Quotas[i].code(c)
@@ -114,9 +124,9 @@ func (q *quota) code(c *codec) {
 	c.strings(&q.Name, &q.Source)
 	codeInts(c, &q.Unit)
 	codeInts(c, &q.Shape)
-	c.bools(&q.Guessed, &q.PerCall, &q.OnSuccess, &q.Declared, &q.Timed)
-	c.floats(&q.Limit, &q.Most, &q.Rate, &q.Left, &q.Credit, &q.Straddling, &q.Base, &q.Misjudged)
-	c.times(&q.Window, &q.At, &q.Early, &q.Reset, &q.Floor, &q.Began, &q.Rolled, &q.Heard, &q.BaseAt, &q.WaryUntil, &q.MisjudgedAt)
+	c.bools(&q.Guessed, &q.PerCall, &q.OnSuccess, &q.Declared, &q.Timed, &q.Renewed)
+	c.floats(&q.Limit, &q.Most, &q.Rate, &q.Left, &q.Credit, &q.Low, &q.Used, &q.Straddling, &q.Base, &q.Misjudged)
+	c.times(&q.Window, &q.Excess, &q.Peg[0], &q.Peg[1], &q.Longest, &q.Lag, &q.At, &q.Early, &q.Reset, &q.Floor, &q.Began, &q.Rolled, &q.Heard, &q.BaseAt, &q.WaryUntil, &q.MisjudgedAt)
 	q.Log.code(c)
 	c.bad = c.bad || q.Unit < 0 || q.Unit >= unitKinds
 }

@@ -1,6 +1,9 @@
 package gate
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // logSlots bounds a sendLog's length, and so its error: a unit counts for up
 // to this fraction of a period too long, never too short.
@@ -28,6 +31,22 @@ func (l *sendLog) add(units float64, period time.Duration, now Instant) {
 		return
 	}
 	l.Entries, l.Opened = append(l.Entries, logEntry{now, units}), now
+}
+
+// thin merges neighbouring entries once there are more than n.
+func (l *sendLog) thin(n int) {
+	if len(l.Entries) <= n {
+		return
+	}
+	kept := l.Entries[:0]
+	for pair := range slices.Chunk(l.Entries, 2) {
+		merged := pair[len(pair)-1]
+		if len(pair) == 2 {
+			merged.Units += pair[0].Units
+		}
+		kept = append(kept, merged)
+	}
+	l.Entries = kept
 }
 
 // amend changes the units counted for something sent at the given time.
@@ -66,6 +85,21 @@ func (l *sendLog) frees(need float64) Instant {
 		}
 	}
 	return 0
+}
+
+// tail returns the shortest end of the log that holds n units, or nothing if the whole does not.
+func (l *sendLog) tail(n float64) (r run) {
+	var last Instant
+	for i := len(l.Entries) - 1; i > 0; i-- {
+		if r.N += l.Entries[i].Units; last == 0 && r.N > 0 {
+			last = l.Entries[i].At
+		}
+		// The unit that ends the entry before marks where the stretch starts.
+		if r.N+1 >= n && r.N > 0 {
+			return run{r.N + 1, last - l.Entries[i-1].At}
+		}
+	}
+	return run{}
 }
 
 // between sums the entries from after to until.

@@ -40,7 +40,7 @@ func (s *State) noteRefused(sent Instant, v *verdict.Verdict, now Instant) {
 	c := &s.History[len(s.History)-1]
 	c.Until = max(c.Until, sent)
 	if v.HasWait && v.Wait > 0 {
-		c.Until = max(c.Until, sent+shutFor(v.Wait))
+		c.Until = max(c.Until, sent+shutFor(v))
 	}
 }
 

@@ -40,7 +40,7 @@ func (s *State) Describe(now Instant) Snapshot {
 	for i := range s.Lanes {
 		l := &s.Lanes[i]
 		if l.ID == 0 || len(s.Lanes) == 1 {
-			if d := s.closed(l, l.price(Cost{}), now); !d.Soft && d.Basis != BasisHold {
+			if d := s.closed(l, l.price(Cost{}), false, now); !d.Soft && d.Basis != BasisHold {
 				snap.Pause = d
 			}
 		}

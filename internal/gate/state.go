@@ -103,6 +103,9 @@ func (s *State) Inherit(old *State) {
 		from.Until += shift
 		into.extend(from)
 	}
+	if old.Born != s.Born && old.Hold > old.Clock {
+		s.Hold = max(s.Hold, old.Hold+shift)
+	}
 	if old.Pause.Until > old.Clock {
 		inherit(&s.Pause, old.Pause)
 	}
