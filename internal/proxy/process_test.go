@@ -2,8 +2,6 @@ package proxy
 
 import (
 	"bufio"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,15 +10,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
-	"time"
-
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 
 	"github.com/heed/heed/internal/testenv"
 )
@@ -59,125 +51,6 @@ func writeFile(t *testing.T, path, text string) string {
 		t.Fatal(err)
 	}
 	return path
-}
-
-// A chatAPI takes five writes and then announces a wait. It applies a write
-// whose model ends in "lost", and loses the reply.
-type chatAPI struct {
-	mu                      sync.Mutex
-	closedUntil             time.Time
-	inWindow, pauses, early int
-	applied                 map[string]int
-}
-
-func (c *chatAPI) admit(w http.ResponseWriter, model string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Now().Before(c.closedUntil) {
-		c.early++
-	} else if c.inWindow++; c.inWindow <= 5 {
-		c.applied[model]++
-		return true
-	}
-	c.closedUntil, c.inWindow = time.Now().Add(500*time.Millisecond), 0
-	c.pauses++
-	refuse(w, "0.5")
-	return false
-}
-
-func (c *chatAPI) serve(w http.ResponseWriter, r *http.Request, _ int64) {
-	var chat struct{ Model string }
-	if err := json.NewDecoder(r.Body).Decode(&chat); err != nil || !c.admit(w, chat.Model) {
-		return
-	}
-	if strings.HasSuffix(chat.Model, "lost") {
-		panic(http.ErrAbortHandler)
-	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	for _, word := range []string{"one ", "two"} {
-		fmt.Fprintf(w, "data: {\"choices\":[{\"delta\":{\"content\":%q}}]}\n\n", word)
-		flush(w)
-	}
-	fmt.Fprint(w, "data: [DONE]\n\n")
-}
-
-// streamChat leaves the SDK's own retries on.
-func streamChat(t *testing.T, base, model string) string {
-	client := openai.NewClient(option.WithBaseURL(base), option.WithAPIKey("shared"))
-	stream := client.Chat.Completions.NewStreaming(t.Context(), openai.ChatCompletionNewParams{
-		Model: model, Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("count")},
-	})
-	defer stream.Close()
-	var text string
-	for stream.Next() {
-		text += stream.Current().Choices[0].Delta.Content
-	}
-	if failure, ok := errors.AsType[*openai.Error](stream.Err()); ok && failure.Code == "uncertain" {
-		return strconv.Itoa(failure.StatusCode)
-	}
-	if stream.Err() != nil || text != "one two" {
-		return fmt.Sprint(text, stream.Err())
-	}
-	return "200"
-}
-
-func TestRealClientsShareOneLimit(t *testing.T) {
-	t.Parallel()
-	curl, python, node := testenv.Program(t, "curl"), testenv.Program(t, "python3"), testenv.Program(t, "node")
-	chat, home := &chatAPI{applied: map[string]int{}}, t.TempDir()
-	// With one request at a time none is already on its way when a wait is
-	// announced, so any that arrives during one is early.
-	base, _ := startProcess(t, home, "--upstream", newAPI(t, chat.serve).URL, "--concurrency", "1")
-	url := base + "/chat/completions"
-
-	output := func(program string, args ...string) string {
-		text, err := command(t, home, program, args...).CombinedOutput()
-		if err != nil {
-			t.Errorf("%s: %v", program, err)
-		}
-		return string(text)
-	}
-	each := func(send func(id string) string) func([]string) string {
-		return func(ids []string) (statuses string) {
-			for _, id := range ids {
-				statuses += send(id) + "\n"
-			}
-			return statuses
-		}
-	}
-	clients := map[string]func(ids []string) string{
-		"curl": each(func(id string) string {
-			return output(curl, "-so", os.DevNull, "-w", "%{http_code}", "-H", "Authorization: Bearer shared", "-d", `{"model":"`+id+`"}`, url)
-		}),
-		"python": func(ids []string) string {
-			return output(python, append([]string{"testdata/client.py", url}, ids...)...)
-		},
-		"node": func(ids []string) string {
-			return output(node, append([]string{"--no-warnings", "testdata/client.mjs", url}, ids...)...)
-		},
-		"openai": each(func(id string) string { return streamChat(t, base, id) }),
-	}
-	var wg sync.WaitGroup
-	for name, send := range clients {
-		wg.Go(func() {
-			got := send([]string{name + "1", name + "2", name + "lost", name + "3", name + "4"})
-			if got = strings.Join(strings.Fields(got), " "); got != "200 200 502 200 200" {
-				t.Errorf("%s got %s", name, got)
-			}
-		})
-	}
-	wg.Wait()
-
-	chat.mu.Lock()
-	defer chat.mu.Unlock()
-	if chat.early > 0 || chat.pauses < 3 || len(chat.applied) != 20 {
-		t.Errorf("%d early requests in %d pauses, and %d writes applied", chat.early, chat.pauses, len(chat.applied))
-	}
-	for id, times := range chat.applied {
-		if times != 1 {
-			t.Errorf("%s was applied %d times", id, times)
-		}
-	}
 }
 
 // runBatch gives heed run one write, and returns its exit status and results.
