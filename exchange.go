@@ -34,6 +34,7 @@ type exchange struct {
 	last         *http.Response // the last reply that was not final, detached
 	failures     int            // server errors, whether or not they used up an attempt
 	firstFailure uint64
+	lastFailure uint64
 	errors       int // attempts used up by errors
 	refusals     int // and by refusals
 	pace         float64

@@ -49,7 +49,7 @@ func (x *exchange) giveBack() {
 func (x *exchange) observe(a *attempt) {
 	v := &a.verdict
 	a.outcome = gate.Outcome{
-		Verdict: v, Unsent: a.unsent, Source: string(a.source), Failures: x.failures, FirstFailure: x.firstFailure,
+		Verdict: v, Unsent: a.unsent, Source: string(a.source), Failures: x.failures, FirstFailure: x.firstFailure, LastFailure: x.lastFailure,
 		Bare:      v.Kind == verdict.ServerError && !v.HasWait && a.resp != nil && a.resp.StatusCode == http.StatusServiceUnavailable,
 		Uncertain: !x.asking.request.Repeatable && !a.unapplied() && !a.answered(),
 	}
@@ -65,7 +65,7 @@ func (x *exchange) observe(a *attempt) {
 		x.firstFailure = a.ticket.Number()
 	}
 	if v.Kind == verdict.ServerError {
-		x.failures++
+		x.failures, x.lastFailure = x.failures+1, a.ticket.Number()
 	}
 	if x.pace = a.finding.Pace; x.heard() {
 		x.emitResponse(a)

@@ -48,6 +48,8 @@ type estimate struct {
 	Agreed int
 	// Misses counts those that fell far short of it. One alone may be bad luck.
 	Misses int
+	// Interrupted is set when the last cycle was put down to an outage. Two running are not.
+	Interrupted bool
 	// Futile counts those in which slowing down did not make refusals rarer.
 	Futile int
 	// Loss is the time that a test of the estimate costs.
@@ -105,6 +107,8 @@ func learn(e estimate, c cycle) estimate {
 		return estimate{Sprint: c.sprint()}.window(c)
 	case c.N < fewest && e.Sprint[0].N == 0:
 		return estimate{Sprint: c.sprint()} // too little to go by, and cheap to see again
+	case c.N < fewest && c.N < e.Sprint[0].N:
+		return guess(e.Sprint, c)
 	default:
 		return guess(c.sprint(), c)
 	}
@@ -117,7 +121,7 @@ const opening = 0.7
 // guess is somewhere to start pacing from. What was saved up may be most of the
 // cycle's count, or its gap may have been far longer than needed.
 func guess(sprint [3]run, c cycle) estimate {
-	return estimate{Mode: paced, Rate: c.N / c.length().Seconds(), Stride: max(c.N, 4), Sprint: sprint, Loss: c.Gap}
+	return estimate{Mode: paced, Rate: c.N / c.length().Seconds(), Stride: max(c.N, 2), Sprint: sprint, Loss: c.Gap}
 }
 
 // window takes the count and period from a cycle. The period lies between the
@@ -142,7 +146,7 @@ func (e estimate) learnCount(c cycle) estimate {
 	case whole && !e.Proven:
 		// The same count twice. This cycle began at an opening, so it is the better measure.
 		short := e.Short
-		if e = e.window(c); !c.Hinted {
+		if e = e.window(c); !c.Hinted && short < e.Period {
 			e.Short = max(e.Short, short)
 		}
 	case whole && c.T < e.Period && c.T+c.Shut <= e.Period+margin(e.Period):
@@ -189,7 +193,7 @@ func (e estimate) trial() (period time.Duration, every float64) {
 // roundest returns a period between low and high. People choose round ones; failing that it bisects.
 func roundest(low, high time.Duration) time.Duration {
 	for _, unit := range [...]time.Duration{time.Hour, time.Minute, 10 * time.Second, 5 * time.Second, time.Second} {
-		if period := low.Truncate(unit) + unit; period < high-high/50 && unit > high/12 {
+		if period := ((low + high) / 2).Round(unit); period > low && period < high-high/50 && unit > high/12 {
 			return period
 		}
 	}
@@ -219,12 +223,13 @@ func (e estimate) learnPace(c cycle) estimate {
 		return e
 	}
 	if e.Sample.N == 0 && c.N < opening*e.Stride {
-		if slow := e.Sprint[0].T > c.Gap/3; slow && e.Misses == 0 && c.N < e.Stride/4 {
+		slow := e.Sprint[0].T > c.Gap/3
+		if slow && e.Misses == 0 && c.N < e.Stride/4 {
 			// A sliding window gives back a slow sprint as slowly as it was sent. Give it one more try.
 			e.Misses++
 			return e
 		}
-		if c.Hinted && c.Gap >= time.Second/2 && c.N > 2 {
+		if slow && c.Hinted && c.Gap >= time.Second/2 && c.N > 2 {
 			return guess([3]run{c.run}, c) // not even the opening fitted
 		}
 	}
@@ -242,7 +247,7 @@ func (e estimate) learnPace(c cycle) estimate {
 	}
 	// Both are only lower bounds, and a poor one when the run is short. So a
 	// fall is believed in steps: the first miss may be a pace slightly too high.
-	if floor := e.Rate * (0.88 - 0.25*float64(e.Misses)); rate < floor && e.Sample.N > 0 {
+	if floor := e.Rate * (0.9 - 0.25*float64(e.Misses)); rate < floor && e.Sample.N > 0 {
 		rate, whole = floor, run{whole.N, seconds(whole.N / floor)}
 		e.Misses++
 	} else {
@@ -256,7 +261,7 @@ func (e estimate) learnPace(c cycle) estimate {
 	case e.Sample.N > 0 && change < 0.995 && rate > 0.6*c.Pace && c.N >= 3:
 		e.Futile++
 	}
-	if e.Agreed++; change < 0.9 || change > 1.15 || e.Sample.N == 0 {
+	if e.Agreed++; change < 0.92 || change > 1.15 || e.Sample.N == 0 {
 		e.Agreed = 0
 	}
 	e.Rate, e.Sample = rate, whole
@@ -288,6 +293,9 @@ func (e estimate) refill(r run) float64 {
 func (e estimate) speed(n float64) float64 {
 	if e.Sample.N == 0 {
 		// There is only a first guess, so look for the limit briskly.
+		if e.Sprint[0].N < fewest {
+			return e.Rate * 1.2 * math.Exp2(n/e.Stride)
+		}
 		return e.Rate * (1.2 + n/e.Stride)
 	}
 	// The better the estimate has held, the rarer a refusal should be, and the

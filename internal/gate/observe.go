@@ -21,6 +21,7 @@ type Outcome struct {
 	// the number of the ticket that met the first or, failing that, its first refusal.
 	Failures     int
 	FirstFailure uint64
+	LastFailure  uint64
 }
 
 // A Finding is what the gate made of an outcome.
@@ -145,7 +146,7 @@ func (s *State) refuse(f *Finding, t *Ticket, o *Outcome, l *lane, explained, cu
 }
 
 func (s *State) beginEpisode(t *Ticket, now Instant) {
-	s.Backoff.Episode++
+	s.Backoff.Episode, s.Backoff.By = s.Backoff.Episode+1, t.number
 	s.Ramp.restart()
 	s.Ramp.Step = clamp(4*(now-t.sent), minRampStep, maxRampStep)
 }
@@ -156,8 +157,13 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 	if v.HasWait && v.Wait > 0 {
 		s.Pause.extend(announced(o, now))
 	}
+	if o.Bare && s.Pacer.Refuses503 {
+		// Where 503 is how the limit speaks, bad luck can meet it several times.
+		// A request is at fault only if all went well for the others since it last failed.
+		f.Alone = o.Failures >= 2 && s.Accepted > o.LastFailure && s.Backoff.By <= o.LastFailure
+	}
 	// A request that goes on failing while others succeed says nothing about the scope.
-	if f.Alone && (!o.Bare || !s.Pacer.Refuses503 || o.Failures >= 3) {
+	if f.Alone {
 		s.Pacer.discount(t)
 		s.Health.abandon(t)
 		return

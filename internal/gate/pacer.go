@@ -118,9 +118,14 @@ func (p *pacer) spend(t *Ticket, peers int, now Instant) (first bool) {
 	p.Sent++
 	t.cycle = p.Number
 
-	if p.Mode == counted {
+	switch p.Mode {
+	case counted:
 		p.Log.add(float64(peers), p.Period, now)
-	} else {
+	case paced:
+		// The end of the run is what matters, measured in bursts.
+		p.Log.add(1, seconds(logSlots*p.Sprint[0].N/8/p.Rate), now)
+		p.Log.thin(logSlots / 4)
+	default:
 		// The period is not known yet, but it will be about as long as the cycle.
 		p.Log.add(1, 4*(now-p.Began), now)
 		p.Log.thin(logSlots / 4)
@@ -249,9 +254,10 @@ func (p *pacer) reopen(now Instant) {
 	case p.Doubtful && p.Mode == unlimited && p.Sprint[0].N > 0 && !c.windowLike():
 		p.estimate = learn(guess(p.Sprint, c), c)
 	case p.Doubtful && !p.Before.plausible(c.Shut):
-		// An outage, which says nothing about the limit.
+		p.Interrupted = true // an outage, which says nothing about the limit
 	default:
 		p.estimate = learn(p.estimate, c)
+		p.Interrupted = false
 	}
 	if p.Futile >= maxFutile || p.Mode == paced && !(p.Rate > 0) {
 		p.estimate, p.Refuses503, p.Last503 = estimate{}, false, 0
@@ -259,7 +265,7 @@ func (p *pacer) reopen(now Instant) {
 	}
 	p.begin(now)
 	p.Next, p.Saved, p.Counts = now, 0, 0
-	if p.Mode == paced && p.Sample.N == 0 && c.Hinted && c.Gap >= time.Second/2 {
+	if p.Mode == paced && p.Sample.N == 0 && c.Hinted && c.Gap >= time.Second/2 && p.Stride >= fewest {
 		p.Saved = opening * p.Stride
 	}
 }
@@ -285,7 +291,10 @@ func (p *pacer) plausible(now Instant) bool {
 }
 
 func (e estimate) plausible(shut time.Duration) bool {
-	return shut < max(3*time.Second, 2*e.Period) || e.Mode == paced && shut.Seconds()*e.Rate < 4 || e.Mode == unlimited
+	if e.Mode == unlimited || e.Interrupted {
+		return shut < max(2*time.Minute, 2*e.Period) // it is the estimate that is in doubt
+	}
+	return shut < max(3*time.Second, 2*e.Period) || e.Mode == paced && shut.Seconds()*e.Rate < 4
 }
 
 // firstBackoff is the wait after a first refusal with no hint.
@@ -306,7 +315,11 @@ func (p *pacer) firstBackoff(now Instant) time.Duration {
 		if p.Sent >= 1 && p.Sent < e.Count/2 && p.Trial == 0 {
 			return max(e.Period/25, 5*time.Millisecond)
 		}
-		return max(began+e.Period+margin(e.Period)-now, e.Period/25, 5*time.Millisecond)
+		period := e.Period
+		if !e.Proven {
+			period = roundest(e.Short, e.Period)
+		}
+		return max(began+period+margin(period)-now, e.Period/25, 5*time.Millisecond)
 	default:
 		return firstBackoff
 	}

@@ -39,6 +39,7 @@ const (
 // backoff counts the episodes of refusal since the last success.
 type backoff struct {
 	Episode uint64 // never reset: it tells requests sent before a pause from those sent after
+	By      uint64 // the number of the request that began the latest
 	Steps   int    // those without a hint
 	Served  int    // those with one
 	Last    time.Duration

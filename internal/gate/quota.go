@@ -62,6 +62,7 @@ type quota struct {
 	Straddling   float64 // sent since Early, so perhaps into the next window
 
 	Heard       Instant // when the latest request to be answered was sent
+	Looking     Instant // when a request left alone to see whether anything has changed
 	Base        float64 // remaining plus spent at the start of this run of replies, which only a refill raises
 	BaseAt      Instant
 	WaryUntil   Instant // someone else is spending from it, or the mirror is wrong
@@ -183,6 +184,8 @@ func (q *quota) opens(d demand, now Instant) (at Instant, sure bool) {
 		return now + seconds(short/q.Rate) + 1, !d.awaited
 	case short > tiny:
 		return q.renewal(d, short, now)
+	case d.awaited && q.Heard < q.Looking:
+		return now + q.Lag, false
 	case q.wary(now) && d.doubt > q.Left-q.reserve(now):
 		return now + overtaking, false // spend half of what is left, then look again
 	case q.Excess > 0 && q.Window <= 4*q.Excess && q.Renewed && q.Left < 2*need && d.queued && q.Began != 0 && q.Log.frees(1) >= q.Began:
@@ -220,6 +223,10 @@ func (q *quota) spend(units float64, alone bool, now Instant) {
 	q.Renewed = q.Renewed || q.Reset != 0 && now >= q.Reset
 	if alone {
 		q.Low = q.size()
+		// After a long wait the limit may have changed, and where replies are quick it costs nothing to look.
+		if q.Shape == sliding && q.Lag <= q.Window/100 && now-q.Heard > q.Window/2 {
+			q.Looking = now
+		}
 	}
 	if q.Shape != refilling && q.Window > 0 {
 		if q.Shape == sliding && (len(q.Log.Entries) == 0 || now-q.Began >= q.Window) {

@@ -22,6 +22,7 @@ func (q *quota) observe(r *report, now Instant) {
 	}
 	if r.refused && r.Remaining < r.units && r.sent > q.MisjudgedAt {
 		q.Misjudged, q.MisjudgedAt = q.Misjudged+1, now
+		q.suspect(now)
 	}
 	if !first && !r.stray {
 		q.inferShape(r, now)
@@ -73,8 +74,10 @@ func (q *quota) measure(r *report) {
 	q.Timed = q.Timed || empty
 }
 
-// suspect stops trusting the count for a few windows.
-func (q *quota) suspect(now Instant) { q.WaryUntil = now + min(3*max(q.Window, time.Second), longest) }
+// suspect stops trusting the count for a few windows, and for longer the more often it has been wrong.
+func (q *quota) suspect(now Instant) {
+	q.WaryUntil = now + scale(max(q.Window, time.Second), 3*math.Exp2(2*min(q.Misjudged, 5)))
+}
 
 // forgive lets old misjudgements fade.
 func (q *quota) forgive(now Instant) {

@@ -5,7 +5,7 @@ package gate
 func (s *State) code(c *codec) {
 	c.strings(&s.Origin)
 	c.times(&s.Born, &s.Forgotten, &s.Clock, &s.Drift, &s.LastSend, &s.Latency, &s.Hold, &s.Skew.Least, &s.Skew.Most, &s.Skew.At)
-	c.uints(&s.Admitted, &s.Accepted, &s.Backoff.Episode, &s.Ramp.From)
+	c.uints(&s.Admitted, &s.Accepted, &s.Backoff.Episode, &s.Backoff.By, &s.Ramp.From)
 	c.bools(&s.Ramp.Brief)
 	s.Pause.code(c)
 	c.ints(&s.Backoff.Steps, &s.Backoff.Served, &s.Ramp.Extra, &s.Ramp.Out)
@@ -59,7 +59,7 @@ func (e *estimate) code(c *codec) {
 	c.runs(&e.Sample, &e.Sprint[0], &e.Sprint[1], &e.Sprint[2])
 	c.times(&e.Period, &e.Short, &e.Loss)
 	c.ints(&e.Agreed, &e.Changes, &e.Misses, &e.Futile)
-	c.bools(&e.Hinted, &e.Proven)
+	c.bools(&e.Hinted, &e.Proven, &e.Interrupted)
 }
 
 func (y *cycle) code(c *codec) {
@@ -126,7 +126,7 @@ func (q *quota) code(c *codec) {
 	codeInts(c, &q.Shape)
 	c.bools(&q.Guessed, &q.PerCall, &q.OnSuccess, &q.Declared, &q.Timed, &q.Renewed)
 	c.floats(&q.Limit, &q.Most, &q.Rate, &q.Left, &q.Credit, &q.Low, &q.Used, &q.Straddling, &q.Base, &q.Misjudged)
-	c.times(&q.Window, &q.Excess, &q.Peg[0], &q.Peg[1], &q.Longest, &q.Lag, &q.At, &q.Early, &q.Reset, &q.Floor, &q.Began, &q.Rolled, &q.Heard, &q.BaseAt, &q.WaryUntil, &q.MisjudgedAt)
+	c.times(&q.Window, &q.Excess, &q.Looking, &q.Peg[0], &q.Peg[1], &q.Longest, &q.Lag, &q.At, &q.Early, &q.Reset, &q.Floor, &q.Began, &q.Rolled, &q.Heard, &q.BaseAt, &q.WaryUntil, &q.MisjudgedAt)
 	q.Log.code(c)
 	c.bad = c.bad || q.Unit < 0 || q.Unit >= unitKinds
 }

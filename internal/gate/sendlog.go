@@ -33,20 +33,20 @@ func (l *sendLog) add(units float64, period time.Duration, now Instant) {
 	l.Entries, l.Opened = append(l.Entries, logEntry{now, units}), now
 }
 
-// thin merges neighbouring entries once there are more than n.
+// thin merges neighbouring entries, but for the newest, once there are more than n.
 func (l *sendLog) thin(n int) {
 	if len(l.Entries) <= n {
 		return
 	}
-	kept := l.Entries[:0]
-	for pair := range slices.Chunk(l.Entries, 2) {
+	kept, newest := l.Entries[:0], l.Entries[n*3/4:]
+	for pair := range slices.Chunk(l.Entries[:n*3/4], 2) {
 		merged := pair[len(pair)-1]
 		if len(pair) == 2 {
 			merged.Units += pair[0].Units
 		}
 		kept = append(kept, merged)
 	}
-	l.Entries = kept
+	l.Entries = append(kept, newest...)
 }
 
 // amend changes the units counted for something sent at the given time.

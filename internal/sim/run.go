@@ -75,6 +75,7 @@ type request struct {
 	ticket       gate.Ticket
 	failures     int
 	firstFailure uint64
+	lastFailure  uint64
 }
 
 // Run plays a scenario to its end.
@@ -159,7 +160,7 @@ func (w *world) arrive(p *process, r *request, knownClosed time.Duration) {
 
 func (w *world) receive(p *process, r *request, resp *http.Response) {
 	v := verdict.Read(resp, nil, time.Unix(0, int64(start+w.now)))
-	o := gate.Outcome{Verdict: &v, Source: "origin", Failures: r.failures, FirstFailure: r.firstFailure}
+	o := gate.Outcome{Verdict: &v, Source: "origin", Failures: r.failures, FirstFailure: r.firstFailure, LastFailure: r.lastFailure}
 	o.Bare = resp.StatusCode == http.StatusServiceUnavailable
 	w.reload()
 	w.state.Attend(&p.Identity, p.inFlight, start+w.now)
@@ -170,8 +171,9 @@ func (w *world) receive(p *process, r *request, resp *http.Response) {
 		}
 	} else {
 		if o.Bare {
+			r.lastFailure = r.ticket.Number()
 			if r.failures++; r.failures == 1 {
-				r.firstFailure = r.ticket.Number()
+				r.firstFailure = r.lastFailure
 			}
 		}
 		p.retries = append(p.retries, r)
