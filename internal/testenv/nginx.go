@@ -19,8 +19,9 @@ type NginxLimit struct {
 
 // An Nginx is a real nginx on loopback that answers GETs under a limit.
 type Nginx struct {
-	URL string
-	log string
+	URL    string
+	log    string
+	server *exec.Cmd
 }
 
 // limit_req runs after "return", so the reply has to come from a content handler.
@@ -54,42 +55,71 @@ http {
 // StartNginx starts nginx until the test ends, or calls [Skip] if it is not installed.
 func StartNginx(t testing.TB, limit NginxLimit) *Nginx {
 	t.Helper()
-	program, dir, addr := Program(t, "nginx"), t.TempDir(), FreeAddr(t)
+	n, err := RunNginx(Program(t, "nginx"), t.TempDir(), limit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(n.Stop)
+	return n
+}
+
+// RunNginx starts program with its files in dir. The caller stops it.
+func RunNginx(program, dir string, limit NginxLimit) (*Nginx, error) {
+	addr, err := freeAddr()
+	if err != nil {
+		return nil, err
+	}
 	for name, text := range map[string]string{
 		"nginx.conf": fmt.Sprintf(nginxConfig, limit.PerSecond, addr, limit.Burst, limit.Status),
 		"reply":      `{"ok":true}`,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
+			return nil, err
 		}
 	}
 	server := exec.Command(program, "-p", dir, "-c", "nginx.conf", "-e", "error.log")
 	server.Dir = dir
 	if err := server.Start(); err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
-	t.Cleanup(func() {
-		_ = server.Process.Kill() // it may have ended by itself
-		_ = server.Wait()
-	})
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+	n := &Nginx{URL: "http://" + addr, log: filepath.Join(dir, "access.log"), server: server}
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		if conn, err := net.Dial("tcp", addr); err == nil {
 			conn.Close()
-			return &Nginx{URL: "http://" + addr, log: filepath.Join(dir, "access.log")}
-		}
-		if time.Now().After(deadline) {
-			log, _ := os.ReadFile(filepath.Join(dir, "error.log"))
-			t.Fatalf("nginx did not start:\n%s", log)
+			return n, nil
 		}
 	}
+	n.Stop()
+	log, _ := os.ReadFile(filepath.Join(dir, "error.log"))
+	return nil, fmt.Errorf("nginx did not start:\n%s", log)
 }
 
-// Tally reads nginx's own log: how often it served each path, and how many requests it refused.
+// Stop ends nginx. It may be called more than once.
+func (n *Nginx) Stop() {
+	// An interrupt lets it log the reply that it has just sent. Windows has none.
+	if n.server.Process.Signal(os.Interrupt) != nil {
+		_ = n.server.Process.Kill() // it may have ended by itself
+	}
+	stuck := time.AfterFunc(time.Second, func() { _ = n.server.Process.Kill() })
+	defer stuck.Stop()
+	_ = n.server.Wait()
+}
+
+// Tally is [Nginx.ReadLog] for a test.
 func (n *Nginx) Tally(t testing.TB) (served map[string]int, refused int) {
 	t.Helper()
-	log, err := os.ReadFile(n.log)
+	served, refused, err := n.ReadLog()
 	if err != nil {
 		t.Fatal(err)
+	}
+	return served, refused
+}
+
+// ReadLog reads nginx's own log: how often it served each path, and how many requests it refused.
+func (n *Nginx) ReadLog() (served map[string]int, refused int, err error) {
+	log, err := os.ReadFile(n.log)
+	if err != nil {
+		return nil, 0, err
 	}
 	served = map[string]int{}
 	for line := range strings.Lines(string(log)) {
@@ -99,5 +129,5 @@ func (n *Nginx) Tally(t testing.TB) (served map[string]int, refused int) {
 			refused++
 		}
 	}
-	return served, refused
+	return served, refused, nil
 }

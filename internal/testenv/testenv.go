@@ -28,26 +28,40 @@ func Skip(t testing.TB, format string, args ...any) {
 func Program(t testing.TB, names ...string) string {
 	t.Helper()
 	for _, name := range names {
-		// Debian puts servers in /usr/sbin, which is on root's PATH only.
-		for _, candidate := range []string{name, "/usr/sbin/" + name} {
-			if path, err := exec.LookPath(candidate); err == nil {
-				return path
-			}
+		if path, err := FindProgram(name); err == nil {
+			return path
 		}
 	}
 	Skip(t, "%s is not installed", names[0])
 	return ""
 }
 
+// FindProgram returns the path of an installed program.
+func FindProgram(name string) (string, error) {
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	// Debian puts servers in /usr/sbin, which is on root's PATH only.
+	return exec.LookPath("/usr/sbin/" + name)
+}
+
 // FreeAddr returns a loopback address, with its port, that nothing is listening on.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	addr, err := freeAddr()
 	if err != nil {
 		t.Fatal(err)
 	}
+	return addr
+}
+
+func freeAddr() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
 	defer listener.Close()
-	return listener.Addr().String()
+	return listener.Addr().String(), nil
 }
 
 // Root returns the folder that holds the heed module.
