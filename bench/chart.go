@@ -69,7 +69,7 @@ func drawChart(results [][]result, caption string) string {
 		c.drawCase(chartTop+i*caseHeight, row)
 	}
 	c.rule(bottom)
-	c.text(chartMargin, bottom+19, "faint", "A pointed bar goes off the scale. Only x/time/rate is told the limit.")
+	c.text(chartMargin, bottom+19, "faint", fmt.Sprintf("A pointed bar goes off the scale. Items not served in %d times the ideal are lost. Only x/time/rate is told the limit.", patience))
 	c.text(chartMargin, bottom+36, "faint", caption)
 	c.WriteString("</svg>\n")
 	return c.String()

@@ -139,7 +139,8 @@ func (api *openAPI) measure(b *testing.B, requests int64, cmd *exec.Cmd) runCost
 	}
 	state := cmd.ProcessState
 	cost := runCost{wall: time.Since(start), cpu: state.UserTime() + state.SystemTime(), toFirst: api.first.Load().Sub(start)}
-	if cost.resident = int64(state.SysUsage().(*syscall.Rusage).Maxrss); runtime.GOOS != "darwin" {
+	cost.resident = int64(state.SysUsage().(*syscall.Rusage).Maxrss) //nolint:unconvert // an int32 on 32-bit systems
+	if runtime.GOOS != "darwin" {
 		cost.resident *= 1024
 	}
 	return cost
