@@ -32,9 +32,10 @@ const (
 	// maxEntries is how many records a handle remembers.
 	maxEntries = 256
 
-	// Bounds on the pause while it is another writer's turn.
-	firstPause   = 2 * time.Millisecond
-	longestPause = 20 * time.Millisecond
+	// Bounds on the pause while it is another writer's turn. Asking more often
+	// costs more than it gains: it breaks up that writer's run of one-trip updates.
+	firstPause   = 4 * time.Millisecond
+	longestPause = 40 * time.Millisecond
 )
 
 // An entry is a record as last seen, and the queue for it within this handle.
