@@ -41,6 +41,8 @@ type estimate struct {
 	Rate   float64
 	Sample run     // the evidence for Rate; empty while that is a first guess
 	Stride float64 // the requests in which a guess is doubled
+	Best   float64 // the highest Rate since the last long run
+	Slide  int     // and the cycles since then
 	// Sprint is the first run, which emptied a rested limiter, and two of its tails.
 	Sprint [3]run
 
@@ -50,8 +52,6 @@ type estimate struct {
 	Misses int
 	// Interrupted is set when the last cycle was put down to an outage. Two running are not.
 	Interrupted bool
-	// Futile counts those in which slowing down did not make refusals rarer.
-	Futile int
 	// Loss is the time that a test of the estimate costs.
 	Loss time.Duration
 }
@@ -88,6 +88,7 @@ func (c cycle) windowLike() bool {
 const (
 	longWait = 10 * time.Minute
 	fewest   = 8
+	maxSlide = 12
 )
 
 // learn returns the estimate that follows from e and one more cycle.
@@ -106,7 +107,7 @@ func learn(e estimate, c cycle) estimate {
 	case c.windowLike():
 		return estimate{Sprint: c.sprint()}.window(c)
 	case c.N < fewest && e.Sprint[0].N == 0:
-		return estimate{Sprint: c.sprint()} // too little to go by, and cheap to see again
+		return estimate{Sprint: c.sprint(), Loss: c.Gap} // too little to go by, and cheap to see again
 	case c.N < fewest && c.N < e.Sprint[0].N:
 		return guess(e.Sprint, c)
 	default:
@@ -255,14 +256,14 @@ func (e estimate) learnPace(c cycle) estimate {
 	}
 
 	change := rate / e.Rate
-	switch {
-	case c.N >= 100 || change > 1.05:
-		e.Futile = 0
-	case e.Sample.N > 0 && change < 0.995 && rate > 0.6*c.Pace && c.N >= 3:
-		e.Futile++
-	}
 	if e.Agreed++; change < 0.92 || change > 1.15 || e.Sample.N == 0 {
 		e.Agreed = 0
+	}
+	// With a stranger on a small bucket, too, slowing down makes refusals no rarer. So a long slide is undone.
+	if e.Slide++; c.N >= longRun || rate >= e.Best {
+		e.Best, e.Slide = rate, 0
+	} else if e.Slide >= maxSlide {
+		rate, e.Best, e.Slide = e.Best, e.Best*0.8, 0
 	}
 	e.Rate, e.Sample = rate, whole
 	return e
@@ -303,5 +304,5 @@ func (e estimate) speed(n float64) float64 {
 	trust := float64(min(e.Agreed, 3))
 	span := max(min(30+45*trust, 4*e.Sample.N*(1+trust)), 5*e.Rate*e.Loss.Seconds()*math.Exp2(trust))
 	x := n / span
-	return e.Rate * (0.975 + 0.05*x*x*x*x)
+	return e.Rate * (0.975 + 0.05*math.Pow(x, 4) + math.Pow(x/1.6, 12))
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"math"
 	"time"
 
 	"github.com/heed/heed/verdict"
@@ -56,6 +57,9 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) (f Finding) {
 		s.Release(t)
 	}
 	current := t.episode == s.Backoff.Episode // sent since the last pause, so it can tell whether that is over
+	if current && t.number > s.Ramp.From {
+		s.Backoff.Steps = 0 // the request that went first after the pause has not been refused
+	}
 	v := o.Verdict
 	accepted := v != nil && v.Kind != verdict.ServerError && (v.Kind != verdict.Limited || v.Alone)
 	s.Ramp.settle(t, accepted)
@@ -69,7 +73,7 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) (f Finding) {
 		s.Pacer.discount(t)
 		s.Health.abandon(t)
 	case accepted:
-		s.accept(&f, t, o, current, now)
+		s.accept(&f, t, o, now)
 	case v.Kind == verdict.Limited:
 		f.Recovered = s.Health.succeed(t) // a refusal is a sign of life
 		s.refuse(&f, t, o, l, explained, current, now)
@@ -89,19 +93,18 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) (f Finding) {
 	return f
 }
 
-func (s *State) accept(f *Finding, t *Ticket, o *Outcome, current bool, now Instant) {
+func (s *State) accept(f *Finding, t *Ticket, o *Outcome, now Instant) {
 	s.Accepted = max(s.Accepted, t.number)
 	if s.Latency == 0 {
 		s.Latency = now - t.sent
 	}
 	s.Latency += (now - t.sent - s.Latency) / 8
 	s.noteAccepted(t.sent)
-	s.Pacer.accept()
 	f.Recovered = s.Health.succeed(t)
-	if current {
-		f.Recovered = f.Recovered || s.Backoff.stuck()
-		s.Backoff.Steps, s.Backoff.Served = 0, 0
-	}
+	// A slow success may come back after further refusals. Those before it left are over all the same.
+	stuck, since := s.Backoff.stuck(), int(min(s.Backoff.Episode-t.episode, math.MaxInt32))
+	s.Backoff.Steps, s.Backoff.Served = min(s.Backoff.Steps, since), min(s.Backoff.Served, since)
+	f.Recovered = f.Recovered || stuck && !s.Backoff.stuck()
 	// A success can hold the next request. Where that comes from a quota, the lane has it in hand.
 	if v := o.Verdict; v.Kind == verdict.OK && v.HasWait && !v.FromQuota && !v.Alone && v.Wait > 0 {
 		s.Pause.extend(announced(o, now))
@@ -137,7 +140,7 @@ func (s *State) refuse(f *Finding, t *Ticket, o *Outcome, l *lane, explained, cu
 		s.Backoff.Served++
 		f.Stuck, f.Alert = s.Backoff.stuck(), s.Backoff.Served == maxServed+1
 	} else {
-		wait := s.Backoff.step(max(v.MinBackoff, s.Pacer.firstBackoff(now)), s.Pacer.Period/25)
+		wait := s.Backoff.step(max(v.MinBackoff, s.Pacer.firstBackoff(v, now)), s.Pacer.secondBackoff(now))
 		pause.extend(Pause{Until: now + wait, Basis: BasisBackoff, Source: o.Source})
 	}
 	if pause == &s.Pause {
@@ -168,7 +171,7 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 		s.Health.abandon(t)
 		return
 	}
-	maybeLimit := (o.Bare || v.HasWait) && s.Accepted > 0 && !s.Pacer.noisy(now)
+	maybeLimit := (o.Bare || v.HasWait) && s.Accepted > 0 && !s.Pacer.Noise.confirmed(now)
 	if maybeLimit {
 		s.Pacer.refuse(t, v, true, now)
 		f.Limited = s.Pacer.Refuses503 && s.Pacer.plausible(now)
@@ -180,9 +183,9 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 		if o.Bare {
 			// Until it is known to be a limit, the wait grows gently, so as not to miss the end of an outage by much.
 			shut := s.Pacer.shutFor(now)
-			wait := clamp(max(shut/3, shut-8*time.Second), firstBackoff, maxBackoff)
+			wait := clamp(max(shut/3, shut-6*time.Second), firstBackoff, maxBackoff)
 			if f.Limited {
-				wait = s.Backoff.step(s.Pacer.firstBackoff(now), s.Pacer.Period/25)
+				wait = s.Backoff.step(s.Pacer.firstBackoff(v, now), s.Pacer.secondBackoff(now))
 			}
 			s.Pause.extend(Pause{Until: now + wait, Basis: BasisBackoff, Source: o.Source})
 		}

@@ -8,14 +8,8 @@ import (
 	"github.com/heed/heed/verdict"
 )
 
-const (
-	// halfLife is the idle time over which a learned limit comes to be trusted half as much.
-	halfLife = 12 * time.Hour
-	// maxFutile cycles in a row show that refusals do not depend on the pace.
-	maxFutile = 6
-	// noiseSpell is how long 503s then count as plain errors.
-	noiseSpell = time.Minute
-)
+// halfLife is the idle time over which a learned limit comes to be trusted half as much.
+const halfLife = 12 * time.Hour
 
 // A pacer cuts traffic into cycles for [learn], and keeps to the estimate.
 type pacer struct {
@@ -47,8 +41,8 @@ type pacer struct {
 	// Refuses503 is set once bare 503s have come and gone as a limit's do.
 	Refuses503 bool
 	Last503    Instant
-	NoiseUntil Instant
-	Noise      float64 // the recent share of 503s, while they count as plain errors
+
+	Noise noise
 }
 
 func (p *pacer) rate() float64 {
@@ -63,7 +57,7 @@ func (p *pacer) rate() float64 {
 }
 
 func (p *pacer) check(d *Decision, now Instant) {
-	if p.Refused != 0 {
+	if p.Refused != 0 || p.Noise.suspected(now) {
 		return // the pause decides when to look again
 	}
 	switch {
@@ -101,6 +95,12 @@ func (p *pacer) confident() bool {
 // cycle, so that others should wait to see how it does.
 func (p *pacer) spend(t *Ticket, peers int, now Instant) (first bool) {
 	switch {
+	case p.Noise.suspected(now):
+		p.Began, p.Refused, p.Again = 0, 0, false
+		p.Noise.Sent++
+		return false
+	case p.Noise.Until != 0:
+		p.estimate, p.Noise, p.Refuses503, p.Last503 = estimate{}, noise{}, false, 0 // it was no limit
 	case p.Refused != 0:
 		p.reopen(now)
 		first = true
@@ -182,6 +182,12 @@ func (p *pacer) nextCount(now Instant) {
 
 // refuse ends the run. doubtful marks a 503.
 func (p *pacer) refuse(t *Ticket, v *verdict.Verdict, doubtful bool, now Instant) {
+	if p.Noise.refuse(now); t.cycle == 0 {
+		if !p.Noise.suspected(now) && p.Began == 0 {
+			p.begin(now) // the limiter is empty, not rested
+		}
+		return // it was sent unpaced
+	}
 	if t.cycle+1 == p.First && p.Again && p.Prior.Gap == 0 && p.Refused == 0 {
 		// The count that seemed complete was not: the two cycles are one.
 		p.First, p.Began, p.Sent, p.Trial, p.Again = t.cycle, p.PriorEnd-p.Prior.T, p.Sent+p.Prior.N, 0, false
@@ -249,7 +255,7 @@ func (p *pacer) reopen(now Instant) {
 	switch {
 	case p.Doubtful && !p.Refuses503:
 		if p.Mode == unlimited {
-			p.Sprint = c.sprint()
+			p.Sprint, p.Loss = c.sprint(), c.Gap
 		}
 	case p.Doubtful && p.Mode == unlimited && p.Sprint[0].N > 0 && !c.windowLike():
 		p.estimate = learn(guess(p.Sprint, c), c)
@@ -259,9 +265,8 @@ func (p *pacer) reopen(now Instant) {
 		p.estimate = learn(p.estimate, c)
 		p.Interrupted = false
 	}
-	if p.Futile >= maxFutile || p.Mode == paced && !(p.Rate > 0) {
-		p.estimate, p.Refuses503, p.Last503 = estimate{}, false, 0
-		p.NoiseUntil, p.Noise = now+noiseSpell, 0
+	if p.Sent >= 1 {
+		p.Noise.follow(p.rate(), c, now)
 	}
 	p.begin(now)
 	p.Next, p.Saved, p.Counts = now, 0, 0
@@ -298,12 +303,16 @@ func (e estimate) plausible(shut time.Duration) bool {
 }
 
 // firstBackoff is the wait after a first refusal with no hint.
-func (p *pacer) firstBackoff(now Instant) time.Duration {
+func (p *pacer) firstBackoff(v *verdict.Verdict, now Instant) time.Duration {
 	e := &p.estimate
 	if p.Sent < 1 && p.Again {
 		e = &p.Before
 	}
 	switch {
+	case p.Noise.suspected(now) && !p.Noise.confirmed(now):
+		return min(seconds(0.3/p.Noise.Peak), maxBackoff)
+	case p.Noise.suspected(now), v.HasWait && e.Mode == unlimited:
+		return firstBackoff / 10 // refusals that have nothing to do with the pace, or a wait of zero
 	case e.Mode == paced && e.Sample.N > 0:
 		return clamp(seconds(1.5/e.Rate), 5*time.Millisecond, maxBackoff)
 	case e.Mode == counted:
@@ -321,8 +330,16 @@ func (p *pacer) firstBackoff(now Instant) time.Duration {
 		}
 		return max(began+period+margin(period)-now, e.Period/25, 5*time.Millisecond)
 	default:
-		return firstBackoff
+		return clamp(e.Loss/2, firstBackoff, maxBackoff) // the last gap is some guide
 	}
+}
+
+// secondBackoff is the step in which to look again when a window has not reopened as forecast, or zero.
+func (p *pacer) secondBackoff(now Instant) time.Duration {
+	if p.Mode != counted || p.Noise.suspected(now) {
+		return 0
+	}
+	return p.Period / 25
 }
 
 // rest ages the estimate, and lets the next run start with the burst that the limiter has saved.
@@ -345,14 +362,3 @@ func (p *pacer) rest(idle time.Duration, now Instant) {
 	}
 	p.Began, p.Sent, p.Again, p.Trial, p.Next = 0, 0, false, 0, now
 }
-
-// noisy reports whether a 503 counts as a plain error, because slowing down
-// was found not to help. That ends when they become too many to be noise.
-func (p *pacer) noisy(now Instant) bool {
-	if p.Noise += (1 - p.Noise) / 16; p.Noise > 0.45 {
-		p.NoiseUntil = 0
-	}
-	return now < p.NoiseUntil
-}
-
-func (p *pacer) accept() { p.Noise -= p.Noise / 16 }

@@ -48,17 +48,18 @@ func (p *pacer) code(c *codec) {
 	p.Prior.code(c)
 	p.Log.code(c)
 	c.uints(&p.Number, &p.First)
-	c.times(&p.Began, &p.Trial, &p.Refused, &p.ShutTill, &p.PriorEnd, &p.Next, &p.Last503, &p.NoiseUntil)
-	c.floats(&p.Sent, &p.Counts, &p.Saved, &p.Noise)
+	c.times(&p.Began, &p.Trial, &p.Refused, &p.ShutTill, &p.PriorEnd, &p.Next, &p.Last503, &p.Noise.Until, &p.Noise.Since)
+	c.ints(&p.Noise.Cycles)
+	c.floats(&p.Sent, &p.Counts, &p.Saved, &p.Noise.Peak, &p.Noise.Sent, &p.Noise.Refused)
 	c.bools(&p.Rested, &p.Hinted, &p.Doubtful, &p.Again, &p.Refuses503)
 }
 
 func (e *estimate) code(c *codec) {
 	codeInts(c, &e.Mode)
-	c.floats(&e.Count, &e.Rate, &e.Stride)
+	c.floats(&e.Count, &e.Rate, &e.Stride, &e.Best)
 	c.runs(&e.Sample, &e.Sprint[0], &e.Sprint[1], &e.Sprint[2])
 	c.times(&e.Period, &e.Short, &e.Loss)
-	c.ints(&e.Agreed, &e.Changes, &e.Misses, &e.Futile)
+	c.ints(&e.Agreed, &e.Changes, &e.Misses, &e.Slide)
 	c.bools(&e.Hinted, &e.Proven, &e.Interrupted)
 }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -26,6 +27,8 @@ func newMeter(l Limiter) meter {
 		return &windowMeter{Limiter: l}
 	case Sliding:
 		return &slidingMeter{Limiter: l}
+	case Whim:
+		return &whimMeter{l.Count, rand.New(rand.NewPCG(1, 3))} //nolint:gosec // it must be repeatable
 	default:
 		return &bucketMeter{Limiter: l, level: float64(l.Burst)}
 	}
@@ -92,6 +95,17 @@ func (m *bucketMeter) take(now time.Duration) reading {
 	}
 	r.resets = now + time.Duration((float64(m.Burst)-m.level)*each)
 	return r
+}
+
+type whimMeter struct {
+	oneIn int
+	rand  *rand.Rand
+}
+
+func (m *whimMeter) resize(count int) { m.oneIn = count }
+
+func (m *whimMeter) take(now time.Duration) reading {
+	return reading{ok: m.rand.IntN(m.oneIn) != 0, reopens: now, resets: now}
 }
 
 // A server is a limiter with everything else that happens to it: a stranger, and a change of size.

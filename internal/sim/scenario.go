@@ -19,6 +19,8 @@ const (
 	Anchored Kind = "anchored" // each window starts with its first request
 	Sliding  Kind = "sliding"
 	Bucket   Kind = "bucket"
+	// Whim is no limit: it refuses one request in Count at random, however slowly they come.
+	Whim Kind = "whim"
 )
 
 // A Limiter allows Count requests a Period.
