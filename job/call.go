@@ -32,6 +32,9 @@ type call struct {
 	size  int64
 	stop  chan struct{}
 
+	erredBefore bool
+	witnesses   []uint32
+
 	// These are the dispatcher's.
 	admitted, recalled bool
 	finishedBefore     int
@@ -50,9 +53,10 @@ type call struct {
 	replied bool // and the server has said what became of it
 
 	// These are what the dispatcher gets back.
-	outcome Outcome
-	next    *entry
-	trail   map[uint64]bool // digests of the row's follow-ups so far
+	outcome      Outcome
+	wantsWitness bool
+	next         *entry
+	trail        map[uint64]bool // digests of the row's follow-ups so far
 }
 
 func newCall(d *dispatcher, q *queue, n uint32) *call {
@@ -60,7 +64,7 @@ func newCall(d *dispatcher, q *queue, n uint32) *call {
 	c := &call{
 		d: d, queue: q, row: n, size: d.in.size(n), stop: make(chan struct{}), finishedBefore: q.finished,
 		entry:   entry{seq: row.seq, key: row.key, content: row.content, state: Pending, page: 1},
-		content: row.content, trail: d.trails[n],
+		content: row.content, trail: d.trails[n], erredBefore: row.is(erred), witnesses: d.witnesses,
 	}
 	if e := d.open[n]; e != nil {
 		c.entry, c.earlier = *e, e.attempts
@@ -77,7 +81,7 @@ func (c *call) do(ctx context.Context) {
 	}
 	e, cfg := c.entry, c.d.cfg
 	c.name = pageName(h.name(), e.page)
-	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, unapplied: c.clearDoubt}
+	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, call: c}
 	if e.page > 1 {
 		task.Data = e.data
 		if c.trail[digest64(e.data)] {
@@ -88,7 +92,7 @@ func (c *call) do(ctx context.Context) {
 	settings := heed.Call{
 		// Events are kept and shown, and an id may be private.
 		Job: cfg.Name, Batch: "line " + strconv.Itoa(h.line), MaxWait: cfg.MaxWait, Deadline: cfg.Deadline, Stop: c.stop, Workers: c.d.workers,
-		BeforeSend: c.beforeSend, Unapplied: c.unapplied, OnEvent: c.observe, Report: &task.Report,
+		BeforeSend: c.beforeSend, Unapplied: c.unapplied, Hook: c.blame, OnEvent: c.observe, Report: &task.Report,
 	}
 	if c.queue.scope.kept {
 		settings.Scope = c.queue.scope.name
@@ -184,6 +188,7 @@ func (c *call) observeWait(e heed.Event) {
 		return
 	case heed.BasisOutage:
 		c.queue.scope.outage.Store(true)
+		c.queue.scope.wasDown.Store(true)
 		return
 	}
 	c.queue.opensAt.Store(until.UnixNano())

@@ -39,6 +39,8 @@ type dispatcher struct {
 
 	successor []uint32 // by row: the next with the same Order, or zero
 	last      []uint32 // see Item.Last
+	witnesses []uint32 // see Task.Applied
+	unproven  []uint32 // uncertain rows that wait for one more of those
 	chosen    int
 	putOff    bool // some item was left pending
 	stopping  bool

@@ -2,6 +2,7 @@ package job
 
 import (
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/heed/heed"
@@ -36,10 +37,17 @@ func (d *dispatcher) finish(c *call) {
 	case e.state == Uncertain:
 		if d.cfg.CheckUncertain && !o.RetryAt.IsZero() {
 			d.alarms = append(d.alarms, alarm{o.RetryAt, c.queue, func() { d.requeue(c.row) }})
+		} else if c.wantsWitness {
+			d.awaitWitness(c)
 		}
 	default:
 		c.queue.finished++
 		c.queue.scope.rejections, c.queue.parkedBy = 0, 0
+		if e.status < http.StatusInternalServerError {
+			c.queue.scope.downSince = time.Time{}
+			c.queue.scope.blameRows.Store(false)
+		}
+		d.noteWitness(c.row)
 		if c.next == nil {
 			delete(d.trails, c.row)
 			d.release(c.row)

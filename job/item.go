@@ -68,12 +68,12 @@ type Task struct {
 	// Report describes the latest request made with the handler's context.
 	Report heed.Report
 
-	unapplied func() error
+	call *call
 }
 
 // Unapplied records that the item's uncertain write is now known not to have
 // been applied. The handler may then send it again, or leave it [Pending].
-func (t *Task) Unapplied() error { return t.unapplied() }
+func (t *Task) Unapplied() error { return t.call.clearDoubt() }
 
 // A FollowUp is work that an item's reply calls for, such as its next page. It
 // joins its parent's queue, and its result follows its parent's.

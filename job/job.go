@@ -56,7 +56,7 @@ type Config struct {
 	OnlyUncertain bool
 
 	// StateDir, unless empty, is a folder in which jobs keep one-way digests of
-	// their writes. A new job that repeats another's writes is refused without Again.
+	// their writes. A job that would repeat another's is refused, unless it has had Again.
 	StateDir string
 	// Store, unless nil, is where the job publishes its progress for [List].
 	Store store.Store

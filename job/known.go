@@ -29,6 +29,7 @@ const (
 type knownHeader struct {
 	Version int    `json:"version"`
 	Results string `json:"results"`
+	Again   bool   `json:"again,omitempty"` // see run.mayRepeat
 }
 
 func (r *run) tracksWrites() bool { return r.cfg.StateDir != "" && r.in.writes }
@@ -50,9 +51,10 @@ func (r *run) lockKnown() (unlock func(), err error) {
 	return func() { _ = lock.Close() }, storageError(lock.Path(), lock.Lock())
 }
 
-// refuseKnownWrites returns an error if the input has a write that some job has sent.
+// refuseKnownWrites returns an error if a pending write is one that another job has
+// sent. That job may have had the same results file, if this one has no ledger yet.
 func (r *run) refuseKnownWrites() error {
-	if !r.tracksWrites() {
+	if !r.tracksWrites() || r.mayRepeat {
 		return nil
 	}
 	dir := filepath.Dir(r.knownPath())
@@ -66,16 +68,20 @@ func (r *run) refuseKnownWrites() error {
 			_ = os.Remove(path)
 			continue
 		}
-		if filepath.Ext(path) != ".digests" {
+		if filepath.Ext(path) != ".digests" || r.ledger != nil && path == r.knownPath() {
 			continue
 		}
 		first, count := r.in.len, 0
-		results, err := r.readKnown(path, func(n uint32) { first, count = min(first, n), count+1 })
+		header, err := r.readKnown(path, func(n uint32) {
+			if r.in.at(n).state() == Pending {
+				first, count = min(first, n), count+1
+			}
+		})
 		if err != nil {
 			return err
 		}
 		if count > 0 {
-			return r.knownWritesError(first, count, results)
+			return r.knownWritesError(first, count, header.Results)
 		}
 	}
 	return nil
@@ -93,32 +99,31 @@ func (r *run) knownWritesError(first uint32, count int, results string) error {
 	if _, err := os.Stat(LedgerPath(results)); err != nil {
 		resume = "its ledger is gone; "
 	}
-	return badInput(h.line, "the write %q%s was already given to the job with results in %s: %sadd --again to send them once more",
-		h.name(), others, results, resume)
+	return badInput(h.line, "the write %q%s was already given to the job with results in %s: %s%s",
+		h.name(), others, results, resume, r.againAdvice())
 }
 
 // readKnown calls found for each write of the input that the file at path lists.
-func (r *run) readKnown(path string, found func(n uint32)) (results string, err error) {
+func (r *run) readKnown(path string, found func(n uint32)) (header knownHeader, err error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
+		return header, nil
 	} else if err != nil {
-		return "", storageError(path, err)
+		return header, storageError(path, err)
 	}
 	defer file.Close()
 	in := bufio.NewReaderSize(file, 64<<10)
-	var header knownHeader
 	if line, _ := in.ReadSlice('\n'); json.Unmarshal(line, &header) != nil {
-		return "", badInput(0, "cannot use %s: %w: delete it", path, sqlitedb.ErrForeign)
+		return header, badInput(0, "cannot use %s: %w: delete it", path, sqlitedb.ErrForeign)
 	} else if header.Version > knownVersion {
-		return "", badInput(0, "cannot use %s: %w", path, sqlitedb.ErrNewer)
+		return header, badInput(0, "cannot use %s: %w", path, sqlitedb.ErrNewer)
 	}
 	record := make([]byte, knownSize)
 	for {
 		if _, err := io.ReadFull(in, record); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return header.Results, nil
+			return header, nil
 		} else if err != nil {
-			return "", storageError(path, err)
+			return header, storageError(path, err)
 		}
 		if n, ok := r.in.find(key(record)); ok {
 			if row := r.in.at(n); row.is(write) && row.content == binary.LittleEndian.Uint64(record[len(key{}):]) {
@@ -128,13 +133,20 @@ func (r *run) readKnown(path string, found func(n uint32)) (results string, err 
 	}
 }
 
+// recallKnown reads what the job's earlier runs listed.
+func (r *run) recallKnown() error {
+	if !r.tracksWrites() {
+		return nil
+	}
+	header, err := r.readKnown(r.knownPath(), func(n uint32) { r.in.at(n).flags |= known })
+	r.mayRepeat = r.mayRepeat || header.Again
+	return err
+}
+
 // claimWrites lists all the writes before any is sent, in case the run is killed.
 func (r *run) claimWrites() error {
 	if !r.tracksWrites() {
 		return nil
-	}
-	if _, err := r.readKnown(r.knownPath(), func(n uint32) { r.in.at(n).flags |= known }); err != nil {
-		return err
 	}
 	return r.writeKnown(func(uint32, *row) bool { return true })
 }
@@ -155,7 +167,7 @@ func (r *run) recordWrites() {
 
 func (r *run) writeKnown(listed func(uint32, *row) bool) error {
 	return replaceFile(r.knownPath(), func(out *bufio.Writer) error {
-		err := json.NewEncoder(out).Encode(knownHeader{knownVersion, r.cfg.Results})
+		err := json.NewEncoder(out).Encode(knownHeader{knownVersion, r.cfg.Results, r.mayRepeat})
 		for n, row := range r.in.all() {
 			if err == nil && row.is(write) && listed(n, row) {
 				_, err = out.Write(binary.LittleEndian.AppendUint64(append(out.AvailableBuffer(), row.key[:]...), row.content))

@@ -76,7 +76,8 @@ type Outcome struct {
 
 // Judge returns the outcome that a request's response, error and report add up
 // to. It leaves the body alone. A 3xx is Done, except that a write answered
-// with 301 or 302 is Uncertain, and a 307 or 308 that was not followed is Failed.
+// with 301 or 302 is Uncertain, and a 300 or anything past 304, such as a 307 that
+// was not followed, is Failed.
 func Judge(resp *http.Response, err error, report heed.Report) Outcome {
 	var o Outcome
 	if err != nil {
@@ -134,7 +135,7 @@ func judgeResponse(resp *http.Response, report heed.Report) Outcome {
 	case (code == http.StatusMovedPermanently || code == http.StatusFound) && isWrite(resp.Request):
 		// Servers answer so both after applying a form and instead of applying it.
 		o.State = Uncertain
-	case code == http.StatusTemporaryRedirect, code == http.StatusPermanentRedirect:
+	case code == http.StatusMultipleChoices, code > http.StatusNotModified && code < 400: // the request belongs elsewhere
 	case code >= 300 && code < 400, code < 300 && (v.Kind == verdict.OK || v.Kind == ""):
 		return Outcome{State: Done, Status: code}
 	}

@@ -7,7 +7,8 @@ import (
 
 // plan chooses the rows that this run is to do, and queues those that can start.
 func (d *dispatcher) plan() {
-	for _, row := range d.in.all() {
+	for n, row := range d.in.all() {
+		d.noteWitness(n)
 		if d.wants(row.state()) && d.withinLimit() {
 			row.flags |= selected
 		}

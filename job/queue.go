@@ -15,6 +15,10 @@ type scope struct {
 	rejections int  // 401s since the last finished item
 	// outage is set by calls that wait in one, and cleared when the dispatcher has acted on it.
 	outage atomic.Bool
+	// downSince is when the dispatcher first saw an outage since the last success.
+	downSince time.Time
+	// wasDown says that there has been one in this run, and blameRows that it is put down to the rows.
+	wasDown, blameRows atomic.Bool
 }
 
 // A queue holds the rows of one scope and route that have yet to start.
@@ -30,6 +34,7 @@ type queue struct {
 
 	unadmitted int // calls started that have sent nothing yet
 	finished   int // items, in this run
+	witnesses  int // its rows among dispatcher.witnesses
 	scatter    int // how many more picks alternate with a row from elsewhere
 
 	listed bool // in one of the dispatcher's lines

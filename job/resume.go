@@ -3,6 +3,7 @@ package job
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 )
@@ -22,6 +23,9 @@ func (r *run) resume() (Counts, error) {
 		}
 		var err error
 		if counts, err = r.match(); err != nil {
+			return counts, err
+		}
+		if err = r.refuseKnownWrites(); err != nil {
 			return counts, err
 		}
 	}
@@ -71,6 +75,9 @@ func (r *run) match() (pages Counts, err error) {
 		}
 		changed := e.content != row.content
 		row.seq = e.seq
+		if e.state == Failed && e.status >= http.StatusInternalServerError {
+			row.flags |= erred
+		}
 		switch {
 		case e.state.succeeded():
 			if changed && e.page == 1 {
@@ -115,7 +122,8 @@ func (r *run) refuseEdited(rows []uint32) error {
 	if len(rows) > 1 {
 		others = fmt.Sprintf(" (and so have %d more)", len(rows)-1)
 	}
-	return badInput(h.line, "%q is done and has been changed since%s: undo the change, or give it a new id to send it as a new item",
+	return badInput(h.line, "%q is done and has been changed since%s: undo the change, give it a new id to send it as a new item, "+
+		"or name another results file for another job",
 		h.name(), others)
 }
 
@@ -131,9 +139,17 @@ func (r *run) refuseRenamed(gone []uint64) error {
 			return err
 		}
 		return badInput(h.line, "%q is new, but this job has sent the same write under an id that the input no longer has: "+
-			"put the ids back as they were, or add --again to send it once more", h.name())
+			"put the ids back as they were, or %s", h.name(), r.againAdvice())
 	}
 	return nil
+}
+
+// againAdvice says what Config.Again would do about writes that are refused for having been sent.
+func (r *run) againAdvice() string {
+	if r.ledger != nil && !r.ledger.round.finishedAt.IsZero() {
+		return "add --again, which starts a new round and sends every item once more"
+	}
+	return "add --again to send what was sent before once more"
 }
 
 // doubts makes uncertain the writes that were in flight when a run ended. It

@@ -182,6 +182,29 @@ func TestKnownWritesUnderNewResults(t *testing.T) {
 	})
 }
 
+func TestKnownWritesUnderOldResults(t *testing.T) {
+	onFakeClock(t, func(_ *testing.T, f *fixture) {
+		dir, first := filepath.Dir(f.Results), f.Results
+		f.rows, f.StateDir = []string{"a POST api/a", "b POST api/b"}, filepath.Join(dir, "state")
+		f.serve = func(*http.Request, int) (*http.Response, error) { return reply(401) }
+		f.run()
+		f.Results, f.serve = filepath.Join(dir, "second.jsonl"), nil
+		f.run()
+		f.Results = first
+		f.refuse("line 1", "second.jsonl", "--again")
+		// Leave to repeat them, once given, lasts for the job's later runs.
+		f.Again, f.Limit = true, 1
+		f.run()
+		f.Again = false
+		f.run()
+		f.wantSent("api/b")
+		// What a job has finished is not held against it.
+		f.Results = filepath.Join(dir, "second.jsonl")
+		f.run()
+		f.wantSent()
+	})
+}
+
 func TestShardsSplitTheInput(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, f *fixture) {
 		f.rows = slices.Concat(rows(60, "- POST api/%d"), rows(9, "p%d PUT one/%[1]d"))

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -26,7 +27,8 @@ func (d *dispatcher) review(now time.Time) {
 	if d.lock.taken() {
 		d.stop(Outcome{Reason: LockLost, Err: ErrLockLost})
 	}
-	d.scatter()
+	d.scatter(now)
+	d.blameLeftovers(now)
 	if d.starved() {
 		d.evict(now)
 	}
@@ -47,13 +49,13 @@ func (d *dispatcher) recall(chosen func(*call) bool) {
 
 // scatter gives the probes of an outage rows from all over their queues, in
 // place of the neighbours of those that failed.
-func (d *dispatcher) scatter() {
+func (d *dispatcher) scatter(now time.Time) {
 	outages := map[*scope]bool{}
 	begun := map[*queue]bool{}
 	for c := range d.calls {
 		q := c.queue
 		if q.scope.outage.Swap(false) {
-			outages[q.scope] = true
+			outages[q.scope], q.scope.downSince = true, cmp.Or(q.scope.downSince, now)
 		}
 		if outages[q.scope] && len(q.rows) > 0 {
 			if q.scatter == 0 {

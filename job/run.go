@@ -23,6 +23,8 @@ type run struct {
 	open   map[uint32]*entry          // by row: the entries that are pending or uncertain
 	trails map[uint32]map[uint64]bool // by row: see call.trail
 	absent int
+	// mayRepeat says that the job has been allowed writes that another has sent.
+	mayRepeat bool
 }
 
 // Run runs or resumes a job. An error is a [*LockedError], an [*InputError], a
@@ -47,7 +49,7 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 	}
 	defer sp.close()
 
-	r := &run{cfg: &cfg, lock: lock, in: newInput(sp, cfg.Shard), open: map[uint32]*entry{}, trails: map[uint32]map[uint64]bool{}}
+	r := &run{cfg: &cfg, mayRepeat: cfg.Again, lock: lock, in: newInput(sp, cfg.Shard), open: map[uint32]*entry{}, trails: map[uint32]map[uint64]bool{}}
 	if err := r.in.load(ctx, &cfg); err != nil {
 		return Summary{}, err
 	}
@@ -56,40 +58,43 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 			return Summary{}, err
 		}
 	}
-	if err := r.begin(isNew); err != nil {
+	counts, err := r.begin(isNew)
+	if err != nil {
 		return Summary{}, err
 	}
 	defer r.ledger.close()
 	defer r.recordWrites()
-	return r.execute(ctx)
+	return r.execute(ctx, counts)
 }
 
-// begin opens the ledger, unless the job is new and repeats another's writes.
-func (r *run) begin(isNew bool) (err error) {
+// begin opens the ledger and matches it to the input, unless the job would repeat another's writes.
+func (r *run) begin(isNew bool) (counts Counts, err error) {
 	unlock, err := r.lockKnown()
 	if err != nil {
-		return err
+		return counts, err
 	}
 	defer unlock()
-	if isNew && !r.cfg.Again {
-		if err := r.refuseKnownWrites(); err != nil {
-			return err
-		}
+	if isNew {
+		err = r.refuseKnownWrites() // now, so that a refusal leaves no ledger
+	} else {
+		err = r.recallKnown()
+	}
+	if err != nil {
+		return counts, err
 	}
 	if r.ledger, err = openLedger(LedgerPath(r.cfg.Results)); err != nil {
-		return err
+		return counts, err
 	}
-	if err = r.claimWrites(); err != nil {
+	if counts, err = r.resume(); err == nil {
+		err = r.claimWrites()
+	}
+	if err != nil {
 		r.ledger.close()
 	}
-	return err
+	return counts, err
 }
 
-func (r *run) execute(ctx context.Context) (Summary, error) {
-	counts, err := r.resume()
-	if err != nil {
-		return Summary{}, err
-	}
+func (r *run) execute(ctx context.Context, counts Counts) (Summary, error) {
 	if r.cfg.OnStart != nil {
 		if err := r.cfg.OnStart(counts); err != nil {
 			return Summary{}, err

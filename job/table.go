@@ -36,6 +36,7 @@ const (
 	selected                   // this run is to do it
 	blocked                    // waits for an earlier item with the same Order
 	known                      // an earlier run recorded it among the known writes
+	erred                      // it failed on a server error in an earlier run, and is being retried
 )
 
 var states = []State{Pending, Done, Exists, Failed, Uncertain}

@@ -61,6 +61,7 @@ type Batch struct {
 	elsewhere  atomic.Int64
 
 	tally tally
+	shown sync.Map // the claims that the check has borne out
 
 	mu      sync.Mutex
 	resends map[string]int // by item, after a check found it missing

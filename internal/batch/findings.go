@@ -25,6 +25,7 @@ type Findings struct {
 	Incomplete int       // were to writes that are done, and could not be kept
 	Redacted   int       // echoed a credential
 	Failures   []Failure // the commonest first
+	Doubt      error     // why the latest check that settled nothing did not
 }
 
 // A Failure is one cause, and the items that failed for it.
@@ -51,6 +52,14 @@ type tally struct {
 	mu       sync.Mutex
 	found    Findings
 	failures map[string]Failure
+}
+
+func (t *tally) doubt(outcome job.Outcome) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if outcome.State == job.Uncertain {
+		t.found.Doubt = outcome.Err
+	}
 }
 
 func (t *tally) add(x *exchange, outcome job.Outcome) {

@@ -31,6 +31,7 @@ type batchFlags struct {
 
 	checkURL, checkField string
 	checkAfter           time.Duration
+	trustCheck           bool
 }
 
 // add gives cmd all the flags, apart from those named in except. Values that
@@ -57,6 +58,7 @@ func (f *batchFlags) add(cmd *cobra.Command, except ...string) {
 	set.StringVar(&f.checkURL, "check", "", "settle uncertain writes with a GET of this `TEMPLATE`, such as '/orders/{id}': 2xx is applied, 404 is not")
 	set.StringVar(&f.checkField, "check-field", "", "with --check: a `PATH` in the JSON reply, such as data.0, that is empty unless the write was applied")
 	set.Var(durationFlag(&f.checkAfter), "check-after", "with --check: how long a write may take to show")
+	set.BoolVar(&f.trustCheck, "trust-check", false, "with --check: believe it without first trying it on a write whose fate is known")
 	addFlags(cmd, set, except)
 }
 
@@ -85,7 +87,8 @@ func (f *batchFlags) setMaxBody(text string) error {
 
 // needs lists the flags that mean nothing without another.
 var needs = [][2]string{
-	{"method", "url"}, {"json-body", "url"}, {"form", "url"}, {"id", "url"}, {"check-field", "check"}, {"check-after", "check"},
+	{"method", "url"}, {"json-body", "url"}, {"form", "url"}, {"id", "url"},
+	{"check-field", "check"}, {"check-after", "check"}, {"trust-check", "check"},
 }
 
 // batchOptions returns the options that come from the flags alone.
@@ -111,7 +114,7 @@ func (f *batchFlags) batchOptions(cmd *cobra.Command) (opts batch.Options, err e
 		if opts.Check, err = batch.ParseCheck(f.checkURL); err != nil {
 			return opts, fmt.Errorf("--check: %w", err)
 		}
-		opts.Check.Field, opts.Check.After = f.checkField, f.checkAfter
+		opts.Check.Field, opts.Check.After, opts.Check.Trusted = f.checkField, f.checkAfter, f.trustCheck
 	}
 	if changed("url") {
 		if f.template.Header = opts.Header; changed("id") {

@@ -188,6 +188,9 @@ func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
 	for _, f := range found.Failures[:min(len(found.Failures), shownFailures)] {
 		summary.Notes = append(summary.Notes, fmt.Sprintf("%d failed, from line %d: %s", f.Count, f.Line, strings.TrimPrefix(f.Cause, "heed: ")))
 	}
+	if found.Doubt != nil && summary.Uncertain > 0 {
+		summary.Notes = append(summary.Notes, found.Doubt.Error())
+	}
 	if summary.Total == 0 && flags.shard.Count < 2 {
 		summary.Notes = append(summary.Notes, b.file.Name+" has no requests in it")
 	}

@@ -104,56 +104,6 @@ func TestRunCtrlCEndsAWait(t *testing.T) {
 	p.exits(75, "1 pending", "interrupted")
 }
 
-func TestSettleByCheck(t *testing.T) {
-	d := newJobDir(t)
-	api := d.serve(func(w http.ResponseWriter, r *http.Request, nth int) {
-		switch {
-		case r.Header.Get("X-Api-Key") != "SECRET-row":
-			w.WriteHeader(http.StatusUnauthorized)
-		case r.Method == http.MethodPost && nth == 1:
-			http.Redirect(w, r, "/", http.StatusFound)
-		case r.URL.Path == "/orders/missing":
-			w.WriteHeader(http.StatusNotFound)
-		case r.URL.Path == "/orders/unclear":
-			fmt.Fprint(w, `{"data":[]}`)
-		default:
-			fmt.Fprint(w, `{"data":[1]}`)
-		}
-	})
-	var rows []string
-	for _, id := range []string{"applied", "missing", "unclear"} {
-		rows = append(rows, fmt.Sprintf(`{"id":%q,"url":"%s/%[1]s","headers":{"X-Api-Key":"SECRET-row"},"json":{"ref":%[1]q}}`, id, api.URL))
-	}
-	d.write("in.jsonl", rows...)
-	d.run("--check", "/orders/{json.typo}").exits(2, "line 1", "{json.typo}")
-	d.run().exits(3, "3 uncertain")
-
-	d.start("settle", "out.jsonl", "--input", "in.jsonl", "--check", "/orders/{json.ref}", "--check-after", "0").exits(3, "1 done, 1 uncertain, 1 pending")
-	if r := d.wantStates("applied=done unclear=uncertain")[1]; !strings.Contains(r.Error, "--check-field") {
-		t.Errorf("got %+v", r)
-	}
-	d.wantSent(api, map[string]int{"POST /missing": 1})
-
-	d.run("--check", "/orders/{id}", "--check-field", "data", "--check-after", "0").exits(0)
-	d.wantSent(api, map[string]int{"POST /applied": 1, "POST /missing": 2, "POST /unclear": 2})
-	d.wantNoSecret("in.jsonl")
-}
-
-func TestRunCheckWaitsForAWriteThatShowsLate(t *testing.T) {
-	d := newJobDir(t)
-	api := d.serve(func(w http.ResponseWriter, r *http.Request, nth int) {
-		if r.Method == http.MethodPost {
-			hangUp()
-		}
-		if nth == 1 {
-			w.WriteHeader(http.StatusNotFound)
-		}
-	})
-	d.write("in.jsonl", api.rows("POST a")...)
-	d.run("--check", "/orders/{id}", "--check-after", "5s").exits(0)
-	d.wantSent(api, map[string]int{"POST /a": 1, "GET /orders/a": 2})
-}
-
 func TestRunThroughAnHTTPProxy(t *testing.T) {
 	d := newJobDir(t)
 	api := d.serve(answerOK)

@@ -1,0 +1,45 @@
+package job
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/heed/heed/verdict"
+)
+
+// Rows that make a server fail look like an outage until some other row
+// succeeds. When no other row is left, the probes would go on for the longest
+// wait allowed, so the job decides from what it knows and the transport does not.
+
+// benefitOfDoubt is how long a job's last rows may get nothing but 500s and still pass for an outage.
+const benefitOfDoubt = 30 * time.Second
+
+// blameLeftovers marks the scopes whose outage has lasted, in a job that has
+// had successes, with no row left that has not been tried.
+func (d *dispatcher) blameLeftovers(now time.Time) {
+	allTried := map[*scope]bool{}
+	for c := range d.calls {
+		if sc := c.queue.scope; !sc.downSince.IsZero() && now.Sub(sc.downSince) >= benefitOfDoubt {
+			others, seen := allTried[sc]
+			allTried[sc] = (others || !seen) && c.admitted && c.queue.empty()
+		}
+	}
+	for sc, tried := range allTried {
+		sc.blameRows.Store(tried && d.meter.Progress().Done > 0)
+	}
+}
+
+// blame is a [verdict.Hook] that makes a server error final where it is taken for the row's own fault.
+func (c *call) blame(resp *http.Response, _ []byte, v *verdict.Verdict) {
+	if v.Kind != verdict.ServerError || v.HasWait {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A gateway's 502, 503 or 504 says that the application was not reached.
+	leftover := resp.StatusCode == http.StatusInternalServerError && c.queue.scope.blameRows.Load()
+	relapse := c.erredBefore && c.queue.scope.wasDown.Load()
+	if !c.writing && (leftover || relapse) { // no 5xx shows that a write was not applied
+		v.Kind = verdict.Rejected
+	}
+}

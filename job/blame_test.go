@@ -1,0 +1,55 @@
+package job_test
+
+import (
+	"net/http"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/heed/heed/job"
+)
+
+// failingAfter answers rows past the nth with a status, for so long.
+func failingAfter(n, status int, lasting time.Duration) func(*http.Request, int) (*http.Response, error) {
+	end := time.Now().Add(lasting)
+	return func(req *http.Request, _ int) (*http.Response, error) {
+		time.Sleep(10 * time.Millisecond)
+		if row, _ := strconv.Atoi(req.URL.Path[1:]); row > n && time.Now().Before(end) {
+			return reply(status)
+		}
+		return reply(200)
+	}
+}
+
+func TestPoisonedRowsAtTheEndFailAndFailAgain(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, f *fixture) {
+		f.rows, f.serve = rows(60, "%d GET api/%[1]d"), failingAfter(48, 500, 24*time.Hour)
+		for _, within := range []time.Duration{time.Minute, 10 * time.Second} {
+			s := f.run()
+			equal(t, "the counts", s.Counts, job.Counts{Total: 60, Done: 48, Failed: 12})
+			if took := s.EndedAt.Sub(s.StartedAt); took > within {
+				t.Errorf("it took %v, want at most %v", took, within)
+			}
+			f.RetryFailed = true
+		}
+	})
+}
+
+func TestOutagesAreNotBlamedOnRows(t *testing.T) {
+	for name, c := range map[string]struct {
+		rows, good, status int
+		lasting            time.Duration
+	}{
+		"short":             {60, 48, 500, 20 * time.Second},
+		"of a gateway":      {60, 48, 502, 10 * time.Minute},
+		"from the start":    {5, 0, 500, 10 * time.Minute},
+		"with rows to come": {500, 48, 500, 10 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeClock(t, func(t *testing.T, f *fixture) {
+				f.rows, f.serve = rows(c.rows, "%d GET api/%[1]d"), failingAfter(c.good, c.status, c.lasting)
+				equal(t, "the number done", f.run().Done, c.rows)
+			})
+		})
+	}
+}
