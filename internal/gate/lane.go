@@ -12,7 +12,7 @@ const (
 	maxLanes  = 128
 	maxQuotas = 8
 	// overtaking is about how close together two requests must leave to reach the server out of order.
-	overtaking = 50 * time.Millisecond
+	overtaking = 150 * time.Millisecond
 )
 
 // A lane is the part of a scope that one set of advertised quotas covers.
@@ -167,6 +167,8 @@ func (s *State) observeLane(t *Ticket, o *Outcome, now Instant) (l *lane, explai
 		l.learnPrice(t.cost, v.Cost)
 	}
 	hasWeighted := slices.ContainsFunc(v.Quotas, func(q verdict.Quota) bool { return q.Weighted })
+	// Requests that left before the lane existed are not in its count.
+	last := l.Open[requests] == 0 && (s.inFlight() == 0 || now-l.Born > 2*s.patience())
 	followed := false
 	for i := range v.Quotas {
 		told := &v.Quotas[i]
@@ -180,7 +182,7 @@ func (s *State) observeLane(t *Ticket, o *Outcome, now Instant) (l *lane, explai
 		q := &l.Quotas[at]
 		q.chooseUnit(told, t.cost, hasWeighted)
 		r := s.report(told, v, t, now)
-		r.units, r.source, r.last = need[q.Unit], o.Source, l.Open[requests] == 0
+		r.units, r.source, r.last = need[q.Unit], o.Source, last
 		if q.Heard != 0 && t.mark.id == l.ID && t.mark.born == l.Born {
 			r.after, r.doubt = l.Spent[q.Unit]-t.mark.spent[q.Unit], t.mark.doubt[q.Unit]
 			r.credit, r.spent = q.Credit-t.mark.credit[at], t.mark.spent[q.Unit]

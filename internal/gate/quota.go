@@ -41,11 +41,13 @@ type quota struct {
 	Timed  bool // Window is stated or was measured from an empty quota, not merely the longest reset seen
 	// Excess is how much too long Window may be. A reset rounded up less a Date
 	// rounded down is a second more than the period, unless windows are on the clock.
-	Excess  time.Duration
-	Renewed bool          // it has been seen to come back
-	Longest time.Duration // the longest reset seen
-	Lag     time.Duration // how old the latest reply was when it came
-	Rate    float64       // of refill, a second
+	Excess     time.Duration
+	Trimmed    bool          // the excess has been taken off
+	Renewed    bool          // it has been seen to come back
+	Longest    time.Duration // the longest reset seen
+	Lengthened int           // how many times that has grown
+	Lag        time.Duration // how old the latest reply was when it came
+	Rate       float64       // of refill, a second
 
 	Left   float64
 	Credit float64 // all that has come back
@@ -55,6 +57,7 @@ type quota struct {
 
 	Early, Reset Instant    // the next reset lies between them
 	Peg          [2]Instant // the same by one reply alone, kept until it may have passed
+	PegLeft      float64    // and what that reply said was left
 	Floor        Instant    // the server said that nothing is left until then
 	Began        Instant    // the first send of this window; replies to earlier ones are stale
 	Rolled       Instant

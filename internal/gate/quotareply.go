@@ -9,12 +9,15 @@ import (
 func (q *quota) observe(r *report, now Instant) {
 	first := q.Heard == 0
 	q.Source, q.OnSuccess = r.source, q.OnSuccess || !r.refused
+	if r.Reset > q.Longest+q.Longest/8+r.Step {
+		q.Lengthened++
+	}
 	q.Lag, q.Longest = now-r.sent, max(q.Longest, r.Reset)
 	q.measure(r)
 	q.forgive(now)
 	if first {
 		q.Left, q.Low, q.Used, q.Began = r.Remaining-r.after, r.Remaining, r.units+r.after, r.sent
-		q.Peg = [2]Instant{r.early, r.late}
+		q.Peg, q.PegLeft = [2]Instant{r.early, r.late}, r.Remaining
 		if q.Window > 0 {
 			q.Log.add(r.units, q.Window, r.sent)
 			q.Log.add(r.after, q.Window, max(r.sent, r.lastSend))
@@ -23,6 +26,9 @@ func (q *quota) observe(r *report, now Instant) {
 	if r.refused && r.Remaining < r.units && r.sent > q.MisjudgedAt {
 		q.Misjudged, q.MisjudgedAt = q.Misjudged+1, now
 		q.suspect(now)
+		if q.Trimmed && q.Misjudged > 1 {
+			q.Window, q.Trimmed = q.Window+time.Second, false
+		}
 	}
 	if !first && !r.stray {
 		q.inferShape(r, now)
@@ -53,7 +59,9 @@ func (q *quota) measure(r *report) {
 	if r.Refills {
 		q.Shape, q.Declared = refilling, true
 	}
-	empty := r.Remaining+r.units >= q.size()
+	// The reset of a quota that was empty is its period, unless windows are on
+	// the clock. Then it is what is left of one, which is seldom a round figure.
+	empty := r.Remaining+r.units >= q.size() && (r.Reset+r.Step)%(250*time.Millisecond) <= 2*r.Step
 	coarse := !r.ResetAt.IsZero() && r.Step >= time.Second
 	switch {
 	case r.Window > 0:
@@ -61,18 +69,21 @@ func (q *quota) measure(r *report) {
 		return
 	case r.late == 0:
 		return
-	case coarse && q.Renewed && q.Excess == 0 && r.Reset == q.Window+r.Step:
+	case q.Trimmed && r.Reset == q.Window+r.Step:
 		// This is the rounding that has been allowed for.
 	case r.Reset > q.Window:
-		q.Window, q.Excess = min(r.Reset, longest), 0
+		q.Window, q.Excess, q.Trimmed = min(r.Reset, longest), 0, false
+		q.Timed = q.Timed && r.Reset%time.Second == 0
 		if coarse && r.Reset > r.Step && (r.Reset <= 4*r.Step || r.Reset%(5*r.Step) == r.Step) {
 			q.Excess = r.Step
 		}
-	case empty && q.Renewed && r.Reset == q.Window && q.Window > 4*q.Excess:
-		q.Window, q.Excess = q.Window-q.Excess, 0 // twice running, so it is 60 seconds and not 61
+	case empty && q.Renewed && r.Reset == q.Window && q.Excess > 0 && q.Window > 4*q.Excess:
+		q.trim() // twice running, so it is 60 seconds and not 61
 	}
-	q.Timed = q.Timed || empty
+	q.Timed = q.Timed || empty && r.Reset+r.Step >= q.Window
 }
+
+func (q *quota) trim() { q.Window, q.Excess, q.Trimmed = q.Window-q.Excess, 0, true }
 
 // suspect stops trusting the count for a few windows, and for longer the more often it has been wrong.
 func (q *quota) suspect(now Instant) {
@@ -88,6 +99,9 @@ func (q *quota) forgive(now Instant) {
 
 // inferShape looks for what the assumed shape could not have said.
 func (q *quota) inferShape(r *report, now Instant) {
+	if q.Lengthened > 3 {
+		q.Shape, q.Lengthened = refilling, 0 // a window's reset is never longer than its period
+	}
 	if q.Declared || r.sent < q.Heard {
 		return
 	}
@@ -95,16 +109,16 @@ func (q *quota) inferShape(r *report, now Instant) {
 	if q.Shape == refilling {
 		// And a bucket that is nearly empty cannot be about to be full.
 		if r.late != 0 && r.Remaining < q.size()/4 && r.Reset+r.Step < q.Longest/4 {
-			q.Shape, q.Log, q.Rate, q.Longest = sliding, sendLog{}, 0, 0
+			q.Shape, q.Log, q.Rate, q.Longest, q.Lengthened = sliding, sendLog{}, 0, 0, 0
 		}
 		return
 	}
 	if r.refused {
 		return
 	}
-	if min(now, r.sent+q.slack()+overtaking) >= q.Peg[0] {
-		q.Peg = [2]Instant{r.early, r.late}
-	} else if r.early > q.Peg[1] {
+	if min(now, r.sent+q.slack()+overtaking/4) >= q.Peg[0] {
+		q.Peg, q.PegLeft = [2]Instant{r.early, r.late}, r.Remaining
+	} else if r.early > q.Peg[1] && r.Remaining < q.PegLeft {
 		q.Shape = refilling
 		return
 	}
@@ -127,12 +141,13 @@ func (q *quota) inferShape(r *report, now Instant) {
 		return
 	}
 
-	if q.Excess > 0 && q.Renewed && r.last && r.Remaining > q.Left && r.sent-q.Began < q.Window && r.sent-q.Began >= q.Window-q.Excess {
-		q.Window, q.Excess = q.Window-q.Excess, 0
-		q.advance(0, now)
-		return
-	}
-	if q.Renewed && r.last && r.Remaining < 1 && r.sent-q.Began >= q.Window-q.Excess && r.sent-q.Began < q.Window {
+	// The unit that was held back shows whether any of this window's have come back early.
+	if age := r.sent - q.Began; q.Excess > 0 && q.Renewed && r.last && age >= q.Window-q.Excess && age < q.Window && q.Log.frees(1) >= q.Began {
+		if used < q.Log.Total && (!fresh || q.size() < 10) {
+			q.trim()
+			q.advance(0, now)
+			return
+		}
 		q.Excess = 0
 	}
 	// More has come back than was sent a window ago: all of it came back at once.
@@ -188,6 +203,9 @@ func (q *quota) observeWindow(r *report, now Instant) {
 	}
 	q.Left = max(min(q.Left, most), least)
 	if q.Shape == sliding && q.Timed && q.Unit == requests {
+		if r.last && r.sent >= q.Heard {
+			q.Log.drop(q.Log.Total - (q.size() - q.Low)) // the server has given these back already
+		}
 		q.Left = min(q.Left, q.size()-q.Log.Total)
 	}
 	if r.Remaining < 1 {

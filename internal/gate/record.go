@@ -125,8 +125,9 @@ func (q *quota) code(c *codec) {
 	c.strings(&q.Name, &q.Source)
 	codeInts(c, &q.Unit)
 	codeInts(c, &q.Shape)
-	c.bools(&q.Guessed, &q.PerCall, &q.OnSuccess, &q.Declared, &q.Timed, &q.Renewed)
-	c.floats(&q.Limit, &q.Most, &q.Rate, &q.Left, &q.Credit, &q.Low, &q.Used, &q.Straddling, &q.Base, &q.Misjudged)
+	c.ints(&q.Lengthened)
+	c.bools(&q.Guessed, &q.PerCall, &q.OnSuccess, &q.Declared, &q.Timed, &q.Renewed, &q.Trimmed)
+	c.floats(&q.Limit, &q.Most, &q.Rate, &q.Left, &q.Credit, &q.Low, &q.PegLeft, &q.Used, &q.Straddling, &q.Base, &q.Misjudged)
 	c.times(&q.Window, &q.Excess, &q.Looking, &q.Peg[0], &q.Peg[1], &q.Longest, &q.Lag, &q.At, &q.Early, &q.Reset, &q.Floor, &q.Began, &q.Rolled, &q.Heard, &q.BaseAt, &q.WaryUntil, &q.MisjudgedAt)
 	q.Log.code(c)
 	c.bad = c.bad || q.Unit < 0 || q.Unit >= unitKinds

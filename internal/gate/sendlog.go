@@ -73,6 +73,16 @@ func (l *sendLog) expire(t Instant) (units float64) {
 	return units
 }
 
+// drop takes units off the old end.
+func (l *sendLog) drop(units float64) {
+	for i := 0; i < len(l.Entries) && units > 0; i++ {
+		taken := min(units, l.Entries[i].Units)
+		l.Entries[i].Units -= taken
+		l.Total -= taken
+		units -= taken
+	}
+}
+
 // frees returns the time of the entry whose expiry brings the units freed up to
 // need. It is zero if none need be, or if the whole log holds too few.
 func (l *sendLog) frees(need float64) Instant {

@@ -132,7 +132,7 @@ func (w *world) ask(p *process) {
 		}
 		p.inFlight++
 		known := w.closedUntil
-		w.after(w.vary(w.Transit, 0.2), func() { w.arrive(p, r, known) })
+		w.after(w.transit(), func() { w.arrive(p, r, known) })
 	}
 }
 
@@ -142,7 +142,7 @@ func (w *world) arrive(p *process, r *request, knownClosed time.Duration) {
 	}
 	reading := w.server.take(w.now)
 	resp, announced := w.server.respond(reading, w.now)
-	back := w.vary(w.Transit, 0.2)
+	back := w.transit()
 	if reading.ok {
 		back += w.vary(w.Service, 0.5)
 	} else {
@@ -191,6 +191,13 @@ func (w *world) reload() {
 	if w.state = (gate.State{}); w.state.Decode(record) != nil {
 		panic("sim: the state does not survive its stored form")
 	}
+}
+
+func (w *world) transit() time.Duration {
+	if w.Stall > 0 && w.rand.IntN(10) == 0 {
+		return w.Transit + w.vary(w.Stall/2, 1)
+	}
+	return w.vary(w.Transit, 0.2)
 }
 
 // vary returns d, give or take the given fraction.

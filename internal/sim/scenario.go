@@ -47,6 +47,7 @@ type Scenario struct {
 	Workers   int           // in each process
 	Transit   time.Duration // each way, give or take a fifth
 	Service   time.Duration // for a success, give or take a half
+	Stall     time.Duration // the most by which one message in ten is held up, as on a busy machine
 }
 
 func (s Scenario) String() string {
