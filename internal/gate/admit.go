@@ -108,7 +108,7 @@ func (s *State) Admit(r *Request, t *Ticket, now Instant) Decision {
 	cost := l.price(r.Cost)
 
 	d := s.closed(l, cost, r.Behind > 0, now)
-	s.Health.check(&d, r, m, now)
+	s.Health.check(&d, r, m, s.Admitted, now)
 	s.Limits.check(&d, r, cost, s.inFlight(), s.pollTime(), now)
 	s.Pacer.check(&d, now)
 	if d.Stop != 0 {

@@ -12,8 +12,9 @@ const (
 	maxProbeGap = 30 * time.Second
 	// probeLease is how long an unanswered probe holds back the next.
 	probeLease = 30 * time.Second
-	// A probe that is safe to repeat, and has not failed before, gets a head start on the others.
-	retryHandicap = 25 * time.Millisecond
+	// A probe that is safe to repeat gets a head start on the others. Among those, new
+	// requests and failed ones take turns, since either kind may be the only one to succeed.
+	turnHandicap  = 25 * time.Millisecond
 	writeHandicap = 250 * time.Millisecond
 	maxUncertain  = 3
 
@@ -39,7 +40,7 @@ type health struct {
 
 func (h *health) down() bool { return h.Failing >= outageAfter }
 
-func (h *health) check(d *Decision, r *Request, m *member, now Instant) {
+func (h *health) check(d *Decision, r *Request, m *member, admitted uint64, now Instant) {
 	if !h.down() {
 		m.Uncertain = 0
 		if r.Retry {
@@ -62,8 +63,8 @@ func (h *health) check(d *Decision, r *Request, m *member, now Instant) {
 			m.Uncertain = 0
 		}
 		next += writeHandicap
-	case r.Retry:
-		next += retryHandicap
+	case r.Retry == (admitted%2 == 0):
+		next += turnHandicap
 	}
 	d.until(next, now, BasisOutage, "")
 	if h.ProbeOut != 0 && now-h.ProbeOut < probeLease {

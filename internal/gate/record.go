@@ -22,6 +22,9 @@ func (s *State) code(c *codec) {
 	for i := range list(c, &s.Members) {
 		s.Members[i].code(c)
 	}
+	for i := range list(c, &s.Successes) {
+		c.times(&s.Successes[i])
+	}
 	for i := range list(c, &s.History) {
 		h := &s.History[i]
 		c.times(&h.Before, &h.From, &h.Known, &h.Until, &h.After, &h.Accepted)

@@ -1,6 +1,11 @@
 package gate
 
-import "github.com/heed/heed/verdict"
+import (
+	"slices"
+	"time"
+
+	"github.com/heed/heed/verdict"
+)
 
 const maxHistory = 8
 
@@ -14,7 +19,18 @@ type closure struct {
 	Accepted Instant // and the latest
 }
 
+// noteSuccess keeps the times of a few accepted requests, ever further apart. A
+// scope that is never refused has no other evidence to give.
+func (s *State) noteSuccess(sent Instant) {
+	const most = 12
+	n := len(s.Successes)
+	if n == 0 || sent-s.Successes[n-1] >= clamp((s.Successes[n-1]-s.Successes[0])/8, time.Second/2, 15*time.Second) {
+		s.Successes = append(slices.Delete(s.Successes, 0, max(n+1-most, 0)), sent)
+	}
+}
+
 func (s *State) noteAccepted(sent Instant) {
+	s.noteSuccess(sent)
 	if len(s.History) == 0 {
 		s.History = append(s.History, closure{After: sent})
 	}
@@ -60,7 +76,7 @@ func Compare(a, b *State) (e Evidence) {
 				continue
 			}
 			inside := func(t Instant, from Instant) bool { return t != 0 && t+shift > from && t+shift < shut.Until }
-			var accepted, refused bool
+			accepted, refused := slices.ContainsFunc(pair[1].Successes, func(t Instant) bool { return inside(t, shut.Known) }), false
 			for _, o := range pair[1].History {
 				accepted = accepted || inside(o.Before, shut.Known) || inside(o.After, shut.Known) || inside(o.Accepted, shut.Known)
 				// Two limits of the same size also run out at about the same

@@ -51,6 +51,8 @@ type State struct {
 	Routes  []routing
 	Members []member
 	History []closure
+	// Successes are when some of the accepted requests left.
+	Successes []Instant
 }
 
 // tick turns the store's time into the state's, which never goes back.
