@@ -3,6 +3,7 @@ package heed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -27,7 +28,6 @@ type attempt struct {
 	timeout time.Duration
 	hooks   []verdict.Hook // a stacked transport's
 
-	ticket             gate.Ticket
 	sending            atomic.Bool
 	dialing, connected atomic.Bool
 	sent, ended        time.Time
@@ -41,6 +41,7 @@ type attempt struct {
 	fatal   bool // err is one that another attempt would meet too
 
 	outcome gate.Outcome
+	found   gate.Finding // written on the way to the store, perhaps after the call has gone
 	finding gate.Finding
 	body    replyBody
 }
@@ -53,10 +54,10 @@ func (x *exchange) attempt(body io.ReadCloser) (*attempt, error) {
 		return nil, err
 	}
 	x.report.Attempts++
-	a := &attempt{x: x, ticket: x.asking.ticket}
+	a := &attempt{x: x}
 	a.send(out)
 	a.read(out)
-	x.report.Verdict, x.report.Source, x.report.Unsent = a.verdict, a.source, x.report.Unsent && a.unsent
+	x.report.Verdict, x.report.Source, x.report.Unsent = &a.verdict, a.source, x.report.Unsent && a.unsent
 	x.observe(a)
 	return a, nil
 }
@@ -95,10 +96,12 @@ func (x *exchange) makeReady(body io.ReadCloser) (out *http.Request, stale bool,
 	if out, err = x.outgoing(body); err == nil && x.call.BeforeSend != nil {
 		err = x.call.BeforeSend(Attempt{Number: x.report.Attempts + 1, Key: x.safety.key, Repeatable: x.safety.repeatable})
 	}
-	if err == nil && time.Since(admitted) > noticeable {
-		x.tell(x.scope, changeFunc(func(state *gate.State, now gate.Instant) { stale = state.Paused(&x.asking.ticket, now) }))
-	}
-	return out, stale, err
+	return out, err == nil && time.Since(admitted) > noticeable && x.pausedMeanwhile(), err
+}
+
+func (x *exchange) pausedMeanwhile() bool {
+	var paused bool
+	return !x.tell(x.scope, changeFunc(func(state *gate.State, now gate.Instant) { paused = state.Paused(&x.asking.ticket, now) })) || paused
 }
 
 func (x *exchange) outgoing(body io.ReadCloser) (*http.Request, error) {
@@ -129,22 +132,33 @@ func (a *attempt) send(req *http.Request) {
 		})
 	}
 	out := req.WithContext(ctx)
+	base := x.transport.baseFor(x.proxy)
 	if out.Method != http.MethodGet && out.Method != http.MethodHead {
 		blockHiddenResend(out)
 	}
+	// Over HTTP/2, net/http also resends any request whose stream is reset with
+	// PROTOCOL_ERROR, which does not show that it was left unprocessed.
+	if _, direct := base.(*http.Transport); direct && !x.safety.repeatable && !x.scope.http1.Load() {
+		out.GetBody = nil
+	}
 	a.sent = time.Now()
+	a.sending.Store(true)
 	a.startTimer(out)
 	if x.outer != nil {
 		x.outer.restartTimer()
 	}
-
-	a.sending.Store(true)
-	a.resp, a.err = x.transport.baseFor(x.proxy).RoundTrip(out)
+	a.resp, a.err = base.RoundTrip(out)
 	a.sending.Store(false)
 	if a.timer != nil {
 		a.timer.Stop()
 	}
 	a.ended = time.Now()
+	switch {
+	case a.err != nil:
+		a.resp = nil
+	case a.resp == nil:
+		a.err = errors.New("heed: the base transport returned neither a response nor an error")
+	}
 }
 
 // largeBody is the size from which sending a body takes long enough to count as progress.
@@ -160,9 +174,16 @@ func (a *attempt) startTimer(out *http.Request) {
 	if a.timeout < 0 {
 		return
 	}
-	a.timer = time.AfterFunc(a.timeLeft(a.sent), func() { a.cancel(timeoutError{time.Since(a.sent)}) })
+	a.timer = time.AfterFunc(a.timeLeft(a.sent), a.expire)
 	if out.Body != nil && out.Body != http.NoBody && (out.ContentLength <= 0 || out.ContentLength > largeBody) {
 		out.Body = &progressBody{out.Body, a}
+	}
+}
+
+// expire gives up on the attempt, unless its reply has begun: an upload may set the timer again after that.
+func (a *attempt) expire() {
+	if a.sending.Load() {
+		a.cancel(timeoutError{time.Since(a.sent)})
 	}
 }
 
@@ -190,8 +211,7 @@ type progressBody struct {
 
 func (b *progressBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	// Once the reply has begun, the timer is stopped for good.
-	if b.attempt.timer.Stop() {
+	if b.attempt.sending.Load() {
 		b.attempt.restartTimer()
 	}
 	return n, err
@@ -211,6 +231,9 @@ func (a *attempt) read(out *http.Request) {
 	if a.err != nil {
 		a.readError()
 		return
+	}
+	if !x.safety.repeatable {
+		x.scope.http1.Store(a.resp.ProtoMajor == 1)
 	}
 	sentAs := cmp.Or(a.resp.Request, out)
 	a.resp.Request = out

@@ -90,6 +90,24 @@ type Report struct {
 	RetryAt time.Time
 }
 
+// A tally is a [Report] in the making. Every call keeps one, so it does not copy the verdict.
+type tally struct {
+	Attempts, Refusals, Errors int
+
+	Verdict *verdict.Verdict
+	Source  Source
+	Unsent  bool
+	RetryAt time.Time
+}
+
+func (t *tally) export(scope string) Report {
+	r := Report{Scope: scope, Attempts: t.Attempts, Refusals: t.Refusals, Errors: t.Errors, Source: t.Source, Unsent: t.Unsent, RetryAt: t.RetryAt}
+	if t.Verdict != nil {
+		r.Verdict = *t.Verdict
+	}
+	return r
+}
+
 type callKey struct{}
 
 // WithCall returns a context whose requests have the given settings.

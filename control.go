@@ -29,13 +29,16 @@ func (t *Transport) Peek(req *http.Request) (Opening, error) {
 	defer x.scope.close()
 	var d gate.Decision
 	var o Opening
-	err := x.scope.update(changeFunc(func(state *gate.State, now gate.Instant) {
+	err := x.scope.update(req.Context(), changeFunc(func(state *gate.State, now gate.Instant) {
 		d, o.Outage = state.Peek(x.asking.request.Route, now)
 	}), nil, t)
+	if err != nil {
+		return Opening{}, err
+	}
 	if d.Wait > 0 {
 		o.At, o.Basis, o.Source = time.Now().Add(d.Wait), d.Basis, sourceOf(d)
 	}
-	return o, err
+	return o, nil
 }
 
 // Wait blocks until req's scope is open and sends nothing. Like a request, it
@@ -82,9 +85,10 @@ func (t *Transport) steer(ctx context.Context, scope string, change changeFunc) 
 		return err
 	}
 	defer s.close()
-	if err := s.update(change, nil, t); err != nil {
+	if err := s.update(ctx, change, nil, t); err != nil {
 		return err
 	}
+	s.reconsider()
 	if h.down.Load() {
 		return errors.New("heed: the store cannot be reached, so only this process was told: try again when it is back")
 	}

@@ -1,6 +1,7 @@
 package heed
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -21,11 +22,24 @@ type DeferredError struct {
 	// Response is the last refusal, with the start of its body. It is nil if
 	// the call was held from the outset. It needs no closing.
 	Response *http.Response
+	// Err is why the last attempt got no reply, or nil.
+	Err error
+
+	pastDeadline bool
 }
 
 func (e *DeferredError) Error() string {
-	return fmt.Sprintf("heed: deferred: %s is closed until %s (%s; asked for by %s)",
+	text := fmt.Sprintf("heed: deferred: %s is closed until %s (%s; asked for by %s)",
 		e.Scope, roundUp(e.Until).UTC().Format(time.RFC3339), e.Basis, e.Source.who())
+	if e.Err != nil {
+		text += ": " + e.Err.Error()
+	}
+	return text
+}
+
+// Is matches [context.DeadlineExceeded] when the wait would outlast the request's context.
+func (e *DeferredError) Is(target error) bool {
+	return e.pastDeadline && target == context.DeadlineExceeded
 }
 
 // roundUp keeps a time shown to the second from being early.
@@ -46,8 +60,14 @@ func (e *UncertainError) Error() string {
 	return fmt.Sprintf("heed: uncertain: the write to %s may or may not have been applied: %v", e.Scope, e.Err)
 }
 
-// Unwrap returns the cause. Test for an UncertainError before anything that it may wrap.
-func (e *UncertainError) Unwrap() error { return e.Err }
+// Unwrap returns the cause, unless that is one of the errors by which heed says
+// that a request is safe to send again.
+func (e *UncertainError) Unwrap() error {
+	if heldBack(e.Err) {
+		return nil
+	}
+	return e.Err
+}
 
 // A ReviewReason says why a person has to look before heed goes on.
 type ReviewReason string

@@ -101,12 +101,13 @@ func (e Event) log(logger *slog.Logger) {
 	if !logger.Enabled(ctx, e.Level) {
 		return
 	}
-	attrs := []slog.Attr{slog.String("scope", e.Scope)}
+	var attrs []slog.Attr
 	add := func(present bool, attr slog.Attr) {
 		if present {
 			attrs = append(attrs, attr)
 		}
 	}
+	add(e.Scope != "", slog.String("scope", e.Scope))
 	add(e.Operation != "", slog.String("operation", e.Operation))
 	add(e.Job != "", slog.String("job", e.Job))
 	add(e.Batch != "", slog.String("batch", e.Batch))

@@ -30,11 +30,12 @@ type exchange struct {
 	asking asking
 	safety safety
 
-	report       Report
+	report       tally
 	last         *http.Response // the last reply that was not final, detached
+	lastErr      error          // why the last attempt got no reply
 	failures     int            // server errors, whether or not they used up an attempt
 	firstFailure uint64
-	lastFailure uint64
+	lastFailure  uint64
 	errors       int // attempts used up by errors
 	refusals     int // and by refusals
 	pace         float64
@@ -55,7 +56,7 @@ func (x *exchange) prepare(t *Transport, req *http.Request) error {
 	if x.scope, err = hub.open(x.scopeName(&body), x.origin); err != nil {
 		return err
 	}
-	x.report.Scope, x.report.Unsent = x.scope.name, true
+	x.report.Unsent = true
 	x.safety = newSafety(req, x.settings, x.call)
 
 	model := body.model(req)
@@ -116,7 +117,7 @@ func (x *exchange) run() (*http.Response, error) {
 		if !next.again && next.err == nil {
 			return a.handOver()
 		}
-		x.last = a.detach()
+		x.last, x.lastErr = a.detach(), secret.Error(a.err)
 		if next.err != nil {
 			return nil, next.err(x)
 		}
@@ -221,6 +222,9 @@ func (x *exchange) alwaysRefused(a *attempt) bool {
 
 // finish hands over the last result, unless that would hide that a write may have been applied.
 func (x *exchange) finish(a *attempt) step {
+	if x.safety.afterWrite && !a.answered() {
+		return x.uncertain(a)
+	}
 	if !x.safety.doubtful(a) {
 		return step{}
 	}

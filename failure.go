@@ -31,7 +31,7 @@ func (a *attempt) readError() {
 	_, direct := x.transport.baseFor(nil).(*http.Transport)
 	never := a.dialing.Load() && !a.connected.Load()
 	// net/http dials again by itself only when nothing was written. Another transport might do so anyway.
-	a.unsent = never || neverConnected(a.err) && (direct || !a.connected.Load())
+	a.unsent = never || unprocessed(a.err) || neverConnected(a.err) && (direct || !a.connected.Load())
 
 	switch {
 	case heldBack(a.err), malformed(a.err):
@@ -46,6 +46,13 @@ func (a *attempt) readError() {
 func neverConnected(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
 	return ok && (op.Op == "dial" || op.Op == "proxyconnect" || op.Op == "socks connect") || untrusted(err) || errors.As(err, new(*net.DNSError))
+}
+
+// unprocessed reports an HTTP/2 stream that the server says it never began on
+// (RFC 9113, section 8.7), and that net/http was not allowed to send again itself.
+func unprocessed(err error) bool {
+	reason, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err ")
+	return ok && (strings.Contains(reason, "graceful shutdown GOAWAY") || strings.Contains(reason, "REFUSED_STREAM"))
 }
 
 func untrusted(err error) bool {

@@ -43,6 +43,8 @@ type waiter struct {
 	place *list.Element
 	wake  chan struct{}
 	awake bool
+	// unweighed marks a request with a cost that has not been compared with the quotas yet.
+	unweighed bool
 	// bound is the longest single wait that it accepts, and deadline the latest end.
 	bound    time.Duration
 	deadline time.Time
@@ -135,6 +137,32 @@ func (s *shared) standing(w *waiter, route gate.Route) standing {
 	return standing{w.awake, l.waiters.Len() - 1, l.last, l.until, l.moved, s.state != nil && s.state.Lane(route) != l.key.lane}
 }
 
+// weigh asks, once and on a copy of the state, whether w's request can ever fit.
+// One that cannot should not have to reach the head of its line to hear so.
+func (s *shared) weigh(w *waiter, r *gate.Request) (d gate.Decision) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !w.unweighed || w.line.until.IsZero() || s.state == nil {
+		return d
+	}
+	w.unweighed = false
+	var state gate.State
+	if state.Decode(s.state.Encode(nil)) == nil {
+		d = state.Admit(r, new(gate.Ticket), localNow()+s.offset)
+	}
+	return d
+}
+
+// reconsider sends the head of each line back to the gate, after a change made by hand.
+func (s *shared) reconsider() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.lines {
+		l.until = time.Time{}
+		l.waiters.Front().Value.(*waiter).signal()
+	}
+}
+
 // turnBack records that the gate told w to wait. Only the head stays awake to
 // ask again. It reports whether the wait is news, to be sent as an event.
 func (s *shared) turnBack(w *waiter, d gate.Decision, now time.Time) (news bool) {
@@ -159,7 +187,7 @@ func (s *shared) turnBack(w *waiter, d gate.Decision, now time.Time) (news bool)
 		for e := l.waiters.Front(); e != nil; e = e.Next() {
 			other := e.Value.(*waiter)
 			other.watcher.expect(until)
-			if other != w && !other.fits(until, now) {
+			if other != w && (other.unweighed || !other.fits(until, now)) {
 				other.signal()
 			}
 		}

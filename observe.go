@@ -1,6 +1,7 @@
 package heed
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -16,7 +17,8 @@ import (
 type observing attempt
 
 func (o *observing) apply(state *gate.State, _ int, now gate.Instant) int {
-	if o.finding = state.Observe(&o.ticket, &o.outcome, now); o.ticket.Slot {
+	ticket := &o.x.asking.ticket
+	if o.found = state.Observe(ticket, &o.outcome, now); ticket.Slot {
 		return 0
 	}
 	return -1
@@ -30,19 +32,35 @@ func (r *releasing) apply(state *gate.State, _ int, _ gate.Instant) int {
 	return -1
 }
 
-// tell applies a change that has no answer for the caller. If the store is
-// broken, the change counts in this process and the next admission says so.
-func (x *exchange) tell(s *shared, c change) {
-	_ = s.update(c, &x.asking.request.Member, x.transport)
+// withdrawing is the change that takes back an admission, if there was one.
+type withdrawing asking
+
+func (w *withdrawing) apply(state *gate.State, _ int, now gate.Instant) int {
+	if !w.decision.Go() {
+		return 0
+	}
+	ticket := w.ticket
+	ticket.Slot = false
+	state.Observe(&ticket, &gate.Outcome{Unsent: true}, now)
+	return -1
 }
 
-func (x *exchange) releaseSlot(t *gate.Ticket) { x.tell(x.scope, (*releasing)(t)) }
+// tell applies a change, and reports whether what it writes may be read. If the
+// store is broken, the change counts in this process and the next admission says so.
+func (x *exchange) tell(s *shared, c change) bool {
+	ctx := x.req.Context()
+	return s.update(ctx, c, &x.asking.request.Member, x.transport) == nil || ctx.Err() == nil
+}
+
+func (x *exchange) releaseSlot() {
+	if x.asking.ticket.Slot {
+		x.tell(x.scope, (*releasing)(&x.asking.ticket))
+	}
+}
 
 // giveBack returns the ticket and the worker of an attempt that will not be sent after all.
 func (x *exchange) giveBack() {
-	unsent := &observing{ticket: x.asking.ticket, outcome: gate.Outcome{Unsent: true}}
-	unsent.ticket.Slot = false
-	x.tell(x.scope, unsent)
+	x.tell(x.scope, (*withdrawing)(&x.asking))
 	x.freeWorker()
 }
 
@@ -59,13 +77,15 @@ func (x *exchange) observe(a *attempt) {
 	if a.fatal || a.byProxy && (v.Kind != verdict.ServerError || v.HasWait) {
 		a.outcome.Verdict = nil // it says nothing about the origin
 	}
-	x.tell(x.scope, (*observing)(a))
+	if x.tell(x.scope, (*observing)(a)) {
+		a.finding = a.found
+	}
 
 	if v.Kind == verdict.ServerError && x.failures == 0 || v.Kind == verdict.Limited && x.firstFailure == 0 {
-		x.firstFailure = a.ticket.Number()
+		x.firstFailure = x.asking.ticket.Number()
 	}
 	if v.Kind == verdict.ServerError {
-		x.failures, x.lastFailure = x.failures+1, a.ticket.Number()
+		x.failures, x.lastFailure = x.failures+1, x.asking.ticket.Number()
 	}
 	if x.pace = a.finding.Pace; x.heard() {
 		x.emitResponse(a)
@@ -80,7 +100,7 @@ func (x *exchange) heard() bool {
 
 func (x *exchange) event(kind EventKind, level slog.Level) Event {
 	if x.operation == "" {
-		x.operation = x.req.Method + " " + secret.Path(x.req.URL.EscapedPath())
+		x.operation = cmp.Or(x.req.Method, http.MethodGet) + " " + secret.Path(x.req.URL.EscapedPath())
 	}
 	return Event{
 		Kind: kind, Level: level, Scope: x.scope.name, Origin: x.origin, Operation: x.operation,

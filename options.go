@@ -1,6 +1,7 @@
 package heed
 
 import (
+	"cmp"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -49,6 +50,9 @@ const (
 // For applies opts, on top of the others, only to requests under prefix: a
 // host ("api.example.com") or a URL ("https://api.example.com/v2"). The longest
 // prefix that matches is used. The store, the cache and the listeners cannot be set this way.
+//
+// A rate or a concurrency binds the whole scope. To keep one to a path, give
+// the path a scope of its own with [Scope.Paths].
 func For(prefix string, opts ...Option) Option {
 	return func(s *settings) { s.apis = append(s.apis, newAPI(prefix, opts)) }
 }
@@ -129,13 +133,13 @@ func WithPrepare(prepare func(*http.Request) error) Option {
 	return func(s *settings) { s.prepare = prepare }
 }
 
-// WithEvents adds a listener. It is called on the requests' own goroutines, so
-// it must be quick and safe for concurrent use.
+// WithEvents adds a listener. Requests wait for it, so it must be quick and safe
+// for concurrent use, and must not call the transport.
 func WithEvents(listen func(Event)) Option {
 	return func(s *settings) { s.listeners = append(slices.Clip(s.listeners), listen) }
 }
 
-// WithLogger logs each event at its level.
+// WithLogger logs each event at its level. A nil logger means [slog.Default].
 func WithLogger(logger *slog.Logger) Option {
-	return WithEvents(func(e Event) { e.log(logger) })
+	return WithEvents(func(e Event) { e.log(cmp.Or(logger, slog.Default())) })
 }

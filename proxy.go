@@ -41,6 +41,13 @@ func (t *Transport) baseFor(proxy *url.URL) http.RoundTripper {
 // ProxyError. net/http keeps only the status text, and drops the wait.
 func keepingRefusals(base *http.Transport) *http.Transport {
 	tunnelling := base.Clone()
+	// A function that picks among proxies is asked once for a call, so a refusal never moves it to another.
+	tunnelling.Proxy = func(req *http.Request) (*url.URL, error) {
+		if a, ok := req.Context().Value(attemptKey{}).(*attempt); ok && a.x.proxy != nil && a.x.req.URL.Host == req.URL.Host {
+			return a.x.proxy, nil
+		}
+		return base.Proxy(req)
+	}
 	tunnelling.OnProxyConnectResponse = func(ctx context.Context, proxy *url.URL, connect *http.Request, resp *http.Response) error {
 		if base.OnProxyConnectResponse != nil {
 			if err := base.OnProxyConnectResponse(ctx, proxy, connect, resp); err != nil {
@@ -78,7 +85,7 @@ func (x *exchange) admit() error {
 			return err
 		}
 		// The proxy may have been paused during the wait for the scope.
-		if err := proxy.update(peek, nil, x.transport); err == nil && peek.decision.Go() {
+		if err := proxy.update(x.req.Context(), peek, nil, x.transport); err == nil && peek.decision.Go() {
 			return nil
 		}
 	}
@@ -90,6 +97,7 @@ func (x *exchange) pauseProxy(a *attempt) {
 	}
 	if proxy, err := x.openProxyScope(); err == nil {
 		defer proxy.close()
-		x.tell(proxy, changeFunc(func(state *gate.State, now gate.Instant) { state.Refuse(&a.outcome, now) }))
+		outcome := a.outcome
+		x.tell(proxy, changeFunc(func(state *gate.State, now gate.Instant) { state.Refuse(&outcome, now) }))
 	}
 }

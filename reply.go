@@ -95,8 +95,6 @@ func (a *attempt) release() {
 		return
 	}
 	a.cancel(nil)
-	if a.ticket.Slot {
-		a.x.releaseSlot(&a.ticket)
-	}
+	a.x.releaseSlot()
 	a.x.freeWorker()
 }

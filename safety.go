@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/heed/heed/verdict"
@@ -26,26 +28,57 @@ type safety struct {
 
 	// applied is when an attempt was first sent that may have been applied. No later error clears it.
 	applied time.Time
+	// afterWrite marks the read that a write was redirected to. It can be sent
+	// again, but the caller would begin with the write.
+	afterWrite bool
 }
 
 func newSafety(req *http.Request, s *settings, call *Call) safety {
 	f := safety{repeatable: s.repeatable || call.Repeatable, applied: call.FirstSent}
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
-		f.repeatable = true
+	if idempotent(req.Method) {
+		f.afterWrite, f.repeatable = !f.repeatable && followsWrite(req), true
 		return f
 	}
 	f.lifetime = cmp.Or(s.keyLifetime, defaultKeyLifetime)
 	if s.keyHeader != "" {
-		f.key = req.Header.Get(s.keyHeader)
+		f.key = keyIn(req.Header, s.keyHeader)
 	}
-	if f.key = cmp.Or(f.key, req.Header.Get(standardKeyHeader)); f.key == "" && s.keyHeader != "" {
+	if f.key = cmp.Or(f.key, keyIn(req.Header, standardKeyHeader)); f.key == "" && s.keyHeader != "" {
 		// A write that went out with no key, or with one now lost, gains nothing from a new one.
 		if f.key, f.header = call.Key, s.keyHeader; f.key == "" && call.FirstSent.IsZero() {
 			f.key = rand.Text()
 		}
 	}
 	return f
+}
+
+func idempotent(method string) bool {
+	switch method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
+		return true
+	default:
+		return false
+	}
+}
+
+// followsWrite reports whether redirects have turned a write into the read req.
+func followsWrite(req *http.Request) bool {
+	for hop := req; hop.Response != nil && hop.Response.Request != nil; {
+		if hop = hop.Response.Request; !idempotent(hop.Method) {
+			return true
+		}
+	}
+	return false
+}
+
+// keyIn finds a key however its header is spelt, as by [blockHiddenResend].
+func keyIn(header http.Header, name string) string {
+	for spelling, values := range header {
+		if strings.EqualFold(spelling, name) && len(values) > 0 {
+			return values[0]
+		}
+	}
+	return ""
 }
 
 // record notes what an attempt did.
@@ -86,7 +119,12 @@ func (f *safety) resumable(call *Call, at time.Time) bool {
 
 // conclude keeps an error that ends the call from passing off a write in doubt as unsent.
 func (x *exchange) conclude(err error) error {
-	if err == nil || !x.safety.inDoubt() || x.outer != nil || errors.As(err, new(*UncertainError)) {
+	switch {
+	case err == nil, x.outer != nil, errors.As(err, new(*UncertainError)):
+		return err
+	case x.safety.afterWrite:
+		return x.uncertainError(err)
+	case !x.safety.inDoubt():
 		return err
 	}
 	at := time.Now()
@@ -100,6 +138,9 @@ func (x *exchange) conclude(err error) error {
 }
 
 func (x *exchange) uncertainError(cause error) error {
+	if x.safety.afterWrite {
+		cause = fmt.Errorf("it was redirected, and the request that followed failed: %w", cause)
+	}
 	e := x.event(EventUncertain, slog.LevelWarn)
 	e.Message, e.Source = cause.Error(), x.report.Source
 	x.transport.emit(x.call, e)
@@ -124,7 +165,7 @@ func (x *exchange) rewind() (io.ReadCloser, error) {
 // cannot be made unreplayable without changing how the request is framed, so
 // there the header is spelt differently, which means the same on the wire.
 func blockHiddenResend(out *http.Request) {
-	for canonical, lower := range map[string]string{standardKeyHeader: "idempotency-key", "X-Idempotency-Key": "x-idempotency-key"} {
+	for _, canonical := range [...]string{standardKeyHeader, "X-Idempotency-Key"} {
 		values, keyed := out.Header[canonical]
 		switch {
 		case !keyed:
@@ -133,7 +174,7 @@ func blockHiddenResend(out *http.Request) {
 		default:
 			out.Header = out.Header.Clone()
 			delete(out.Header, canonical)
-			out.Header[lower] = values
+			out.Header[strings.ToLower(canonical)] = values
 		}
 	}
 }

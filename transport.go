@@ -7,6 +7,7 @@
 package heed
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -104,7 +105,7 @@ func (t *Transport) exchange(req *http.Request, w *watcher) (*http.Response, err
 	resp, err := x.run()
 	err = x.conclude(err)
 	if x.call.Report != nil {
-		*x.call.Report = x.report
+		*x.call.Report = x.report.export(x.scope.name)
 	}
 	return resp, err
 }
@@ -139,9 +140,10 @@ func (t *Transport) Close() error {
 		return nil
 	}
 	h := t.own
+	leave := changeFunc(func(state *gate.State, _ gate.Instant) { state.Leave(h.host, h.pid) })
 	var errs []error
 	for _, s := range slices.DeleteFunc(h.all(), (*shared).leftAlready) {
-		errs = append(errs, s.update(changeFunc(func(state *gate.State, _ gate.Instant) { state.Leave(h.host, h.pid) }), nil, t))
+		errs = append(errs, s.update(context.Background(), leave, nil, t))
 	}
 	return errors.Join(errs...)
 }

@@ -44,6 +44,7 @@ func (a *asking) apply(state *gate.State, peers int, now gate.Instant) int {
 func (x *exchange) await(s *shared, a *asking) error {
 	w := &x.waiter
 	key := lineKey{x.call.Job, 0, x.settings, x.call.Workers, a.request.Repeatable, a.request.Retry, a.peeking}
+	w.unweighed = !a.peeking && a.request.Cost.Least > 0
 	s.join(w, key, a.request.Route, false)
 	defer s.leave(w, false, false)
 
@@ -103,6 +104,9 @@ func (x *exchange) awaitTurn(s *shared, a *asking, key lineKey) error {
 		case !w.deadline.IsZero() && !now.Before(w.deadline):
 			return x.deferred(s.name, at.last, now)
 		}
+		if d := s.weigh(w, &a.request); d.Stop == gate.TooCostly {
+			return x.stopped(d)
+		}
 		w.watcher.expect(at.until)
 		patience := time.Duration(math.MaxInt64)
 		if !w.deadline.IsZero() {
@@ -121,17 +125,17 @@ func (x *exchange) ask(s *shared, a *asking) error {
 		return err
 	}
 	if a.peeking {
-		return s.update(a, nil, x.transport)
+		return s.update(x.req.Context(), a, nil, x.transport)
 	}
 	if err := x.takeWorker(); err != nil {
 		return err
 	}
-	err := s.update(a, &a.request.Member, x.transport)
+	err := s.update(x.req.Context(), a, &a.request.Member, x.transport)
 	switch {
-	case !a.decision.Go():
-		x.freeWorker()
 	case err != nil:
 		x.giveBack()
+	case !a.decision.Go():
+		x.freeWorker()
 	}
 	return err
 }
@@ -231,15 +235,20 @@ func (x *exchange) announce(scope string, d gate.Decision, now time.Time) {
 		return
 	}
 	e := x.waitEvent(EventWait, scope, d, now)
-	switch d.Basis {
-	case BasisRamp, BasisTurn, BasisConcurrency:
+	if routine(d) {
 		e.Level = slog.LevelDebug
-	case BasisRate, BasisPace, BasisQuota, BasisBudget:
-		if d.Wait < time.Second {
-			e.Level = slog.LevelDebug
-		}
 	}
 	x.transport.emit(x.call, e)
+}
+
+// routine reports a wait that is heed's own pacing, and too short or too vague to be worth a person's notice.
+func routine(d gate.Decision) bool {
+	switch d.Basis {
+	case BasisRate, BasisPace, BasisQuota, BasisBudget, BasisOutage:
+		return d.Soft || d.Wait < time.Second
+	default:
+		return d.Soft
+	}
 }
 
 func (x *exchange) waitEvent(kind EventKind, scope string, d gate.Decision, now time.Time) Event {
@@ -266,7 +275,11 @@ func (x *exchange) deferred(scope string, d gate.Decision, until time.Time) erro
 		d.Wait = recheck // nobody knows when; this is soon enough to ask again
 	}
 	x.transport.emit(x.call, x.waitEvent(EventDeferred, scope, d, now))
-	return &DeferredError{Scope: scope, Until: now.Add(d.Wait), Basis: d.Basis, Source: sourceOf(d), Response: x.last}
+	err := &DeferredError{Scope: scope, Until: now.Add(d.Wait), Basis: d.Basis, Source: sourceOf(d), Response: x.last, Err: x.lastErr}
+	if deadline, ok := x.req.Context().Deadline(); ok {
+		err.pastDeadline = err.Until.After(deadline)
+	}
+	return err
 }
 
 // stopped reports that the gate sees no point in waiting.
