@@ -78,6 +78,7 @@ type stored struct {
 	Origin      string  `json:"origin_url"`
 	Description *string `json:"description"`
 	Link        string  `json:"link"`
+	Updated     int64   `json:"updated_time"`
 	Status      *int    `json:"status"`
 }
 
@@ -93,12 +94,15 @@ func (s *stored) hasIDOf(d document) bool { return strconv.FormatInt(s.ID, 10) =
 // is reports whether the document is the row's own, and not merely in its way.
 func (s *stored) is(d document) bool { return s.hasTitleOf(d) || s.Origin == d.origin() }
 
-// isHuskOf reports the empty draft with which the site reserves a row's id, and
-// which it leaves if the import then fails. A finished document has a
-// description, made from its content if need be.
+// mayBeHuskOf reports what looks like the empty draft with which the site
+// reserves a row's id, and which it leaves if the import then fails.
+func (s *stored) mayBeHuskOf(d document) bool {
+	return s.hasIDOf(d) && s.sentBy(d) && s.Status != nil && *s.Status == statusDraft
+}
+
+// isHuskOf is sure of it: a finished document has a description, made from its text if need be.
 func (s *stored) isHuskOf(d document) bool {
-	return s.hasIDOf(d) && s.sentBy(d) && s.Status != nil && *s.Status == statusDraft &&
-		s.Description != nil && *s.Description == ""
+	return s.mayBeHuskOf(d) && s.Description != nil && *s.Description == "" && (d.Form.Has("description") || d.HasText())
 }
 
 // find returns the document that a row already is on the site, or that stands

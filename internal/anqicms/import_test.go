@@ -23,6 +23,8 @@ var (
 		{"title": words + "1", "publish_time": "2099-01-01"}, {"title": words + "2", "origin_url": "https://a.example/2", "draft": true},
 		{"title": words + "3", "origin_url": "https://a.example/" + long + "3"}, {"title": words + "4", "origin_url": "https://a.example/" + long + "4"},
 		{"title": "By id", "id": 5000}, {"title": long + "4", "id": 5001, "draft": true},
+		{"title": "Only a picture", "id": 5002, "draft": true, "content": "<p><img src=/a.png></p>"},
+		{"title": "A long description", "id": 5003, "description": strings.Repeat(long, 6)},
 	}
 )
 
@@ -206,29 +208,6 @@ func TestABackslashNeverReachesTheSite(t *testing.T) {
 		}
 		lines := r.run("failed failed done", 1, row{"title": `C:\new`}, row{"title": "A", "origin_url": `a\`}, row{"title": "B"})
 		r.contains(lines[0].Error, "backslash")
-	})
-}
-
-func TestAFailureThatWrote(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.site.MaxContent = 100
-		product := row{"title": "Product", "id": 6000, "category": "Goods"}
-		lines := r.run("failed failed", 2, row{"title": "Big", "content": words}, product)
-		r.contains(lines[0].Error, "perhaps with no content")
-		r.contains(lines[1].Error, "kept an empty draft")
-
-		product["sku"] = "S-1"
-		r.run("done", 2, product)
-		if d := r.site.Documents()[1]; d.Content == "" || d.Status != anqitest.Published {
-			r.Errorf("the corrected row left %+v", d)
-		}
-	})
-}
-
-func TestAutomaticIDsDoNotOverwriteExplicitOnes(t *testing.T) {
-	withRig(t, func(r *rig) {
-		r.onWrites(1, func(http.ResponseWriter, *http.Request) bool { return false })
-		r.run("failed done done done", 3, row{"title": "Two", "id": 2}, row{"title": "Three", "id": 3}, row{"title": "A"}, row{"title": "B"})
 	})
 }
 

@@ -38,7 +38,9 @@ type Importer struct {
 	plan       Plan
 	wanted     []wantedCategories
 	categories categories
-	putOff     *job.Outcome // see Prepare
+	earlier    earlier
+	// Unless nil, these are the outcome of every document, and of each that has no id.
+	putOff, putOffAutomatic *job.Outcome
 
 	mu       sync.Mutex
 	setbacks map[string]int // by item
@@ -85,10 +87,13 @@ func (im *Importer) item(d document) (job.Item, error) {
 	}, err
 }
 
-// Prepare checks the token and the categories, and writes nothing. An error
-// means that the command line is wrong. If the site can't be asked now, or
-// refuses the token, that becomes every document's outcome and leaves it pending.
-func (im *Importer) Prepare(ctx context.Context) error {
+// Prepare reads the last run's results, checks the token and the categories, and
+// writes nothing. An error means that the command line is wrong. If the site can't be
+// asked now, or refuses the token, that becomes every document's outcome and leaves it pending.
+func (im *Importer) Prepare(ctx context.Context, results string, pending int) (err error) {
+	if im.earlier, err = readEarlier(results); err != nil {
+		return err
+	}
 	var o job.Outcome
 	switch im.categories, o = im.Site.categories(ctx); {
 	case o.State == job.Pending:
@@ -104,5 +109,6 @@ func (im *Importer) Prepare(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", w.where, err)
 		}
 	}
+	im.putOffAutomatic = im.earlier.guardIDs(ctx, &im.Site, pending)
 	return nil
 }

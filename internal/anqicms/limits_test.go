@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,7 +18,7 @@ func TestTheDefaultRateNeverTripsTheLimiter(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.site.Limiter, r.options = true, []heed.Option{heed.WithRate(DefaultRate)}
 		s, err := r.try(append(numbered(250), awkward...)...)
-		if err != nil || s.Done != 260 || s.Refusals != 0 {
+		if err != nil || s.Done != 250+len(awkward) || s.Refusals != 0 {
 			r.Fatalf("%+v, %v", s, err)
 		}
 		if took := s.EndedAt.Sub(s.StartedAt); took > 17*time.Minute {
@@ -78,6 +80,24 @@ func TestHowLongEachRefusalWaits(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestABare429NowAndThenCostsOnlyItsWait(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var requests atomic.Int64
+		r.site.BeforeWrite = func(url.Values) { time.Sleep(10 * time.Millisecond) }
+		r.front = func(w http.ResponseWriter, req *http.Request) bool {
+			if requests.Add(1)%100 == 0 {
+				return answerWith(429, "")(w, req)
+			}
+			r.site.ServeHTTP(w, req)
+			return true
+		}
+		s, err := r.try(numbered(1000)...)
+		if took := s.EndedAt.Sub(s.StartedAt); err != nil || s.Done != 1000 || took > 2*10*memoryGuard {
+			r.Errorf("it took %v: %+v, %v", took, s, err)
+		}
+	})
 }
 
 type hosts map[string][]string

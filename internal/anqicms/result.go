@@ -12,6 +12,8 @@ type result struct {
 	Title    string   `json:"title"` // the row's
 	Document *summary `json:"document,omitempty"`
 	Note     string   `json:"note,omitempty"`
+	// Incomplete, unless nil, is the updated_time of a document that a refused write left.
+	Incomplete *int64 `json:"incomplete_since,omitempty"`
 }
 
 // A summary is a document on the site.

@@ -124,7 +124,7 @@ func (r *rig) try(rows ...row) (job.Summary, error) {
 	docs := source.Read("-", &text, source.Options{Defaults: map[string]string{"content": "Body.", "category": "News"}})
 	return job.Run(r.Context(), job.Config{
 		Results: r.results, Items: im.Items(docs, "http://site.test"), Handle: im.Handle, CheckUncertain: true, Workers: 4,
-		OnStart: func(job.Counts) error { return im.Prepare(r.Context()) },
+		OnStart: func(c job.Counts) error { return im.Prepare(r.Context(), r.results, c.Pending) },
 	})
 }
 

@@ -38,6 +38,11 @@ var (
 		"文档重复，不允许重复导入", "Document is repeated, duplicate import is not allowed",
 		"文档ID重复，不允许重复导入", "Document ID is repeated, duplicate import is not allowed",
 	}
+	// These come before the site looks for duplicates, and before it writes.
+	invalidMessages = []string{
+		"请选择一个栏目", "Please select a column", "未定义模型", "Undefined model",
+		"请填写文章标题", "Please fill in the article title", "请填写文章内容", "Please fill in the article content",
+	}
 )
 
 // ErrBadToken is the site's refusal of the token.

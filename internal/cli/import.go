@@ -135,7 +135,7 @@ func (a *app) runImport(cmd *cobra.Command, flags *importFlags, im *anqicms.Impo
 		}
 		return usageError(im.Prepare(heed.WithCall(cmd.Context(), heed.Call{
 			Job: filepath.Base(cfg.Results), Batch: "categories", Deadline: cfg.Deadline, Stop: cfg.Stop, OnEvent: preflight.Observe,
-		})))
+		}), cfg.Results, counts.Pending+counts.Uncertain))
 	}
 	summary, err := runJob(cmd.Context(), cfg, shown)
 	if err != nil {

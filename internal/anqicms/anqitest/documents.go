@@ -38,6 +38,7 @@ type Document struct {
 	Category    int64    `json:"category_id"`
 	Images      []string `json:"images"`
 	Origin      string   `json:"origin_url"`
+	Updated     int64    `json:"updated_time"`
 
 	Status  int        `json:"-"`
 	Content string     `json:"-"`
@@ -181,7 +182,8 @@ var tags = regexp.MustCompile(`<[^>]*>`)
 // save uses no transaction: each failure leaves what came before it.
 func (s *Site) save(form url.Values, p place) answer {
 	if p.reserve {
-		if s.byID(p.id) != nil {
+		// Nothing has been cut yet, and the database refuses what does not fit.
+		if title := form.Get("title"); s.byID(p.id) != nil || first190(title) != title || utf8.RuneCountInString(form.Get("description")) > 1000 {
 			return failure("导入文章失败")
 		}
 		s.store(p, form).Status = Draft
@@ -230,7 +232,7 @@ func (s *Site) store(p place, form url.Values) *Document {
 	doc.Origin = cmp.Or(first190(form.Get("origin_url")), doc.Origin)
 	doc.collatedOrigin = collate(doc.Origin)
 	doc.Keywords, doc.Description, doc.Form = form.Get("keywords"), form.Get("description"), form
-	doc.Model, doc.Category = p.category.Model, p.category.ID
+	doc.Model, doc.Category, doc.Updated = p.category.Model, p.category.ID, time.Now().Unix()
 	return doc
 }
 

@@ -68,7 +68,9 @@ func (s *Site) Documents() (docs []Document) {
 func (s *Site) Edit(id int64, change func(*Document)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	change(s.byID(id))
+	doc := s.byID(id)
+	doc.Updated = time.Now().Unix()
+	change(doc)
 }
 
 // An answer is the JSON of a reply.

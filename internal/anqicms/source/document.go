@@ -50,6 +50,9 @@ type Category struct {
 // Title returns the title in full.
 func (d *Document) Title() string { return d.Form.Get("title") }
 
+// HasText reports whether the content is more than markup, such as a picture.
+func (d *Document) HasText() bool { return plainText(d.Form.Get("content")) != "" }
+
 // Where names the row for a message.
 func (d *Document) Where() string {
 	if d.Line == 0 {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
 	"golang.org/x/text/width"
 )
 
@@ -24,7 +23,7 @@ var fields = map[string]setter{
 	"category": setCategories, "category_id": setCategories, "category_ids": setCategories, "category_title": setCategories,
 	"tag": setTags, "flag": setTags, "images": setImages,
 	"keywords": upTo(250), "seo_title": upTo(250), "template": upTo(250), "canonical_url": upTo(250), "fixed_link": upTo(190),
-	"description": setText, "url_token": setText, "logo": setText,
+	"description": cutTo(1000), "url_token": cutTo(190), "logo": setText,
 	"parent_id": setInteger, "module_id": setInteger, "price": setInteger, "stock": setInteger,
 	"read_level": setInteger, "sort": setInteger, "views": setInteger,
 }
@@ -35,6 +34,15 @@ func setText(b *builder, field string, v value) error {
 	}
 	b.Form.Set(field, v.text)
 	return nil
+}
+
+// cutTo is for what the site cuts too, but not when it reserves an id: its database then refuses the document.
+func cutTo(limit int) setter {
+	return func(b *builder, field string, v value) error {
+		err := setText(b, field, v)
+		b.Form.Set(field, Cut(b.Form.Get(field), limit))
+		return err
+	}
 }
 
 func upTo(limit int) setter {
@@ -164,75 +172,3 @@ func setTime(b *builder, field string, v value) error {
 	b.Form.Set(field, t)
 	return err
 }
-
-// items returns a list's items, or those of a text that is a JSON array, or else the text split at sep.
-func (v value) items(sep *regexp.Regexp) (items []string) {
-	list := v.list
-	if list == nil && strings.HasPrefix(v.text, "[") && gjson.Valid(v.text) {
-		list = jsonValue(gjson.Parse(v.text)).list
-	} else if list == nil {
-		list = sep.Split(v.text, -1)
-	}
-	for _, item := range list {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
-}
-
-var (
-	listSeparator = regexp.MustCompile(`[,，;；、|\n]`)
-	lineBreak     = regexp.MustCompile(`\n`)
-	// A separator counts only before the next address, since an address may contain one.
-	nextImage = regexp.MustCompile(`[\s,，;；|]+(https?://|/)`)
-)
-
-func setTags(b *builder, field string, v value) error {
-	tags := v.items(listSeparator)
-	for _, tag := range tags {
-		if strings.ContainsAny(tag, ",，") && len(tags) > 1 {
-			return fmt.Errorf("the site would split %.40q at its comma: remove the comma", tag)
-		}
-	}
-	b.Form.Set(field, strings.Join(tags, ","))
-	return nil
-}
-
-func setImages(b *builder, _ string, v value) error {
-	if !strings.HasPrefix(v.text, "[") {
-		v.text = nextImage.ReplaceAllString(v.text, "\n$1")
-	}
-	for _, image := range v.items(lineBreak) {
-		if !isImage(image) {
-			return fmt.Errorf("%.60q is neither a URL nor a path on the site: upload the image, and give its address", image)
-		}
-		b.Form.Add("images[]", image)
-	}
-	return nil
-}
-
-var imageAddress = regexp.MustCompile(`^(https?://|/|uploads/)`)
-
-func isImage(text string) bool { return imageAddress.MatchString(text) }
-
-func setCategories(b *builder, field string, v value) error {
-	sep := listSeparator
-	if field == "category_title" || field == "category" && strings.ContainsFunc(v.text, isPartOfName) {
-		sep = lineBreak // a name may contain a comma
-	}
-	for _, item := range v.items(sep) {
-		id, err := parseInteger(item)
-		switch {
-		case field == "category_title":
-			b.Categories = append(b.Categories, Category{Name: item})
-		case field == "category" || err != nil:
-			b.Categories = append(b.Categories, Category{id, item})
-		case id > 0:
-			b.Categories = append(b.Categories, Category{ID: id})
-		}
-	}
-	return nil
-}
-
-func isPartOfName(r rune) bool { return !strings.ContainsRune("0123456789 ,;|", r) }

@@ -1,0 +1,98 @@
+package anqicms
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/heed/heed/job"
+)
+
+// counterLife is how long the site counts automatic ids on from memory, blind to explicit ones.
+const counterLife = 2 * time.Minute
+
+// earlier is what the last run's results say, and the site cannot.
+type earlier struct {
+	// The documents that a refused write left incomplete. The existence check
+	// shows no content, so it takes them for whole.
+	incomplete       map[int64]int64 // their updated_time, by id
+	incompleteTitles map[string]bool // of their rows
+
+	explicitIDs   []int64
+	lastAutomatic int64
+}
+
+func readEarlier(results string) (earlier, error) {
+	e := earlier{incomplete: map[int64]int64{}, incompleteTitles: map[string]bool{}}
+	file, err := os.Open(results)
+	if errors.Is(err, fs.ErrNotExist) {
+		return e, nil
+	} else if err != nil {
+		return e, err
+	}
+	defer file.Close()
+	for lines := bufio.NewReader(file); ; {
+		line, err := lines.ReadBytes('\n')
+		if e.add(line); errors.Is(err, io.EOF) {
+			return e, nil
+		} else if err != nil {
+			return e, err
+		}
+	}
+}
+
+func (e *earlier) add(text []byte) {
+	var line struct {
+		ID    any
+		State job.State
+		result
+	}
+	if json.Unmarshal(text, &line) != nil || line.Document == nil {
+		return // the results are the user's to edit
+	}
+	switch _, explicit := line.ID.(float64); {
+	case line.Incomplete != nil:
+		e.incomplete[line.Document.ID], e.incompleteTitles[line.Title] = *line.Incomplete, true
+	case line.State != job.Done:
+	case explicit:
+		e.explicitIDs = append(e.explicitIDs, line.Document.ID)
+	default:
+		e.lastAutomatic = max(e.lastAutomatic, line.Document.ID)
+	}
+}
+
+// leftIncomplete reports a document that a refused write left, and that nobody has changed since.
+func (e *earlier) leftIncomplete(found *stored) bool {
+	updated, ok := e.incomplete[found.ID]
+	return ok && updated == found.Updated
+}
+
+// guardIDs returns the outcome for documents with no id, if importing so many
+// now could hand out an id that the last run gave explicitly, and so overwrite that document.
+func (e *earlier) guardIDs(ctx context.Context, site *Site, pending int) *job.Outcome {
+	i := slices.IndexFunc(e.explicitIDs, func(id int64) bool { return id > e.lastAutomatic && id-e.lastAutomatic <= int64(pending) })
+	if i < 0 || e.lastAutomatic == 0 {
+		return nil
+	}
+	last, o := site.check(ctx, url.Values{"id": {strconv.FormatInt(e.lastAutomatic, 10)}})
+	if o.State == job.Pending {
+		return &o
+	} else if last == nil {
+		return nil
+	}
+	until := time.Unix(last.Updated+1, 0).Add(counterLife)
+	if !until.After(time.Now()) {
+		return nil
+	}
+	return &job.Outcome{State: job.Pending, Reason: job.Deferred, RetryAt: until, Err: fmt.Errorf(
+		"the site has yet to notice that id %d is taken, and would overwrite that document with a new one", e.explicitIDs[i])}
+}
