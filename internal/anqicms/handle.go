@@ -84,6 +84,8 @@ func alreadyThere(o job.Outcome, d document, found *stored) job.Outcome {
 		o.State, o.Err = job.Failed, fmt.Errorf("id %d belongs to another document, %.80q: to let the site choose ids, add --map id=", found.ID, found.Title)
 	case d.Repeat:
 		res.Note = "an earlier row has this title, or one that the site takes for the same"
+	case found.sentBy(d):
+		res.Note = "an earlier import put it there: any change to the row since then needs --overwrite --again"
 	case found.hasTitleOf(d):
 	case found.Origin == d.origin():
 		res.Note = "a document with another title has this origin_url"

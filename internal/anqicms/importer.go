@@ -101,6 +101,8 @@ func (im *Importer) Prepare(ctx context.Context, results string, pending int) (e
 		return nil
 	case o.Status == http.StatusNotFound:
 		return errors.New("there is no import API at this address (404): --url takes the site's home page")
+	case o.Status == http.StatusForbidden, o.Status == http.StatusOK && o.State != job.Done:
+		return fmt.Errorf("cannot list the site's categories: %w: check --url, and that the site is open and no firewall stands before it", o.Err)
 	case o.State != job.Done:
 		return fmt.Errorf("cannot list the site's categories: %w", o.Err)
 	}

@@ -160,7 +160,7 @@ func (s *Site) read(resp *http.Response, o job.Outcome) (reply, job.Outcome) {
 	case err != nil:
 		return r, unanswered(o, resp, fmt.Errorf("the reply was cut short: %w", err))
 	case json.Unmarshal(body, &r) != nil || r.Code == nil:
-		return reply{}, unanswered(o, resp, errors.New("the reply was not the import API's: is the site closed, or behind a firewall?"))
+		return reply{}, unanswered(o, resp, errors.New("the reply was not the import API's"))
 	case slices.Contains(badTokenMessages, r.Msg):
 		o.State, o.Reason, o.Err = job.Pending, job.BadCredential, ErrBadToken
 	}

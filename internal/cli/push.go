@@ -228,6 +228,9 @@ func (a *app) concludePush(cmd *cobra.Command, flags *pushFlags, result push.Res
 	if result.Missed > 0 {
 		s.ExitCode, s.Notes = exitFailed, []string{display.Count(result.Missed, "source") + " could not be read in full"}
 	}
+	if result.Failed > result.Strays {
+		s.Notes = append(s.Notes, "rejected URLs are not sent again: if the fault was in the settings, correct it and run once with --resubmit and those URLs")
+	}
 	if _, review := errors.AsType[*heed.ReviewError](s.Cause); s.Reason == job.Review && !review || s.Reason == job.BadCredential {
 		s.Advice, s.Next = "nothing is lost: once that is put right, run", a.commandLine(cmd, "resubmit")
 	} else if s.Reason == job.Deferred {

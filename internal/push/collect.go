@@ -132,7 +132,7 @@ func (c *collector) report(r *Result) (err error) {
 		}
 	}
 	r.Missed = len(c.missed)
-	r.Failed, err = c.intake.reportStrays(func(message string) { c.Warn("not sent: " + message) })
+	r.Strays, err = c.intake.reportStrays(func(message string) { c.Warn("not sent: " + message) })
 	if err == nil && r.Missed > 0 && c.pages+r.Pending == 0 && !slices.ContainsFunc(c.missed, source.IsOutage) {
 		return &job.InputError{Err: errors.New("no URL could be read and none is queued, so nothing was sent")}
 	}

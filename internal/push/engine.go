@@ -116,8 +116,6 @@ const basisQuota = "daily quota"
 
 // amend tells the transport what the answer means for the next request.
 func (e Engine) amend(v *verdict.Verdict, a answer, resp *http.Response) {
-	// A run makes a handful of requests. A pace learned from their number would
-	// hold tomorrow's second batch back for hours.
 	switch a.meaning {
 	case spent, throttled:
 		v.Kind, v.MinBackoff = verdict.Limited, a.pause

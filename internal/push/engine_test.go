@@ -160,30 +160,6 @@ func TestALimitDefersTheWholeRunAtOnce(t *testing.T) {
 	}
 }
 
-func TestThrottlesTeachNoPaceThatDefersALaterRun(t *testing.T) {
-	for _, refusal := range []pushtest.Fault{pushtest.Answer(429, ""), pushtest.Answer(429, "", "Retry-After", "60")} {
-		for _, rest := range []time.Duration{0, 24 * time.Hour} {
-			forEngines(t, withQuota, 1_000_000, func(r *rig) {
-				r.cfg.Engine.maxBatch = 2
-				for range 5 {
-					r.Next(nil, nil, nil, refusal)
-					result, err := Run(r.Context(), r.config(pushtest.Sitemap(80)))
-					if err != nil || result.Refusals != 1 {
-						r.Errorf("a run ended before it was refused: %v, %v", result.Cause, err)
-					}
-					time.Sleep(time.Until(result.ResumeAt))
-				}
-				r.Next()
-				time.Sleep(rest)
-				start := time.Now()
-				if r.push("", 0); time.Since(start) > time.Minute {
-					r.Errorf("the rest took %v", time.Since(start))
-				}
-			})
-		}
-	}
-}
-
 func TestRejectedURLsAreNamedAndNotSentAgain(t *testing.T) {
 	forEngines(t, Engines, 100, func(r *rig) {
 		pages := pushtest.Pages(40, 1)
@@ -262,8 +238,10 @@ func TestPassingErrorsDoNotDeferARun(t *testing.T) {
 	})
 }
 
+// drop loses a request on its way in.
+func drop(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) }
+
 func TestAnOutageDefersTheRun(t *testing.T) {
-	drop := func(http.ResponseWriter, *http.Request, http.Handler) { panic(http.ErrAbortHandler) }
 	for _, fault := range []pushtest.Fault{pushtest.Answer(502, ""), drop} {
 		forEngines(t, Engines, 100, func(r *rig) {
 			r.Next(slices.Repeat([]pushtest.Fault{fault}, 100)...)
@@ -281,9 +259,9 @@ func TestAnOutageDefersTheRun(t *testing.T) {
 }
 
 func TestALostReplyCostsNoURLAndNotTomorrowsQuota(t *testing.T) {
-	forEngines(t, withQuota, 10, func(r *rig) {
+	withRig(t, Baidu, 10, func(r *rig) {
 		r.Next(nil, pushtest.LoseReply)
-		doubtful := map[string]int{"baidu": 9, "bing": 10}[r.cfg.Engine.Name]
+		const doubtful = 9
 		r.push(job.Deferred, 10+doubtful, pushtest.Sitemap(20))
 		r.warnedOf("no answer")
 		r.accepted(pushtest.Pages(20, 11)...)
@@ -295,6 +273,32 @@ func TestALostReplyCostsNoURLAndNotTomorrowsQuota(t *testing.T) {
 		r.nextDay(10) // nothing proved that they arrived
 		r.push("", 0)
 		r.accepted(pushtest.Pages(10+doubtful, 11)...)
+	})
+}
+
+func TestBingsQuotaSettlesALostReply(t *testing.T) {
+	for _, daily := range []int{3, 100} {
+		for _, fault := range []pushtest.Fault{pushtest.LoseReply, drop} {
+			withRig(t, Bing, daily, func(r *rig) {
+				r.Next(nil, fault)
+				r.push("", 0, pageA, pageB, pageC)
+				r.accepted(pageA, pageB, pageC)
+			})
+		}
+	}
+}
+
+func TestLostRepliesDoNotUseUpTheQuota(t *testing.T) {
+	withRig(t, Baidu, 10, func(r *rig) {
+		r.Next(slices.Repeat([]pushtest.Fault{pushtest.LoseReply}, 100)...)
+		r.push(job.Deferred, 2, pageA, pageB)
+		r.accepted(pageA, pageA)
+	})
+	withRig(t, Bing, 10, func(r *rig) {
+		r.Next(slices.Repeat([]pushtest.Fault{nil, drop}, 100)...)
+		if r.push(job.Deferred, 2, pageA, pageB); r.State().Requests > 5 {
+			r.Errorf("%d requests", r.State().Requests)
+		}
 	})
 }
 

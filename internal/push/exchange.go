@@ -25,6 +25,11 @@ const (
 	replyTimeout = time.Minute
 )
 
+// maxLosses is how many batches a run sends again for want of a reply. Each repeat may cost quota.
+const maxLosses = 1
+
+var errUnanswered = errors.New("the connection failed before its answer")
+
 // A reply is how one exchange ended.
 type reply struct {
 	answer
@@ -54,15 +59,44 @@ func (s *sender) submit(ctx context.Context, batch []page) (reply, error) {
 	if s.Engine.quotaZone == nil {
 		return s.exchange(ctx, x, label, nil)
 	}
-	if _, ok := s.protocol.(quotaTeller); ok {
+	teller, tells := s.protocol.(quotaTeller)
+	if tells {
 		x.read = countingDown(x.read, max(s.left-len(batch), 0))
 	}
 	now := time.Now()
-	r, err := s.exchange(ctx, x, label, func() error { return s.queue.sending(batch, now, s.Engine.quotaDay(now)) })
-	if r.meaning != taken && !r.doubtful {
+	r, err := s.exchange(ctx, x, label, func(afterLoss bool) error {
+		if afterLoss {
+			if s.losses++; tells || s.losses > maxLosses {
+				return errUnanswered
+			}
+		}
+		return s.queue.sending(batch, now, s.Engine.quotaDay(now))
+	})
+	switch {
+	case tells && errors.Is(err, errUnanswered):
+		return s.settleByQuota(ctx, teller, len(batch), err)
+	case r.meaning != taken && !r.doubtful:
 		err = cmp.Or(s.queue.notTaken(batch, now), err)
 	}
 	return r, err
+}
+
+// settleByQuota stands in for a lost reply: the batch was taken if the quota has fallen by just its size.
+func (s *sender) settleByQuota(ctx context.Context, teller quotaTeller, size int, lost error) (reply, error) {
+	before := s.left
+	r, err := s.exchange(ctx, teller.askQuota(), "quota check", nil)
+	switch {
+	case err != nil:
+		return r, err
+	case r.meaning != taken:
+		return r, s.refused(r)
+	case r.left == before-size:
+		s.losses--
+		return r, nil
+	case s.losses > maxLosses:
+		return r, lost
+	}
+	return r, cmp.Or(s.learnQuota(r.answer), errResize)
 }
 
 // countingDown fills in what is left of the quota for an engine that says so only when asked.
@@ -77,23 +111,29 @@ func countingDown(read func(int, []byte) answer, left int) func(int, []byte) ans
 }
 
 // exchange makes one call through the transport. An error means that there is no reply to read.
-func (s *sender) exchange(ctx context.Context, x exchange, label string, beforeSend func() error) (r reply, err error) {
+// beforeSend, unless nil, is told whether the attempt before left and had no reply.
+func (s *sender) exchange(ctx context.Context, x exchange, label string, beforeSend func(afterLoss bool) error) (r reply, err error) {
 	var report heed.Report
+	var unanswered int // the attempt that has left and has had no reply, or zero
 	ctx, cancel := context.WithCancel(heed.WithCall(ctx, heed.Call{
 		Job: s.name(), Batch: label, Scope: s.scope(), Stop: s.stop,
-		Repeatable: true, // a repeat costs some quota, and does no harm
+		Repeatable: true, // a repeat costs some quota, and does no other harm
 		Fresh:      true,
 		Hook: func(resp *http.Response, body []byte, v *verdict.Verdict) {
+			unanswered = 0
 			s.Engine.amend(v, x.read(resp.StatusCode, body), resp)
 		},
-		BeforeSend: func(heed.Attempt) error {
+		BeforeSend: func(attempt heed.Attempt) error {
 			if err := s.lock.Check(); err != nil || beforeSend == nil {
 				return err
 			}
-			return beforeSend()
+			afterLoss := unanswered != 0 && unanswered < attempt.Number
+			unanswered = attempt.Number
+			return beforeSend(afterLoss)
 		},
-		OnEvent: s.meter.Observe,
-		Report:  &report,
+		Unapplied: func() { unanswered = 0 },
+		OnEvent:   s.meter.Observe,
+		Report:    &report,
 	}))
 	defer cancel()
 	if r.request, err = x.request(ctx); err != nil {
@@ -151,51 +191,4 @@ func (s *sender) held(req *http.Request) error {
 func (s *sender) redact(message string) string {
 	message = strings.NewReplacer(s.Token, "*", url.QueryEscape(s.Token), "*").Replace(message)
 	return fmt.Sprintf("%.200s", message)
-}
-
-// A halt ends the run and leaves the rest of the queue for the next.
-type halt struct{ job.Outcome }
-
-func (h *halt) Error() string { return h.Err.Error() }
-
-func halted(reason job.Reason, retryAt time.Time, err error) error {
-	return &halt{job.Outcome{State: job.Pending, Reason: reason, RetryAt: retryAt, Err: err}}
-}
-
-// outcomeOf says what an error means for the run. None is the URLs' fault.
-func outcomeOf(err error) job.Outcome {
-	if h, ok := errors.AsType[*halt](err); ok {
-		return h.Outcome
-	}
-	o := job.Judge(nil, err, heed.Report{})
-	if o.State != job.Pending {
-		o.State, o.Reason = job.Pending, job.Review
-	}
-	return o
-}
-
-func (s *sender) noReply(o job.Outcome) error {
-	if _, waiting := errors.AsType[*heed.DeferredError](o.Err); waiting || o.State == job.Pending && o.Reason != job.Deferred {
-		return &halt{o}
-	}
-	return halted(job.Deferred, cmp.Or(o.RetryAt, time.Now().Add(throttlePause)), fmt.Errorf("no reply from %s: %w", s.Engine.Title, secret.Error(o.Err)))
-}
-
-// refused returns the halt for a reply that took nothing.
-func (s *sender) refused(r reply) error {
-	o, err := r.outcome, fmt.Errorf("%s answered %s", s.Engine.Title, r.describe())
-	switch {
-	case r.meaning == denied:
-		return halted(job.BadCredential, time.Time{}, fmt.Errorf("%w: %s", err, r.advice))
-	case r.meaning == spent, r.meaning == throttled, r.meaning == faulty, o.Reason == job.Deferred, o.Status >= 500:
-		until := cmp.Or(o.RetryAt, time.Now().Add(throttlePause))
-		if deferred, ok := errors.AsType[*heed.DeferredError](s.held(r.request)); ok {
-			until = deferred.Until
-		}
-		return halted(job.Deferred, until, err)
-	case o.State == job.Pending:
-		return halted(o.Reason, time.Time{}, fmt.Errorf("%w: check %s", err, s.Engine.Variable))
-	default:
-		return halted(job.Review, time.Time{}, fmt.Errorf("%w, and took nothing: %s", err, cmp.Or(r.advice, "check --endpoint, --site and any proxy in between")))
-	}
 }

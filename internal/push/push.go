@@ -67,6 +67,7 @@ type Result struct {
 	job.Summary
 	Added  int // queued by this run, as new or changed
 	Missed int // sources that were not read in full
+	Strays int // of the failed, the entries that were not URLs of the site
 }
 
 func (c *Config) name() string { return "push " + c.Engine.Name + " " + c.Site.Name() }
@@ -181,6 +182,6 @@ func (c *Config) takeIn(ctx context.Context, q *queue, finish func(*intake) erro
 	if err := sources.report(&r); err != nil {
 		return r, err
 	}
-	r.Total, r.EndedAt = r.Pending+r.Failed, time.Now()
+	r.Total, r.Failed, r.EndedAt = r.Pending+r.Strays, r.Strays, time.Now()
 	return r, finish(in)
 }

@@ -24,10 +24,11 @@ type sender struct {
 	ceiling int  // the largest batch that may still be accepted
 	working bool // the engine has accepted a batch in this run
 	batches int
+	losses  int // replies that never came, to batches not known to have arrived
 }
 
-// errResize abandons a batch that was too large. Its pages are still at the head of the queue.
-var errResize = errors.New("the batch is too large")
+// errResize abandons a batch that has to be sized anew. Its pages are still at the head of the queue.
+var errResize = errors.New("the batch may not fit")
 
 // run sends until the queue is empty or something stops it. before is how the reading of the sources ended.
 func (s *sender) run(ctx context.Context, before job.Summary) (summary job.Summary) {

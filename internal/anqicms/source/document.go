@@ -99,7 +99,7 @@ func build(r record, names *names, opts *Options) (*Document, error) {
 			faults = append(faults, fmt.Sprintf("%s: %v", field, err))
 		}
 	}
-	if opts.Draft {
+	if opts.Draft || r.draft {
 		b.Form.Set("draft", "true")
 	}
 	b.Fault = strings.Join(append(faults, missing(values, b.Form)...), "; ")

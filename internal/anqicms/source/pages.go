@@ -48,6 +48,8 @@ func readPages(root, encoding string, each func(record) error) error {
 		if r.label = filepath.ToSlash(name); name == "." {
 			r.label = entry.Name()
 		}
+		// Jekyll and Hexo mark a draft by its folder alone.
+		r.draft = slices.Contains(strings.Split(filepath.ToSlash(filepath.Dir(path)), "/"), "_drafts")
 		return each(r)
 	})
 	if err == nil && !found {

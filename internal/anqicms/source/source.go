@@ -42,6 +42,7 @@ type record struct {
 	line    int    // zero for a whole file
 	label   string // its name in the results, unless it has an id
 	format  Format // what the file's extension says
+	draft   bool   // by its folder
 	columns []column
 }
 

@@ -187,6 +187,13 @@ func TestFaultsOfTheWholeSource(t *testing.T) {
 	}
 }
 
+func TestAPageInADraftsFolderIsNotPublished(t *testing.T) {
+	docs, err := readAll(folder(t, map[string]string{"_drafts/2030/a.md": "# A\nx", "_posts/b.md": "# B\nx"}), "", Options{})
+	if err != nil || len(docs) != 2 || !docs[0].Form.Has("draft") || docs[1].Form.Has("draft") {
+		t.Errorf("%+v, %v", docs, err)
+	}
+}
+
 func TestFolder(t *testing.T) {
 	dir := folder(t, map[string]string{
 		"b/статья.html": "<title>A &amp; B | Site</title><body><h1>A &amp; <i>B</i></h1><p>x</p>",
