@@ -38,7 +38,7 @@ func (c *call) blame(resp *http.Response, _ []byte, v *verdict.Verdict) {
 	defer c.mu.Unlock()
 	// A gateway's 502, 503 or 504 says that the application was not reached.
 	leftover := resp.StatusCode == http.StatusInternalServerError && c.queue.scope.blameRows.Load()
-	relapse := c.erredBefore && c.queue.scope.wasDown.Load()
+	relapse := c.flags&erred != 0 && c.queue.scope.wasDown.Load()
 	if !c.writing && (leftover || relapse) { // no 5xx shows that a write was not applied
 		v.Kind = verdict.Rejected
 	}

@@ -32,8 +32,8 @@ type call struct {
 	size  int64
 	stop  chan struct{}
 
-	erredBefore bool
-	witnesses   []uint32
+	flags     flags // the row's
+	witnesses []uint32
 
 	// These are the dispatcher's.
 	admitted, recalled bool
@@ -64,7 +64,7 @@ func newCall(d *dispatcher, q *queue, n uint32) *call {
 	c := &call{
 		d: d, queue: q, row: n, size: d.in.size(n), stop: make(chan struct{}), finishedBefore: q.finished,
 		entry:   entry{seq: row.seq, key: row.key, content: row.content, state: Pending, page: 1},
-		content: row.content, trail: d.trails[n], erredBefore: row.is(erred), witnesses: d.witnesses,
+		content: row.content, trail: d.trails[n], flags: row.flags, witnesses: d.witnesses,
 	}
 	if e := d.open[n]; e != nil {
 		c.entry, c.earlier = *e, e.attempts
@@ -81,7 +81,7 @@ func (c *call) do(ctx context.Context) {
 	}
 	e, cfg := c.entry, c.d.cfg
 	c.name = pageName(h.name(), e.page)
-	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, call: c}
+	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, call: c}
 	if e.page > 1 {
 		task.Data = e.data
 		if c.trail[digest64(e.data)] {

@@ -65,6 +65,10 @@ type Task struct {
 	// the handler finds it [Done] or [Exists], or calls [Task.Unapplied].
 	UncertainSince time.Time
 
+	// Overtaken says that the item is being retried after a later one with the
+	// same [Item.Order] has been done. Sending it may undo that one.
+	Overtaken bool
+
 	// Report describes the latest request made with the handler's context.
 	Report heed.Report
 

@@ -50,15 +50,31 @@ func (d *dispatcher) withinLimit() bool {
 // collide merely take turns.
 func orderMark(digest uint64, n uint32) uint64 { return digest<<rowBits | uint64(n) }
 
+func rowOf(mark uint64) uint32 { return uint32(mark & rowMask) }
+
+// findOvertaken flags the rows of earlier runs that stand before one that is done, with the same Order.
+func (d *dispatcher) findOvertaken(sorted []uint64) {
+	var done uint64 // the mark of the nearest such row
+	found := false
+	for _, mark := range slices.Backward(sorted) {
+		switch row := d.in.at(rowOf(mark)); {
+		case row.state().succeeded():
+			done, found = mark, true
+		case found && done>>rowBits == mark>>rowBits && row.is(unchanged):
+			row.flags |= overtaken
+		}
+	}
+}
+
 // chain makes each row wait for the one before it with the same Order.
 func (d *dispatcher) chain() {
-	rowOf := func(mark uint64) uint32 { return uint32(mark & rowMask) }
+	slices.Sort(d.in.ordered)
+	d.findOvertaken(d.in.ordered)
 	marks := slices.DeleteFunc(d.in.ordered, func(mark uint64) bool {
 		row := d.in.at(rowOf(mark))
 		return !row.is(selected) && row.state() != Uncertain
 	})
 	d.in.ordered = nil
-	slices.Sort(marks)
 	for i := 1; i < len(marks); i++ {
 		if marks[i]>>rowBits != marks[i-1]>>rowBits {
 			continue

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heed/heed/internal/jsontext"
 	"github.com/heed/heed/internal/secret"
 )
 
@@ -23,7 +24,7 @@ func resultFields(o Outcome) []byte {
 	}
 	b = strconv.AppendInt(append(b, `,"attempts":`...), int64(o.Attempts), 10)
 	if o.Err != nil {
-		b = appendString(append(b, `,"error":`...), secret.Text(o.Err.Error()))
+		b = jsontext.AppendString(append(b, `,"error":`...), secret.Text(o.Err.Error()))
 	}
 	fields := bytes.TrimSpace(o.Fields)
 	if bytes.ContainsRune(fields, '\n') {
@@ -33,15 +34,6 @@ func resultFields(o Outcome) []byte {
 		return append(append(b, ','), fields[1:]...)
 	}
 	return append(b, '}')
-}
-
-func appendString(b []byte, s string) []byte {
-	plain := !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' })
-	if plain {
-		return append(append(append(b, '"'), s...), '"')
-	}
-	quoted, _ := json.Marshal(s) // a string always marshals
-	return append(b, quoted...)
 }
 
 func pageName(name string, page int) string {
@@ -57,7 +49,7 @@ func appendLineStart(b []byte, name string, numeric bool, state State) []byte {
 	if numeric && json.Valid([]byte(name)) && strings.Trim(name, "0123456789+-.eE") == "" {
 		b = append(b, name...)
 	} else {
-		b = appendString(b, name)
+		b = jsontext.AppendString(b, name)
 	}
 	return append(append(append(b, `,"state":"`...), state...), '"')
 }

@@ -75,6 +75,9 @@ func (r *run) match() (pages Counts, err error) {
 		}
 		changed := e.content != row.content
 		row.seq = e.seq
+		if !changed {
+			row.flags |= unchanged
+		}
 		if e.state == Failed && e.status >= http.StatusInternalServerError {
 			row.flags |= erred
 		}

@@ -27,16 +27,18 @@ type row struct {
 	flags   flags
 }
 
-type flags uint8
+type flags uint16
 
 const (
-	foreign  flags = 1 << iota // belongs to another shard
-	write                      // Item.Write
-	last                       // Item.Last
-	selected                   // this run is to do it
-	blocked                    // waits for an earlier item with the same Order
-	known                      // an earlier run recorded it among the known writes
-	erred                      // it failed on a server error in an earlier run, and is being retried
+	foreign   flags = 1 << iota // belongs to another shard
+	write                       // Item.Write
+	last                        // Item.Last
+	selected                    // this run is to do it
+	overtaken                   // see Task.Overtaken
+	blocked                     // waits for an earlier item with the same Order
+	known                       // an earlier run recorded it among the known writes
+	erred                       // it failed on a server error in an earlier run, and is being retried
+	unchanged                   // the ledger has it as it now is
 )
 
 var states = []State{Pending, Done, Exists, Failed, Uncertain}

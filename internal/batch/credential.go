@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"net/http"
 	"regexp"
 	"strings"
 
@@ -8,7 +9,9 @@ import (
 )
 
 func isCredentialHeader(name, value string) bool {
-	return secret.IsHeader(name) || strings.HasPrefix(value, "Bearer ")
+	scheme, token, _ := strings.Cut(value, " ")
+	labelled := (scheme == "Basic" || scheme == "Token") && randomLooking.MatchString(strings.TrimRight(token, "="))
+	return secret.IsHeader(name) || strings.EqualFold(scheme, "Bearer") && token != "" || labelled
 }
 
 var randomLooking = regexp.MustCompile(`^[\w-]{16,}$`)
@@ -27,4 +30,14 @@ func isCredentialField(name string) bool {
 		return true
 	}
 	return false
+}
+
+// credentialIn returns the name of a header that carries a credential, or "".
+func credentialIn(header http.Header) string {
+	for name, values := range header {
+		if isCredentialHeader(name, values[0]) {
+			return name
+		}
+	}
+	return ""
 }

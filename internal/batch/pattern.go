@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/heed/heed/internal/jsontext"
 )
 
 // A pattern is text with holes, each filled from a cell and escaped for the place where it stands.
@@ -196,7 +198,7 @@ func jsonPattern(text string) (pattern, error) {
 }
 
 func escapeJSONCell(cell string) (string, error) {
-	quoted := appendString(nil, cell)
+	quoted := jsontext.AppendString(nil, cell)
 	return string(quoted[1 : len(quoted)-1]), nil
 }
 

@@ -39,6 +39,27 @@ func (b *Batch) Preview(f *input.File, n int) (text string, total int, err error
 	return strings.Join(shown, "\n"), total, cmp.Or(err, repeated)
 }
 
+// each checks the rows one by one, and visits each with the request that it makes.
+func (b *Batch) each(f *input.File, visit func(input.Line, *row, *http.Request) bool) error {
+	lines, err := b.lines(f)
+	if err != nil {
+		return err
+	}
+	for line, err := range lines {
+		if err != nil {
+			return err
+		}
+		r, req, err := b.checkLine(f, line)
+		if err != nil {
+			return err
+		}
+		if !visit(line, &r, req) {
+			break
+		}
+	}
+	return nil
+}
+
 func describe(line int, r *row, req *http.Request) string {
 	var s scrubber
 	s.addRequest(req)

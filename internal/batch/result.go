@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/heed/heed/internal/jsontext"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/job"
 )
@@ -29,7 +29,7 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 	}
 	fields := append(make([]byte, 0, 256+len(body.text)), '{')
 	if reads(x.row.method) && (x.row.name() == "" || x.task.Page > 1) {
-		fields = append(appendString(append(fields, `"url":`...), x.storable(x.row.url)), ',')
+		fields = append(jsontext.AppendString(append(fields, `"url":`...), x.storable(x.row.url)), ',')
 	}
 	fields = x.appendHeaders(append(fields, `"headers":`...), resp.Header, echoes)
 	if err == nil {
@@ -80,7 +80,7 @@ func (x *exchange) appendHeaders(dst []byte, header http.Header, echoes *scrubbe
 		if x.opts.Verbatim || !secret.IsHeader(name) {
 			value = echoes.text(strings.Join(header[name], ", "))
 		}
-		dst = appendString(append(appendString(dst, name), ':'), value)
+		dst = jsontext.AppendString(append(jsontext.AppendString(dst, name), ':'), value)
 	}
 	return append(dst, '}')
 }
@@ -89,7 +89,7 @@ func (x *exchange) appendHeaders(dst []byte, header http.Header, echoes *scrubbe
 // a string, and anything else as the path of its file.
 func (b body) appendTo(dst []byte) []byte {
 	if b.file != "" {
-		dst = appendString(append(dst, `,"body_file":`...), b.file)
+		dst = jsontext.AppendString(append(dst, `,"body_file":`...), b.file)
 		return strconv.AppendInt(append(dst, `,"body_bytes":`...), b.size, 10)
 	}
 	dst = append(dst, `,"body":`...)
@@ -98,17 +98,5 @@ func (b body) appendTo(dst []byte) []byte {
 			return compact.Bytes()
 		}
 	}
-	return appendString(dst, string(b.text))
-}
-
-// appendString appends text as a JSON string.
-func appendString(dst []byte, text string) []byte {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r >= utf8.RuneSelf || r == '"' || r == '\\' }) {
-		return append(append(append(dst, '"'), text...), '"')
-	}
-	buffer := bytes.NewBuffer(dst)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+	return jsontext.AppendString(dst, string(b.text))
 }

@@ -19,6 +19,8 @@ const (
 	maxReads = 3
 )
 
+var errOvertaken = errors.New("not sent again, since it could undo a later row that has changed the same URL: move it below that row to send it")
+
 // Handle does one item. It is a [job.Handler].
 func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
 	r, err := b.rowOf(task)
@@ -29,6 +31,11 @@ func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
 		if outcome, resend := b.check(ctx, task, &r); !resend {
 			return outcome
 		}
+	}
+	if task.Overtaken {
+		outcome := job.Outcome{State: job.Failed, Err: errOvertaken}
+		b.tally.add(b.newExchange(task, &r), outcome)
+		return outcome
 	}
 	for tries, attempts := 1, 0; ; tries++ {
 		x := b.newExchange(task, &r)

@@ -83,6 +83,9 @@ func (b *Batch) requestTable(f *input.File) (iter.Seq2[input.Line, error], error
 		return nil, f.Errorf(table.Line, "%w", errNoTemplate)
 	}
 	return convert(table.Rows(), func(cells input.Row) (input.Line, error) {
+		if name := strayMethod(table, cells); name != "" {
+			return input.Line{}, f.Errorf(cells.Line, `column %.40q seems to hold the method, but would be ignored: name it "method"`, name)
+		}
 		fields := map[string]any{}
 		for _, name := range rowFields {
 			column, ok := table.Column(name)
@@ -105,6 +108,20 @@ func (b *Batch) requestTable(f *input.File) (iter.Seq2[input.Line, error], error
 		text, err := json.Marshal(fields)
 		return input.Line{Number: cells.Line, Text: text}, err
 	}), nil
+}
+
+// strayMethod returns the column that names a write in a table with no "method"
+// column, or "". To ignore it would turn the write into a read.
+func strayMethod(table *input.Table, cells input.Row) string {
+	if _, ok := table.Column("method"); ok {
+		return ""
+	}
+	for column, name := range table.Columns {
+		if cell, _ := cells.Cell(column); slices.Contains([]string{"POST", "PUT", "PATCH", "DELETE"}, cell) { // a bad cell is no method
+			return name
+		}
+	}
+	return ""
 }
 
 var errNoTemplate = errors.New(`a table needs a "url" column, or a template given with --url: see 'heed run --help'`)

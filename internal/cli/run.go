@@ -84,6 +84,9 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 	if err != nil {
 		return nil, usageError(err)
 	}
+	if strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://") {
+		return nil, usagef("FILE is a URL: put the URLs in a file, one a line, or send a single request with 'heed fetch'")
+	}
 	stdin := a.stdin
 	if path == "-" {
 		stdin = a.stoppableStdin(cmd.Context())

@@ -11,16 +11,18 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"os"
+	"os/signal"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/heed/heed/internal/testenv"
 )
 
-func (p *jobProcess) signal(signal os.Signal) {
+func (p *jobProcess) signal(s os.Signal) {
 	p.Helper()
-	if err := p.Process.Signal(signal); err != nil {
+	if err := p.Process.Signal(s); err != nil {
 		p.Fatal(err)
 	}
 }
@@ -77,6 +79,34 @@ func TestRunCtrlCLetsRequestsInFlightFinish(t *testing.T) {
 	}
 	d.run().exits(0)
 	d.wantSent(api, map[string]int{"POST /a": 1, "POST /b": 1, "POST /c": 1})
+}
+
+func TestRunHangUpsLeaveNoWriteUncertain(t *testing.T) {
+	d := newJobDir(t)
+	release := make(chan struct{})
+	api, p := d.serveHeld(release)
+	p.signal(syscall.SIGHUP)
+	if !signal.Ignored(syscall.SIGHUP) { // under nohup, heed ignores it too
+		p.untilSays("stopping")
+	}
+	p.signal(syscall.SIGHUP)
+	close(release)
+	_ = p.Wait() // whether c was already on its way is a race, and so is the status
+	d.run().exits(0)
+	d.wantSent(api, map[string]int{"POST /a": 1, "POST /b": 1, "POST /c": 1})
+}
+
+func TestRunOutlivesTheReaderOfItsMessages(t *testing.T) {
+	d := newJobDir(t)
+	api := d.serve(func(w http.ResponseWriter, _ *http.Request, nth int) {
+		if nth == 1 {
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	})
+	d.write("in.jsonl", api.rows("POST a")...)
+	d.startProgram(testenv.Program(t, "sh"), "-c", "heed run in.jsonl -o out.jsonl 2>&1 | true").exits(0)
+	d.wantStates("a=done")
 }
 
 func TestRunSecondCtrlCCutsThemOff(t *testing.T) {

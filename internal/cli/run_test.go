@@ -196,6 +196,33 @@ func TestRunTakesAnOpenAIBatchFileAsItIs(t *testing.T) {
 	d.wantSent(api, map[string]int{"POST /v1/chat/completions": 1})
 }
 
+func TestRunRetryDoesNotUndoALaterRow(t *testing.T) {
+	d := newJobDir(t)
+	api := d.serve(func(w http.ResponseWriter, _ *http.Request, nth int) {
+		if nth == 1 {
+			w.WriteHeader(http.StatusConflict)
+		}
+	})
+	row := `{"id":%q,"method":"PUT","url":"` + api.URL + `/%s","body":%[1]q}`
+	old, later, other := fmt.Sprintf(row, "old", "x"), fmt.Sprintf(row, "later", "x"), fmt.Sprintf(row, "other", "y")
+	d.write("in.jsonl", old, other, later)
+	d.run().exits(1)
+	d.run("--retry-failed").exits(1, "line 1", "could undo a later row")
+	d.wantSent(api, map[string]int{"PUT /x": 2, "PUT /y": 2})
+	d.write("in.jsonl", other, later, old)
+	d.run("--retry-failed").exits(0)
+	d.wantSent(api, map[string]int{"PUT /x": 3})
+}
+
+func TestRunRefusesAMethodUnderAnotherHeading(t *testing.T) {
+	d := newJobDir(t)
+	api := d.serve(answerOK)
+	d.write("in.csv", "url,verb", api.URL+"/a,GET", api.URL+"/b,DELETE")
+	d.start("run", "in.csv").exits(2, "line 3", `"verb"`)
+	d.start("run", api.URL).exits(2, "heed fetch")
+	d.wantSent(api, map[string]int{"GET /a": 0})
+}
+
 func TestRunFromASpreadsheetAndBack(t *testing.T) {
 	d := newJobDir(t)
 	api := d.serve(func(w http.ResponseWriter, r *http.Request, _ int) { _, _ = io.Copy(w, r.Body) })
