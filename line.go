@@ -63,6 +63,14 @@ func (w *waiter) fits(until, now time.Time) bool {
 	return !until.After(now) || until.Sub(now) <= w.bound && (w.deadline.IsZero() || !until.After(w.deadline))
 }
 
+// patience is the longest wait that fits from now. It is never zero, which the gate takes for any.
+func (w *waiter) patience() time.Duration {
+	if w.deadline.IsZero() {
+		return max(w.bound, 1)
+	}
+	return max(min(w.bound, time.Until(w.deadline)), 1)
+}
+
 // join puts w at the end of its line. Unless always is set, it does so only
 // if others are waiting already.
 func (s *shared) join(w *waiter, key lineKey, route gate.Route, always bool) {

@@ -130,6 +130,7 @@ func (x *exchange) ask(s *shared, a *asking) error {
 	if err := x.takeWorker(); err != nil {
 		return err
 	}
+	a.request.Patience = x.waiter.patience()
 	err := s.update(x.req.Context(), a, &a.request.Member, x.transport)
 	switch {
 	case err != nil:

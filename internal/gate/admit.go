@@ -24,7 +24,9 @@ type Request struct {
 	Limits     Limits
 	Repeatable bool
 	Retry      bool // it has met an error before
-	Behind     int  // how many more the member has waiting
+	// Patience is the longest wait that it can take. Zero means any.
+	Patience time.Duration
+	Behind   int // how many more the member has waiting
 	// Peers is how many processes are going on without each other because the
 	// store is down. Each then takes only its share. Zero means that it is up.
 	Peers int
@@ -110,7 +112,7 @@ func (s *State) Admit(r *Request, t *Ticket, now Instant) Decision {
 	d := s.closed(l, cost, r.Behind > 0, now)
 	s.Health.check(&d, r, m, s.Admitted, now)
 	s.Limits.check(&d, r, cost, s.inFlight(), s.pollTime(), now)
-	s.Pacer.check(&d, now)
+	s.Pacer.check(&d, r.Patience, now)
 	if d.Stop != 0 {
 		return d
 	}

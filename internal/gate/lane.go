@@ -152,6 +152,11 @@ func (s *State) observeLane(t *Ticket, o *Outcome, now Instant) (l *lane, explai
 				from.Quotas[i].refund(need[from.Quotas[i].Unit], t.sent, o.Unsent)
 			}
 		}
+		for i := range from.Quotas {
+			if q := &from.Quotas[i]; v != nil && v.Kind == verdict.OK && !reports(v, q.Name) {
+				q.unreported(now)
+			}
+		}
 	}
 	if v == nil || len(v.Quotas) == 0 && len(s.Routes) == 0 {
 		return s.find(t.route), false
@@ -201,6 +206,10 @@ func (s *State) observeLane(t *Ticket, o *Outcome, now Instant) (l *lane, explai
 	return l, explained
 }
 
+func reports(v *verdict.Verdict, name string) bool {
+	return slices.ContainsFunc(v.Quotas, func(q verdict.Quota) bool { return q.Name == name })
+}
+
 // report puts a quota's reset on the state's clock, as the earliest and the latest that it can be.
 func (s *State) report(told *verdict.Quota, v *verdict.Verdict, t *Ticket, now Instant) report {
 	r := report{Quota: told, sent: t.sent, lastSend: s.LastSend, refused: v.Kind == verdict.Limited}
@@ -214,23 +223,4 @@ func (s *State) report(told *verdict.Quota, v *verdict.Verdict, t *Ticket, now I
 		r.early, r.late = r.early-behind, r.late-ahead
 	}
 	return r
-}
-
-// skew brackets how far the server's clock is ahead of the state's. Date is cut
-// to whole seconds, so one reply leaves a second of doubt and many leave little.
-type skew struct {
-	Least, Most time.Duration
-	At          Instant
-}
-
-// observe returns the least and the most by which date lagged the server's clock on arrival and on leaving.
-func (k *skew) observe(date time.Duration, sent, now Instant) (least, most time.Duration) {
-	low, high := date-now, date+time.Second-sent
-	drift := (now - k.At) / 10000 // clocks run apart by up to 100 parts in a million
-	k.Least, k.Most = k.Least-drift, k.Most+drift
-	if k.At == 0 || low > k.Most || high < k.Least {
-		k.Least, k.Most = low, high // another server, or a clock that was set
-	}
-	k.Least, k.Most, k.At = max(k.Least, low), min(k.Most, high), now
-	return k.Least - low, k.Most - (date - sent)
 }

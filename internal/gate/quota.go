@@ -8,20 +8,6 @@ import (
 	"github.com/heed/heed/verdict"
 )
 
-// A shape is how a quota's units come back. Servers rarely say, so it is
-// inferred from their replies.
-type shape int
-
-const (
-	// sliding gives each unit back a window after it was spent. It is assumed
-	// until disproved, because a client that keeps to it keeps to the others.
-	sliding shape = iota
-	// fixed gives them all back at the reset.
-	fixed
-	// refilling gives them back at a steady rate.
-	refilling
-)
-
 // A quota mirrors one allowance that the server advertises. Left is kept by
 // counting, which is exact whatever order the replies come in; the replies
 // correct it only when they prove it wrong.
@@ -242,6 +228,14 @@ func (q *quota) spend(units float64, alone bool, now Instant) {
 	}
 	if now >= q.Early {
 		q.Straddling += units
+	}
+}
+
+// unreported is told of a success that did not mention the quota. One that has
+// gone unmentioned past its reset may not cover these requests, and must not hold them back.
+func (q *quota) unreported(now Instant) {
+	if now >= q.Reset && now-q.Heard > 2*q.Window {
+		q.Left, q.Log = q.size(), sendLog{}
 	}
 }
 

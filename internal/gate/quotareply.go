@@ -97,69 +97,6 @@ func (q *quota) forgive(now Instant) {
 	}
 }
 
-// inferShape looks for what the assumed shape could not have said.
-func (q *quota) inferShape(r *report, now Instant) {
-	if q.Lengthened > 3 {
-		q.Shape, q.Lengthened = refilling, 0 // a window's reset is never longer than its period
-	}
-	if q.Declared || r.sent < q.Heard {
-		return
-	}
-	// A window's reset stands still until it comes. A bucket's moves away with each request.
-	if q.Shape == refilling {
-		// And a bucket that is nearly empty cannot be about to be full.
-		if r.late != 0 && r.Remaining < q.size()/4 && r.Reset+r.Step < q.Longest/4 {
-			q.Shape, q.Log, q.Rate, q.Longest, q.Lengthened = sliding, sendLog{}, 0, 0, 0
-		}
-		return
-	}
-	if r.refused {
-		return
-	}
-	if min(now, r.sent+q.slack()+overtaking/4) >= q.Peg[0] {
-		q.Peg, q.PegLeft = [2]Instant{r.early, r.late}, r.Remaining
-	} else if r.early > q.Peg[1] && r.Remaining < q.PegLeft {
-		q.Shape = refilling
-		return
-	}
-
-	// Nor does a window give back a little at a time before its first unit is due.
-	used := q.size() - r.Remaining
-	fresh := used <= r.units+r.after+r.doubt+q.size()/10
-	level := r.Remaining + r.spent
-	if q.BaseAt == 0 || fresh && level > q.Base || r.sent-q.BaseAt > q.Window/2 {
-		q.Base, q.BaseAt = level+r.after, now
-	}
-	early := q.Shape == fixed || !q.Renewed && now < q.Began+q.Window-q.Excess-q.slack()
-	if early && q.Unit == requests && r.sent >= q.BaseAt && level-r.doubt >= q.Base+2 {
-		q.Shape = refilling
-		return
-	}
-	// One that is no fuller after a rest than at first, and far from its limit, is a smaller bucket.
-	if q.Renewed && r.doubt == 0 && r.Remaining+r.units == q.Most && q.Most <= 0.7*q.Limit && r.Reset <= 2*r.Step {
-		q.Shape = refilling
-		return
-	}
-
-	// The unit that was held back shows whether any of this window's have come back early.
-	if age := r.sent - q.Began; q.Excess > 0 && q.Renewed && r.last && age >= q.Window-q.Excess && age < q.Window && q.Log.frees(1) >= q.Began {
-		if used < q.Log.Total && (!fresh || q.size() < 10) {
-			q.trim()
-			q.advance(0, now)
-			return
-		}
-		q.Excess = 0
-	}
-	// More has come back than was sent a window ago: all of it came back at once.
-	if q.Shape == sliding {
-		own := q.Log.between(r.sent-q.Window+q.Excess+q.Window/logSlots+2*q.slack(), r.sent-1)
-		if used+r.doubt < own*0.9 || !q.Timed && fresh && r.sent >= q.Reset && q.Reset != 0 {
-			q.Shape = fixed
-			q.renew(r)
-		}
-	}
-}
-
 // renew starts a fixed window that a reply has shown to be under way.
 func (q *quota) renew(r *report) {
 	q.roll(r.units+r.after+r.doubt, r.sent)
@@ -209,8 +146,20 @@ func (q *quota) observeWindow(r *report, now Instant) {
 		q.Left = min(q.Left, q.size()-q.Log.Total)
 	}
 	if r.Remaining < 1 {
-		q.Floor = max(q.Floor, r.early)
+		q.Floor = max(q.Floor, q.announced(r, now))
 	}
+}
+
+// announced returns the end of the wait that a spent window asks for. It is
+// rounded up, and is taken to be less only where the log shows when it really ends.
+func (q *quota) announced(r *report, now Instant) Instant {
+	if q.Shape == fixed {
+		return r.early // its end is worked out from all its replies
+	}
+	if q.Timed && !q.wary(now) && q.Log.frees(1)+q.Window+q.slack() >= r.early {
+		return r.early
+	}
+	return min(r.late, max(q.Reset, r.early))
 }
 
 // observeBucket does the same for a bucket, and fits the rate of refill to the reply.
@@ -222,7 +171,7 @@ func (q *quota) observeBucket(r *report, now Instant) {
 		q.Left = max(q.Left, q.Low)
 	}
 	if r.Remaining < 1 && !q.Declared {
-		q.Floor = max(q.Floor, r.early) // it is called a window, so its reset is an announced wait
+		q.Floor = max(q.Floor, r.late) // it is called a window, so its reset is an announced wait
 	}
 	if r.sent < q.Heard {
 		return

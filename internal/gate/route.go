@@ -62,6 +62,11 @@ func (s *State) place(route Route, v *verdict.Verdict) (id uint64, perModel bool
 		id = Hash(0, v.Partition)
 	case perModel:
 		id, key = route.Model, route.Model
+	case s.namedApart(route, v):
+		// Only this reply has shown that there are several, so other routes stay where they were.
+		if id = Hash(1, v.Quotas[0].Name); len(s.Routes) == 0 {
+			s.Routes = append(s.Routes, routing{route.Model, 0})
+		}
 	}
 
 	old, known := s.route(route)
@@ -77,6 +82,20 @@ func (s *State) place(route Route, v *verdict.Verdict) (id uint64, perModel bool
 	s.Routes = slices.DeleteFunc(s.Routes, func(r routing) bool { return r.Key == key })
 	s.Routes = append(s.Routes[max(len(s.Routes)+1-maxRoutes, 0):], routing{key, id})
 	return id, perModel
+}
+
+// namedApart reports a success whose quotas have nothing in common with those of the lane that it took.
+func (s *State) namedApart(route Route, v *verdict.Verdict) bool {
+	l := s.find(route)
+	if l == nil || len(l.Quotas) == 0 || len(v.Quotas) == 0 || v.Kind != verdict.OK {
+		return false
+	}
+	for i := range l.Quotas {
+		if reports(v, l.Quotas[i].Name) {
+			return false
+		}
+	}
+	return true
 }
 
 // Hash extends a 64-bit FNV-1a hash by text. It is the same in every process.
