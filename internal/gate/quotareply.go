@@ -107,6 +107,9 @@ func (q *quota) renew(r *report) {
 // observeWindow keeps Left between what the reply proves it to be at least and at most.
 func (q *quota) observeWindow(r *report, now Instant) {
 	least := r.Remaining - r.after - r.doubt
+	if r.sent < q.Heard {
+		least = min(least, q.Left) // a later request has reported since, and someone else may have spent in between
+	}
 	if q.Shape == fixed && q.Reset != 0 {
 		if r.late != 0 && r.late < q.Early {
 			return // overtaken by a reply from the next window

@@ -24,16 +24,22 @@ type Result struct {
 	Finished []time.Duration
 }
 
-// Holds reports whether the run met the targets for its kind of limiter.
+func (r Result) String() string {
+	return fmt.Sprintf("%.3f of the ideal time, %.2f refused in 100, %d early (%v)", r.Time, r.Refused, r.Early, r.Scenario)
+}
+
+// InTime reports whether the run was as quick as is aimed for with its kind of limiter.
+func (r Result) InTime() bool { return r.Time <= 1.02 || !r.Dialect.Advertises() && r.Time <= 1.10 }
+
+// Holds reports whether the run met all the targets for its kind of limiter.
 func (r Result) Holds() bool {
-	if r.Dialect.Advertises() {
-		return r.Early == 0 && r.Time <= 1.02 && r.Refused <= 0.1
+	allowed := 0.1
+	if !r.Dialect.Advertises() {
+		if allowed = 2; r.Kind != Bucket {
+			allowed = max(allowed, 100*r.Time*r.Ideal().Seconds()/r.Period.Seconds()/float64(r.Items)) // one a window
+		}
 	}
-	allowed := 2.0
-	if r.Kind != Bucket {
-		allowed = max(allowed, 100*r.Time*r.Ideal().Seconds()/r.Period.Seconds()/float64(r.Items)) // one a window
-	}
-	return r.Early == 0 && r.Time <= 1.10 && r.Refused <= allowed
+	return r.Early == 0 && r.InTime() && r.Refused <= allowed
 }
 
 // Options change how a scenario is run.

@@ -78,7 +78,7 @@ func Random(seed uint64, advertised bool, fastest float64) Scenario {
 	s := Scenario{Seed: seed, Processes: 1 + r.IntN(4), Transit: lasting(200*time.Microsecond, 60*time.Millisecond), Service: lasting(5*time.Millisecond, time.Second)}
 	s.Kind = pick(r, Fixed, Anchored, Sliding, Bucket, Bucket)
 	rate := between(4.0/60, fastest)
-	for s.Count < 2 {
+	for s.Count < 2 || s.Count > 120_000 {
 		s.Period = time.Second * pick[time.Duration](r, 1, 2, 5, 10, 30, 60, 60, 300)
 		s.Count = int(math.Round(rate * s.Period.Seconds()))
 	}

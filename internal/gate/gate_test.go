@@ -1,0 +1,180 @@
+package gate
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/heed/heed/verdict"
+)
+
+func TestOneEpisodeIsOneStepOfTheBackoff(t *testing.T) {
+	b := newBench(t)
+	b.warm(get)
+	var tickets []*Ticket
+	for range 10 {
+		tickets = append(tickets, b.send(get))
+	}
+	for _, ticket := range tickets {
+		b.answer(ticket, bare429)
+	}
+	if d, _ := b.ask(get); d.Basis != BasisBackoff || d.Wait > firstBackoff {
+		t.Errorf("after ten refusals together: %+v", d)
+	}
+}
+
+func TestTheBackoffDoublesToACapAndOutlastsAMinute(t *testing.T) {
+	b := newBench(t)
+	var waits []time.Duration
+	for b.now-epoch < 3*time.Minute {
+		waits = append(waits, b.answer(b.send(get), bare429).Wait)
+	}
+	for i, wait := range waits {
+		if want := min(firstBackoff<<i, maxBackoff); wait != want {
+			t.Fatalf("waits %v: number %d is not %v", waits, i, want)
+		}
+	}
+}
+
+func TestSlowSuccessesEndACountOfRefusals(t *testing.T) {
+	b := newBench(t)
+	b.warm(get)
+	for range 3 * maxServed {
+		slow, refused := b.send(get), b.send(get)
+		if b.answer(refused, retryAfter(time.Second)).Stuck {
+			t.Fatal("a scope that serves a request in every window is taken to be stuck")
+		}
+		b.answer(slow, ok)
+	}
+}
+
+func TestAClockSetBackNeitherShortensNorWedgesAPause(t *testing.T) {
+	b := newBench(t)
+	b.answer(b.send(get), retryAfter(10*time.Second))
+	b.now -= 24 * time.Hour
+	if d, _ := b.ask(get); d.Wait != 10*time.Second {
+		t.Errorf("wait %v, want 10s", d.Wait)
+	}
+	b.now += 10 * time.Second
+	if d, _ := b.ask(get); !d.Go() {
+		t.Errorf("still waiting: %+v", d)
+	}
+}
+
+func TestOneRefusalSlowsNothingDown(t *testing.T) {
+	for _, before := range []int{1, 3, 7, 50} {
+		b := newBench(t)
+		for range before {
+			b.answer(b.send(get), ok)
+		}
+		b.answer(b.send(get), retryAfter(time.Minute))
+		for range 500 {
+			b.answer(b.send(get), ok)
+		}
+		if took := b.now - epoch; took > time.Minute+2*time.Second {
+			t.Errorf("a wait of a minute after %d requests cost %v", before, took)
+		}
+	}
+}
+
+// window serves count requests a period with a truthful Retry-After, and returns how many it refused.
+func (b *bench) window(count, requests int, period time.Duration) (refused int) {
+	var ends Instant
+	for used := 0; requests > 0; {
+		ticket := b.send(get)
+		if b.now >= ends {
+			used, ends = 0, b.now+period
+		}
+		if used++; used > count {
+			refused++
+			b.answer(ticket, retryAfter((ends-b.now).Truncate(time.Second)+time.Second))
+			continue
+		}
+		requests--
+		b.answer(ticket, ok)
+	}
+	return refused
+}
+
+func TestWhatWasLearnedIsKeptForTheNextRunAndAges(t *testing.T) {
+	b := newBench(t)
+	b.window(20, 1000, 10*time.Second)
+	b.now += 10 * time.Minute
+	if refused := b.window(20, 60, 10*time.Second); refused >= newBench(t).window(20, 60, 10*time.Second) {
+		t.Errorf("the next run was refused %d times, no less than a first one", refused)
+	}
+	b.now += 3 * memory
+	if b.send(get); b.Pacer.Mode != unlimited {
+		t.Errorf("days later the estimate still stands: %+v", b.Pacer.estimate)
+	}
+}
+
+func TestALearnedPaceNeverTurnsACallerAway(t *testing.T) {
+	b := newBench(t)
+	b.window(20, 400, time.Minute)
+	patient, hurried := get, get
+	hurried.Patience = 5 * time.Second
+	if d, _ := b.ask(patient); d.Basis != BasisPace {
+		t.Fatalf("with time to spare: %+v", d)
+	}
+	if d, _ := b.ask(hurried); !d.Go() {
+		t.Errorf("without: %+v", d)
+	}
+}
+
+func TestASpentQuotaIsWaitedOutInFullUnlessTheLogKnowsBetter(t *testing.T) {
+	b := newBench(t)
+	b.answer(b.send(get), withQuota(verdict.Quota{Limit: 1, Reset: 5 * time.Second, Step: time.Second, Window: time.Second}))
+	told := b.now
+	if b.send(get); b.now-told < 5*time.Second {
+		t.Errorf("sent after %v", b.now-told)
+	}
+}
+
+func TestQuotasWithDifferentNamesDoNotHoldEachOtherUp(t *testing.T) {
+	b := newBench(t)
+	items, search, other := get, get, get
+	items.Route, search.Route, other.Route = Route{Group: 1, Shape: 11}, Route{Group: 2, Shape: 12}, Route{Group: 3, Shape: 13}
+	b.answer(b.send(items), withQuota(verdict.Quota{Name: "core", Limit: 100, Remaining: 99, Reset: time.Hour}))
+	b.answer(b.send(search), withQuota(verdict.Quota{Name: "search", Limit: 1, Reset: time.Minute}))
+	if d, _ := b.ask(search); d.Wait < 59*time.Second {
+		t.Errorf("search: %+v", d)
+	}
+	for _, r := range []Request{items, other} {
+		d, ticket := b.ask(r)
+		if !d.Go() {
+			t.Fatalf("route %v: %+v", r.Route, d)
+		}
+		b.answer(ticket, ok)
+	}
+}
+
+func TestAQuotaThatIsNoLongerReportedHoldsNothingBack(t *testing.T) {
+	b := newBench(t)
+	b.answer(b.send(get), withQuota(verdict.Quota{Limit: 5, Remaining: 4, Reset: time.Second, Step: time.Second}))
+	for range 1000 {
+		b.answer(b.send(get), ok)
+	}
+	if took := b.now - epoch; took > 10*time.Second {
+		t.Errorf("1,000 requests took %v", took)
+	}
+}
+
+func TestANewerRecordIsRefused(t *testing.T) {
+	record := newBench(t).Encode(nil)
+	record[0]++
+	if err := new(State).Decode(record); !errors.Is(err, ErrNewer) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestATornRecordIsNeverRead(t *testing.T) {
+	b := newBench(t)
+	b.window(5, 30, time.Second)
+	record := b.Encode(nil)
+	for n := range record {
+		if new(State).Decode(record[:n]) == nil {
+			t.Fatalf("the first %d of %d bytes were taken for a record", n, len(record))
+		}
+	}
+}
