@@ -119,13 +119,13 @@ func (q *quota) advance(open float64, now Instant) {
 	if back := q.Log.expire(now - q.Window - q.slack()); q.Timed && back > 0 {
 		if q.Renewed = true; q.Shape == sliding {
 			q.give(min(back, q.size()-q.Log.Total-q.Left))
-		} else if !q.wary(now) && q.Lag > q.Window/20 {
+		} else if q.creditsByLog(now) {
 			q.give(q.size() - q.Log.Total - q.Left)
 		}
 	}
 	if end := q.end(); q.Shape == fixed && end != 0 && now >= end {
 		q.roll(min(open, q.Straddling), now)
-		if q.wary(now) || q.Lag <= q.Window/20 {
+		if !q.creditsByLog(now) {
 			q.Left = 0 // look before spending: the limit may have changed, or someone else got in first
 		} else {
 			q.give(q.size() - q.Used - q.Left)
@@ -187,24 +187,30 @@ func (q *quota) opens(d demand, now Instant) (at Instant, sure bool) {
 
 // renewal returns when a window that is short of units will have them.
 func (q *quota) renewal(d demand, short float64, now Instant) (at Instant, sure bool) {
-	if q.Shape == fixed {
-		at = q.end()
-	} else if q.Heard >= d.lastSend || !d.awaited {
-		at = q.Reset // something is back by then, and one request will show how much
+	var own Instant // when the log says that they will be back
+	if freed := q.Log.frees(short); q.Timed && freed != 0 {
+		own = max(freed+q.Window+q.slack(), q.Floor)
 	}
-	if freed := q.Log.frees(short); q.Timed && freed != 0 && (q.Shape == sliding || !q.wary(now) && q.Lag > q.Window/20) {
-		if own := max(freed+q.Window+q.slack(), q.Floor); at == 0 || own < at+q.slack()+q.Window/logSlots || d.awaited {
-			if q.Shape == fixed && at != 0 {
-				own = min(own, at)
-			}
+	switch {
+	case q.Shape == fixed:
+		if at = q.end(); own != 0 && (at == 0 || own < at) && q.creditsByLog(now) {
 			return own, !d.awaited
 		}
+	case own != 0 && (d.awaited || q.Reset == 0 || own < q.Reset+q.slack()+q.Window/logSlots):
+		return own, !d.awaited
+	case own != 0 && q.Misjudged > 0 && q.wary(now) && q.Log.Total > q.size()/2:
+		return own, true // a unit that comes back before then is the stranger's, who will be first to it
+	case q.Heard >= d.lastSend || !d.awaited:
+		at = q.Reset // something is back by then, and one request will show how much
 	}
 	if d.awaited && at <= now {
 		return now + time.Second, false
 	}
 	return at, !d.awaited || q.Floor > now
 }
+
+// creditsByLog reports that a fixed window's replies are too slow to wait for one at each reset.
+func (q *quota) creditsByLog(now Instant) bool { return !q.wary(now) && q.Lag > q.Window/20 }
 
 func (q *quota) spend(units float64, alone bool, now Instant) {
 	q.Left -= units
