@@ -67,7 +67,7 @@ func (f *faultyFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func TestTwoThousandDocumentsThroughRefusalsLostRepliesAndKills(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it takes some twenty seconds")
+		t.Skip("it takes over half a minute")
 	}
 	t.Parallel()
 	const documents = 2000
