@@ -147,7 +147,7 @@ func (a *attempt) send(req *http.Request) {
 	if x.outer != nil {
 		x.outer.restartTimer()
 	}
-	a.resp, a.err = base.RoundTrip(out)
+	a.resp, a.err = base.RoundTrip(out) //nolint:bodyclose // handOver or detach sees to it
 	a.sending.Store(false)
 	if a.timer != nil {
 		a.timer.Stop()

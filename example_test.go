@@ -69,13 +69,13 @@ func ExampleFor() {
 }
 
 func ExampleWithRate() {
-	api := httptest.NewServer(http.NotFoundHandler())
-	defer api.Close()
-
 	rate, err := heed.ParseRate("1/h")
 	if err != nil {
 		log.Fatal(err)
 	}
+	api := httptest.NewServer(http.NotFoundHandler())
+	defer api.Close()
+
 	client := heed.NewClient(heed.WithRate(rate), heed.WithStore(store.NewMemory()))
 	show(client.Get(api.URL))
 	_, err = client.Get(api.URL)

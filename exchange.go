@@ -157,7 +157,7 @@ func (x *exchange) judge(a *attempt) step {
 		return x.uncertain(a)
 	case a.fatal, !limited && !failed, v.NoRetry:
 		return x.finish(a)
-	case v.Proxy.Heed && !(v.Proxy.Made && limited && v.HasWait):
+	case v.Proxy.Heed && (!v.Proxy.Made || !limited || !v.HasWait):
 		return x.outOfAttempts(a) // a sidecar has done the retrying already
 	case v.Unreadable != "" && !v.HasWait && !x.settings.unreadableAsAbsent:
 		value := v.Unreadable

@@ -138,9 +138,9 @@ func TestALockedObjectHoldsNobodyUp(t *testing.T) {
 }
 
 // failEachPath fails the first requests for each path.
-func failEachPath(times int) canned {
+func failEachPath(times int, failure canned) canned {
 	seen := map[string]int{}
-	return either(func(h *hit) bool { seen[h.URL.Path]++; return seen[h.URL.Path] <= times }, reply(500), reply(200))
+	return either(func(h *hit) bool { seen[h.URL.Path]++; return seen[h.URL.Path] <= times }, failure, reply(200))
 }
 
 func TestItemsThatEachFailAtFirstAllGetThrough(t *testing.T) {
@@ -148,7 +148,7 @@ func TestItemsThatEachFailAtFirstAllGetThrough(t *testing.T) {
 		for _, workers := range []int{4, 16, 100} {
 			t.Run(fmt.Sprintf("%d times with %d workers", times, workers), func(t *testing.T) {
 				inWorld(t, nil, func(w *world) {
-					w.answer = failEachPath(times)
+					w.answer = failEachPath(times, reply(500))
 					c := w.caller()
 					spread(100, workers, func(i int) { c.succeed(fmt.Sprint("GET /", i)) })
 					w.wantTime(0, time.Duration(times)*20*second)
@@ -170,7 +170,7 @@ func TestTheRetryBudgetDrainsAndRecovers(t *testing.T) {
 			return n
 		}
 		failOnce := func(items int) {
-			w.answer = failEachPath(1)
+			w.answer = failEachPath(1, reply(500))
 			spread(items, 100, func(i int) { c.succeed(fmt.Sprint("GET /", i)) })
 		}
 		failOnce(300)
@@ -207,7 +207,7 @@ func TestStackedTransportsDoNotMultiplyAttempts(t *testing.T) {
 				w.wantTime(5*second, 5100*ms)
 				wantStatus(w.T, c.send("GET /", token), 500)
 				w.wantHits(2 + 4)
-				wantError[*heed.UncertainError](w.T, c.send("POST /", token))
+				_ = wantError[*heed.UncertainError](w.T, c.send("POST /", token))
 				w.wantHits(2 + 4 + 1)
 			})
 		})

@@ -49,8 +49,8 @@ func startServer(t *testing.T, handle func(n int32, w http.ResponseWriter, r *ht
 }
 
 // isolated returns a client with a store of its own, since a port may have been another test's.
-func isolated(t *testing.T, base http.RoundTripper, opts ...heed.Option) *http.Client {
-	client := &http.Client{Transport: heed.NewTransport(base, append(opts, heed.WithStore(store.NewMemory()))...)}
+func isolated(t *testing.T, base http.RoundTripper) *http.Client {
+	client := &http.Client{Transport: heed.NewTransport(base, heed.WithStore(store.NewMemory()))}
 	t.Cleanup(client.CloseIdleConnections)
 	return client
 }
@@ -95,7 +95,7 @@ func TestNetHTTPResendsNoWriteByItself(t *testing.T) {
 				if key == "Idempotency-Key" {
 					wantStatus(t, r, 200)
 				} else {
-					wantError[*heed.UncertainError](t, r)
+					_ = wantError[*heed.UncertainError](t, r)
 				}
 				if seen := int(s.requests.Load()) - 1; seen != report.Attempts {
 					t.Errorf("the server saw %d requests, and heed sent %d", seen, report.Attempts)
@@ -181,7 +181,7 @@ func TestAWriteOverHTTP2IsSentAgainOnlyIfUnprocessed(t *testing.T) {
 			if r := post(t.Context(), isolated(t, base), "http://"+listener.Addr().String(), "order", c.header); c.sent == 2 {
 				wantStatus(t, r, 200)
 			} else {
-				wantError[*heed.UncertainError](t, r)
+				_ = wantError[*heed.UncertainError](t, r)
 			}
 			if len(bodies) != c.sent {
 				t.Fatalf("sent %d times, want %d", len(bodies), c.sent)

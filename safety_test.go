@@ -50,7 +50,7 @@ func TestAWriteCutOffByItsCallerIsUncertain(t *testing.T) {
 			w.Errorf("got %v", e)
 		}
 		client := http.Client{Transport: c.Transport, Timeout: 5 * second}
-		wantError[*heed.UncertainError](w.T, resultOf(client.Do(w.request(w.Context(), "POST /"))))
+		_ = wantError[*heed.UncertainError](w.T, resultOf(client.Do(w.request(w.Context(), "POST /"))))
 	})
 }
 
@@ -115,7 +115,7 @@ func TestAWriteIsNotOfferedAgainWhenItsRedirectFails(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, nil, func(w *world) {
 				w.answer = inTurn(reply(303, "Location: /orders/1"), later)
-				wantError[*heed.UncertainError](w.T, w.caller().send("POST /orders", "order"))
+				_ = wantError[*heed.UncertainError](w.T, w.caller().send("POST /orders", "order"))
 			})
 		})
 	}
@@ -129,7 +129,7 @@ func TestAKeyExpires(t *testing.T) {
 	inWorlds(t, func(w *world) {
 		w.answer = inTurn(dropped, reply(429, "Retry-After: 90"), reply(200))
 		c := w.caller(heed.WithIdempotencyKeys("Idempotency-Key"), heed.WithKeyLifetime(time.Minute))
-		wantError[*heed.UncertainError](w.T, c.send("POST /"))
+		_ = wantError[*heed.UncertainError](w.T, c.send("POST /"))
 		w.wantHits(2)
 	})
 }
@@ -150,8 +150,8 @@ func TestARecordedKeyResumesAWrite(t *testing.T) {
 		}
 
 		time.Sleep(23 * time.Hour)
-		wantError[*heed.UncertainError](w.T, c.call(resumed, "POST /", "order"))
-		wantError[*heed.UncertainError](w.T, c.call(heed.Call{FirstSent: time.Now()}, "POST /", "its key was lost"))
+		_ = wantError[*heed.UncertainError](w.T, c.call(resumed, "POST /", "order"))
+		_ = wantError[*heed.UncertainError](w.T, c.call(heed.Call{FirstSent: time.Now()}, "POST /", "its key was lost"))
 		w.wantHits(3)
 	})
 }

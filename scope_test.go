@@ -43,7 +43,7 @@ func TestWhoWaitsTogether(t *testing.T) {
 					w.Fatal(err)
 				}
 				w.answer = inTurn(reply(429, "Retry-After: 3600"), reply(200))
-				wantError[*heed.DeferredError](w.T, w.caller(heed.WithScope(scope)).send(c.refused[0], c.refused[1:]...))
+				_ = wantError[*heed.DeferredError](w.T, w.caller(heed.WithScope(scope)).send(c.refused[0], c.refused[1:]...))
 				r := w.caller(heed.WithScope(scope)).send(c.second[0], c.second[1:]...)
 				if held := errors.As(r.err, new(*heed.DeferredError)); held != c.held {
 					w.Errorf("held: %v, want %v (error: %v)", held, c.held, r.err)
@@ -58,7 +58,7 @@ func TestACallKeepsItsScopeUnderANewToken(t *testing.T) {
 		w.answer = reply(429, "Retry-After: 3600")
 		c := w.caller()
 		e := wantError[*heed.DeferredError](w.T, c.send("GET /", "Authorization: Bearer old"))
-		wantError[*heed.DeferredError](w.T, c.call(heed.Call{Scope: e.Scope}, "GET /", "Authorization: Bearer new"))
+		_ = wantError[*heed.DeferredError](w.T, c.call(heed.Call{Scope: e.Scope}, "GET /", "Authorization: Bearer new"))
 		w.wantHits(1)
 	})
 }
@@ -212,7 +212,7 @@ func TestSteeringByHand(t *testing.T) {
 		e := wantError[*heed.DeferredError](w.T, c.send("GET /"))
 		must(c.Resume(ctx, w.url)) // which never lifts a server's wait
 		wantOpening(time.Hour, e.Basis)
-		wantError[*heed.DeferredError](w.T, result{err: c.Wait(req)})
+		_ = wantError[*heed.DeferredError](w.T, result{err: c.Wait(req)})
 		if s := c.status(w.url); !s.PausedUntil.Equal(e.Until) || s.Source != heed.SourceOrigin || s.Origin != w.url {
 			w.Errorf("status %+v", s)
 		}

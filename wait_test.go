@@ -72,9 +72,10 @@ func TestRandomFailuresDoNotSlowTheRest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, nil, func(w *world) {
 				const items, workers = 2000, 8
-				w.answer = either(oneIn(20), failure, reply(200))
+				// No item is so unlucky as to fail all four attempts.
+				w.answer = either(oneIn(20), failEachPath(3, failure), reply(200))
 				c := w.caller()
-				spread(items, workers, func(int) { c.succeed("GET /") })
+				spread(items, workers, func(i int) { c.succeed(fmt.Sprint("GET /", i)) })
 				// Each failure may cost everyone a few round trips, and no more.
 				w.wantTime(0, items*w.latency/workers+time.Duration(len(w.hits)-items)*150*ms)
 			})
