@@ -30,9 +30,11 @@ var errTooManyScopes = fmt.Errorf("heed: not sent: %d scopes are in use or pause
 type hub struct {
 	store  store.Store // nil keeps the state in this process alone
 	backup store.Store // nil, or see backup.go
-	id     uint64
-	host   string
-	pid    int
+	// files marks the file store, which can be cancelled only while it waits for a lock, having changed nothing.
+	files bool
+	id    uint64
+	host  string
+	pid   int
 
 	mu      sync.Mutex
 	scopes  map[string]*shared
@@ -44,8 +46,10 @@ type hub struct {
 }
 
 func newHub(st store.Store) *hub {
-	host, _ := os.Hostname()                                                                              // only ever shown to a person
-	return &hub{store: st, id: rand.Uint64(), host: host, pid: os.Getpid(), scopes: map[string]*shared{}} //nolint:gosec // an id, not a secret
+	h := &hub{store: st, id: rand.Uint64(), pid: os.Getpid(), scopes: map[string]*shared{}} //nolint:gosec // an id, not a secret
+	_, h.files = st.(*filestore.Store)
+	h.host, _ = os.Hostname() // only ever shown to a person
+	return h
 }
 
 // processHub serves every transport that has no store.

@@ -37,21 +37,19 @@ type pendingChange struct {
 func (s *shared) enqueue(ctx context.Context, p *pendingChange, t *Transport) error {
 	s.mu.Lock()
 	idle := !s.syncing
-	// An update cut short may or may not have been stored, so a call that can be cancelled leaves it to another goroutine.
-	if !idle || ctx.Done() != nil {
+	// A remote update that is cut short may or may not have been stored, so a call that can be cancelled leaves it to another goroutine.
+	itself := idle && (ctx.Done() == nil || s.hub.files)
+	if !itself {
 		p.done = make(chan struct{})
 	}
 	s.pending, s.syncing = append(s.pending, p), true
 	s.mu.Unlock()
 
-	if p.done == nil {
-		if s.syncPending(t) {
-			go s.drain(t)
-		}
-		return p.err
-	}
-	if idle {
+	if itself && s.syncPending(ctx, t) || idle && !itself {
 		go s.drain(t)
+	}
+	if p.done == nil {
+		return p.err
 	}
 	select {
 	case <-p.done:
@@ -68,12 +66,12 @@ func (s *shared) enqueue(ctx context.Context, p *pendingChange, t *Transport) er
 
 func (s *shared) drain(t *Transport) {
 	for more := true; more; {
-		more = s.syncPending(t)
+		more = s.syncPending(context.Background(), t)
 	}
 }
 
-// syncPending takes the pending changes to the store, and reports whether more have come meanwhile.
-func (s *shared) syncPending(t *Transport) (more bool) {
+// syncPending takes the pending changes to the store, and reports whether any are left.
+func (s *shared) syncPending(ctx context.Context, t *Transport) (more bool) {
 	if s.refs.Load() > 1 {
 		// A file is updated without blocking, so on a busy processor nobody would get to join the batch.
 		runtime.Gosched()
@@ -83,7 +81,10 @@ func (s *shared) syncPending(t *Transport) (more bool) {
 	s.pending = nil
 	s.mu.Unlock()
 
-	s.sync(batch, t)
+	if !s.sync(ctx, batch, t) {
+		s.putBack(batch)
+		return true
+	}
 
 	s.mu.Lock()
 	more = len(s.pending) > 0
@@ -98,8 +99,21 @@ func (s *shared) syncPending(t *Transport) (more bool) {
 	return more
 }
 
-// sync applies a batch of changes in one update of the store, or to the process's copy if that fails.
-func (s *shared) sync(batch []*pendingChange, t *Transport) {
+// putBack leaves a batch for another goroutine to sync.
+func (s *shared) putBack(batch []*pendingChange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range batch {
+		if p.done == nil {
+			p.done = make(chan struct{})
+		}
+	}
+	s.pending = append(batch, s.pending...)
+}
+
+// sync applies a batch of changes in one update of the store, or to the
+// process's copy if that fails. It reports false if ctx ended before either.
+func (s *shared) sync(ctx context.Context, batch []*pendingChange, t *Transport) bool {
 	if s.state == nil || s.diverged {
 		s.reconcile()
 	}
@@ -109,8 +123,8 @@ func (s *shared) sync(batch []*pendingChange, t *Transport) {
 		s.hub.probe(scopeKeyPrefix+s.name, func() {
 			t.emit(nil, Event{Kind: EventStore, Level: slog.LevelInfo, Message: "the store is back, and waits are shared again"})
 		})
-	} else if err = s.write(batch); err == nil {
-		return
+	} else if err = s.write(ctx, batch); err == nil || errors.Is(err, ctx.Err()) {
+		return err == nil
 	} else if curable(err) && s.hub.down.CompareAndSwap(false, true) {
 		t.emit(nil, Event{Kind: EventStore, Level: slog.LevelWarn, Message: fmt.Sprintf(
 			"the store cannot be reached (%v): going on cautiously with the waits already known, until it is back", secret.Error(err))})
@@ -125,12 +139,13 @@ func (s *shared) sync(batch []*pendingChange, t *Transport) {
 		}
 		s.applyLocally(p.change, p.member, max(s.peers, 1))
 	}
+	return true
 }
 
 // write applies a batch to the stored record. Only the syncing goroutine
 // changes the fields that it reads, so it needs the lock only to publish.
-func (s *shared) write(batch []*pendingChange) error {
-	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+func (s *shared) write(ctx context.Context, batch []*pendingChange) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	var offset time.Duration
 	err := s.hub.store.Update(ctx, scopeKeyPrefix+s.name, func(current []byte, clock time.Time) ([]byte, time.Duration, error) {
@@ -151,7 +166,7 @@ func (s *shared) write(batch []*pendingChange) error {
 			p.inFlight = p.apply(s.scratch, 0, now)
 		}
 		s.buffer = s.scratch.Encode(s.buffer[:0])
-		return bytes.Clone(s.buffer), s.scratch.Keep(), nil
+		return s.buffer, s.scratch.Keep(), nil
 	})
 	if err != nil {
 		return err

@@ -334,7 +334,7 @@ func (s *countingStore) Update(ctx context.Context, key string, change store.Cha
 }
 
 func TestThousandsWaitLikeOne(t *testing.T) {
-	const callers = 8000 // the race detector allows few more
+	const callers = 10_000
 	st := &countingStore{Store: store.NewMemory()}
 	inWorld(t, st, func(w *world) {
 		w.answer = inTurn(reply(429, "Retry-After: 100"), reply(200))
