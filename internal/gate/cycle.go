@@ -40,7 +40,10 @@ func (p *pacer) refuse(t *Ticket, v *verdict.Verdict, doubtful bool, now Instant
 		p.Last503 = now
 	}
 	p.Refused = min(p.Refused, t.sent)
-	p.ShutTill = max(p.ShutTill, t.sent)
+	// Requests that were already on their way may be refused among successes, which shows no closure.
+	if p.ShutTill = max(p.ShutTill, p.Refused); p.Sent < 1 {
+		p.ShutTill = max(p.ShutTill, t.sent)
+	}
 	if v.HasWait && v.Wait > 0 {
 		p.Hinted = true
 		p.ShutTill = max(p.ShutTill, t.sent+shutFor(v))
@@ -93,7 +96,7 @@ func (p *pacer) reopen(now Instant) {
 		p.estimate = learn(p.estimate, c)
 		p.Interrupted = false
 	}
-	if p.Sent >= 1 {
+	if p.Sent >= 1 && (!c.Hinted || p.Mode != paced || p.Sample.N > 0) {
 		p.Noise.follow(p.rate(), c, now)
 	}
 	p.begin(now)

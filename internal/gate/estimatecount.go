@@ -47,6 +47,9 @@ func (e estimate) learnCount(c cycle) estimate {
 		e.Changes++
 	case c.N < e.Count/2 && (!e.Proven || c.Shut > e.Period/4):
 		e = guess(e.Sprint, c) // the count was a bucket's savings
+	case !e.Proven:
+		// The first run took in more than one window, so it says nothing of the period either.
+		e.Count, e.Short = c.N, c.T+c.Shut
 	default:
 		e.Count, e.Agreed = max(c.N, math.Floor(e.Count*0.9)), 0
 		e.Changes++

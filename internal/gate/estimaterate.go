@@ -59,9 +59,16 @@ func (e estimate) learnPace(c cycle) estimate {
 	for _, r := range [...]run{c.run, c.Tails[0], c.Tails[1], c.Tails[2]} {
 		rate = max(rate, min(e.refill(r), c.Pace))
 	}
+	// Under a window, or with no burst to speak of, that bound stays well short. So edge towards the pace that was refused.
+	if e.Agreed >= 2 && c.N >= longRun && c.Gap.Seconds()*rate > e.Sprint[0].N/2 {
+		rate = max(rate, min(e.Rate*1.04, c.Pace*0.93))
+	}
 	// Both are only lower bounds, and a poor one when the run is short. So a
 	// fall is believed in steps: the first miss may be a pace slightly too high.
-	if floor := e.Rate * (0.9 - 0.25*float64(e.Misses)); rate < floor && e.Sample.N > 0 {
+	if e.Agreed == 0 && rate < e.Rate/5 && e.Sample.N > 2*e.Sprint[0].N && e.Rate > 3*e.Sample.rate() {
+		// The last run was taken for refill, and was savings: the burst is larger than the sprint showed.
+		e.Sprint = [3]run{{N: e.Sample.N}}
+	} else if floor := e.Rate * (0.9 - 0.25*float64(e.Misses)); rate < floor && e.Sample.N > 0 {
 		rate, whole = floor, run{whole.N, seconds(whole.N / floor)}
 		e.Misses++
 	} else {
@@ -117,5 +124,5 @@ func (e estimate) speed(n float64) float64 {
 	trust := float64(min(e.Agreed, 3))
 	span := max(min(30+45*trust, 4*e.Sample.N*(1+trust)), 5*e.Rate*e.Loss.Seconds()*math.Exp2(trust))
 	x := n / span
-	return e.Rate * (0.975 + 0.05*math.Pow(x, 4) + math.Pow(x/1.6, 12))
+	return e.Rate * (0.975 + 0.05*math.Pow(x, 4) + 2*max(x-1.3, 0))
 }

@@ -37,14 +37,16 @@ func (n *noise) confirmed(now Instant) bool { return n.suspected(now) && n.Refus
 
 // follow is told the estimate after each cycle.
 func (n *noise) follow(rate float64, c cycle, now Instant) {
-	fall := sunk
-	if c.Hinted || n.Peak < slow {
+	fall, patience := sunk, 2
+	if c.Hinted {
+		fall, patience = sunkFar, 6
+	} else if n.Peak < slow {
 		fall = sunkFar
 	}
 	switch n.Cycles++; {
 	case c.N >= longRun:
 		*n = noise{}
-	case n.Cycles > 2 && rate > 0 && rate < n.Peak/fall && c.Shut == 0:
+	case n.Cycles > patience && rate > 0 && rate < n.Peak/fall && c.Shut == 0:
 		*n = noise{Until: now + noiseSpell, Peak: rate}
 	case n.Cycles > 1:
 		n.Peak = max(n.Peak, rate)

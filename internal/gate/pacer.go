@@ -149,7 +149,7 @@ func (p *pacer) begin(now Instant) {
 func (p *pacer) keepPace(share float64, now Instant) {
 	speed := p.speed(p.Sent)
 	if speed > 1000*p.Rate {
-		p.estimate, p.Refuses503 = estimate{}, false // the limit has gone
+		p.estimate = estimate{} // the limit has gone
 		return
 	}
 	gap := seconds(share / speed)
