@@ -70,7 +70,7 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) (f Finding) {
 
 	switch {
 	case v == nil:
-		s.Pacer.discount(t)
+		s.uncount(t, o)
 		s.Health.abandon(t)
 	case accepted:
 		s.accept(&f, t, o, now)
@@ -167,7 +167,7 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 	}
 	// A request that goes on failing while others succeed says nothing about the scope.
 	if f.Alone {
-		s.Pacer.discount(t)
+		s.uncount(t, o)
 		s.Health.abandon(t)
 		return
 	}
@@ -176,7 +176,7 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 		s.Pacer.refuse(t, v, true, now)
 		f.Limited = s.Pacer.Refuses503 && s.Pacer.plausible(now)
 	} else {
-		s.Pacer.discount(t)
+		s.uncount(t, o)
 	}
 	if current && (maybeLimit || v.HasWait) {
 		f.Episode = true
@@ -202,6 +202,13 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 	}
 	if m := s.member(t.member); m != nil && t.Probe && o.Uncertain {
 		m.Uncertain++
+	}
+}
+
+// uncount takes a request that failed out of the pacer's count, unless it got far enough for a limiter to count it.
+func (s *State) uncount(t *Ticket, o *Outcome) {
+	if o.Unsent || o.Bare {
+		s.Pacer.discount(t)
 	}
 }
 
