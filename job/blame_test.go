@@ -35,6 +35,27 @@ func TestPoisonedRowsAtTheEndFailAndFailAgain(t *testing.T) {
 	})
 }
 
+func TestRowsThatAreNeverAnsweredFail(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, f *fixture) {
+		f.rows = rows(60, "%d GET api/%[1]d")
+		f.serve = func(req *http.Request, _ int) (*http.Response, error) {
+			if row, _ := strconv.Atoi(req.URL.Path[1:]); row%12 == 0 {
+				<-req.Context().Done()
+				return nil, req.Context().Err()
+			}
+			return reply(200)
+		}
+		for range 2 {
+			s := f.run()
+			equal(t, "the counts", s.Counts, job.Counts{Total: 60, Done: 55, Failed: 5})
+			if took := s.EndedAt.Sub(s.StartedAt); took > 10*time.Minute {
+				t.Errorf("it took %v", took)
+			}
+			f.RetryFailed = true
+		}
+	})
+}
+
 func TestOutagesAreNotBlamedOnRows(t *testing.T) {
 	for name, c := range map[string]struct {
 		rows, good, status int

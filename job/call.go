@@ -41,6 +41,8 @@ type call struct {
 
 	waitingSince atomic.Int64 // in Unix nanoseconds; zero while a request is in flight
 	backingOff   atomic.Bool
+	stalls       atomic.Int32 // see noteStall
+	blamed       atomic.Bool  // it was recalled to fail for them
 
 	mu      sync.Mutex
 	entry   entry  // as the ledger has it, if it has it at all
@@ -48,9 +50,10 @@ type call struct {
 	name    string
 	earlier int // attempts before this call
 	sends   int
-	writing bool // the latest attempt is a write that cannot simply be repeated
-	onlyOne bool // and no other attempt at it may have been applied
-	replied bool // and the server has said what became of it
+	silence string // the error of the latest stall
+	writing bool   // the latest attempt is a write that cannot simply be repeated
+	onlyOne bool   // and no other attempt at it may have been applied
+	replied bool   // and the server has said what became of it
 
 	// These are what the dispatcher gets back.
 	outcome      Outcome
@@ -171,6 +174,7 @@ func (c *call) observe(e heed.Event) {
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		c.noteStall(e)
 		if c.writing && e.Status != 0 && e.Status < http.StatusInternalServerError && e.Verdict != verdict.Limited {
 			c.replied = true
 		}
@@ -209,6 +213,9 @@ func (c *call) conclude(o Outcome, task *Task) {
 	defer c.mu.Unlock()
 	if !slices.Contains(states, o.State) {
 		o = Outcome{State: Failed, Err: fmt.Errorf("the handler returned the state %q", o.State)}
+	}
+	if o.Reason == Stopped && c.blamed.Load() {
+		o = Outcome{State: Failed, Attempts: o.Attempts, Err: errors.New(c.silence)}
 	}
 	e := c.entry
 	sent := !e.sentAt.IsZero()

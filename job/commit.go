@@ -9,6 +9,9 @@ import (
 // linger is how long a change that is in no hurry waits for others to share its commit.
 const linger = time.Millisecond
 
+// smallResult is the size of a result that takes hardly more room in the ledger than a brief one.
+const smallResult = 2 << 10
+
 // A change is what one item has for the ledger.
 type change struct {
 	entry  *entry
@@ -29,6 +32,7 @@ type committer struct {
 	changes  chan *change
 	ended    chan struct{}
 	failure  atomic.Pointer[error]
+	abridged []*change // those whose brief results were stored
 }
 
 // startCommitter takes over the ledger until stop. It calls makeRoom when a commit fails.
@@ -90,6 +94,9 @@ func (c *committer) loop() {
 		c.commit(batch)
 		clear(batch)
 	}
+	for _, ch := range c.abridged {
+		_ = c.write(ch) // otherwise its brief result stands
+	}
 }
 
 func (c *committer) commit(batch []*change) {
@@ -102,29 +109,38 @@ func (c *committer) commit(batch []*change) {
 			return
 		}
 		c.failure.Store(&err)
+		c.ledger.keepLog()
 		c.makeRoom()
 	}
-	for _, ch := range batch {
-		ch.done <- c.salvage(ch)
-	}
+	c.salvage(batch)
 }
 
-// salvage does what it can for a change on a full disk, so that a write which
-// has been answered does not end up uncertain.
-func (c *committer) salvage(ch *change) error {
-	if ch.intent {
-		return c.err()
+// salvage spends the last of a full disk on the states of writes that have been
+// answered, so that none ends up uncertain. Long replies wait until all are in.
+func (c *committer) salvage(batch []*change) {
+	var vital []*change
+	for _, ch := range batch {
+		switch {
+		case ch.brief != nil && len(ch.fields) <= smallResult:
+			vital = append(vital, ch)
+		case ch.brief != nil:
+			brief := *ch
+			brief.fields = ch.brief()
+			vital, c.abridged = append(vital, &brief), append(c.abridged, ch)
+		case ch.intent, ch.fields != nil: // not sent, or safe to send again
+			ch.done <- c.err()
+		default:
+			vital = append(vital, ch)
+		}
 	}
-	if c.write(ch) == nil {
-		return nil
+	err := c.write(vital...)
+	if err != nil {
+		c.ledger.restartLog()
+		err = c.write(vital...)
 	}
-	c.ledger.restartLog()
-	err := c.write(ch)
-	if err != nil && ch.brief != nil {
-		ch.fields = ch.brief()
-		err = c.write(ch)
+	for _, ch := range vital {
+		ch.done <- err
 	}
-	return err
 }
 
 // write syncs only for an intent. If a power cut takes any other change, its

@@ -2,7 +2,6 @@ package job
 
 import (
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/heed/heed"
@@ -43,7 +42,7 @@ func (d *dispatcher) finish(c *call) {
 	default:
 		c.queue.finished++
 		c.queue.scope.rejections, c.queue.parkedBy = 0, 0
-		if e.status < http.StatusInternalServerError {
+		if e.state.succeeded() || !isError(e.status) {
 			c.queue.scope.downSince = time.Time{}
 			c.queue.scope.blameRows.Store(false)
 		}

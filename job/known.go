@@ -68,7 +68,7 @@ func (r *run) refuseKnownWrites() error {
 			_ = os.Remove(path)
 			continue
 		}
-		if filepath.Ext(path) != ".digests" || r.ledger != nil && path == r.knownPath() {
+		if filepath.Ext(path) != ".digests" || r.resumed && path == r.knownPath() {
 			continue
 		}
 		first, count := r.in.len, 0
@@ -80,7 +80,8 @@ func (r *run) refuseKnownWrites() error {
 		if err != nil {
 			return err
 		}
-		if count > 0 {
+		// A job that was moved finds its own list under the old name.
+		if moved := r.resumed && !hasLedger(header.Results); count > 0 && !moved {
 			return r.knownWritesError(first, count, header.Results)
 		}
 	}
@@ -96,7 +97,7 @@ func (r *run) knownWritesError(first uint32, count int, results string) error {
 	if count > 1 {
 		others = fmt.Sprintf(" (and %d more)", count-1)
 	}
-	if _, err := os.Stat(LedgerPath(results)); err != nil {
+	if !hasLedger(results) {
 		resume = "its ledger is gone; "
 	}
 	return badInput(h.line, "the write %q%s was already given to the job with results in %s: %s%s",

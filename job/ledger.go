@@ -208,5 +208,8 @@ func (l *ledger) retryFailed() error {
 	return l.conn.Exec(`UPDATE items SET state = 'pending', attempts = 0, idempotency_key = '' WHERE state = 'failed'`)
 }
 
+// keepLog stops commits from copying a long write-ahead log into the ledger, which takes as much room again.
+func (l *ledger) keepLog() { _ = l.conn.WALAutoCheckpoint(0) }
+
 // restartLog lets the write-ahead log be used again from its start, instead of growing.
 func (l *ledger) restartLog() { _, _, _ = l.conn.WALCheckpoint("", sqlite3.CHECKPOINT_RESTART) }

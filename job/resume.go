@@ -3,7 +3,6 @@ package job
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 )
@@ -25,8 +24,10 @@ func (r *run) resume() (Counts, error) {
 		if counts, err = r.match(); err != nil {
 			return counts, err
 		}
-		if err = r.refuseKnownWrites(); err != nil {
-			return counts, err
+		if r.resumed {
+			if err = r.refuseKnownWrites(); err != nil {
+				return counts, err
+			}
 		}
 	}
 	doubts, err := r.doubts()
@@ -78,7 +79,7 @@ func (r *run) match() (pages Counts, err error) {
 		if !changed {
 			row.flags |= unchanged
 		}
-		if e.state == Failed && e.status >= http.StatusInternalServerError {
+		if e.state == Failed && isError(e.status) {
 			row.flags |= erred
 		}
 		switch {

@@ -205,6 +205,21 @@ func TestKnownWritesUnderOldResults(t *testing.T) {
 	})
 }
 
+func TestAMovedJobIsNotItsOwnRival(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, f *fixture) {
+		dir := filepath.Dir(f.Results)
+		f.rows, f.StateDir = []string{"a POST api/a"}, filepath.Join(dir, "state")
+		f.serve = func(*http.Request, int) (*http.Response, error) { return lose() }
+		f.run()
+		must(t, job.Settle(f.Results, job.Pending, "a"))
+		moved := filepath.Join(dir, "moved.jsonl")
+		must(t, os.Rename(job.LedgerPath(f.Results), job.LedgerPath(moved)))
+		f.Results, f.serve = moved, nil
+		f.run()
+		f.wantSent("api/a")
+	})
+}
+
 func TestShardsSplitTheInput(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, f *fixture) {
 		f.rows = slices.Concat(rows(60, "- POST api/%d"), rows(9, "p%d PUT one/%[1]d"))

@@ -23,6 +23,8 @@ type run struct {
 	open   map[uint32]*entry          // by row: the entries that are pending or uncertain
 	trails map[uint32]map[uint64]bool // by row: see call.trail
 	absent int
+	// resumed says that the job had a ledger before this run.
+	resumed bool
 	// mayRepeat says that the job has been allowed writes that another has sent.
 	mayRepeat bool
 }
@@ -43,13 +45,16 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	sp, err := createSpool(LedgerPath(cfg.Results) + "-spool")
+	sp, err := createSpool(LedgerPath(cfg.Results)+"-spool", reserveFor(cfg.Workers))
 	if err != nil {
 		return Summary{}, err
 	}
 	defer sp.close()
 
-	r := &run{cfg: &cfg, mayRepeat: cfg.Again, lock: lock, in: newInput(sp, cfg.Shard), open: map[uint32]*entry{}, trails: map[uint32]map[uint64]bool{}}
+	r := &run{
+		cfg: &cfg, resumed: !isNew, mayRepeat: cfg.Again, lock: lock, in: newInput(sp, cfg.Shard),
+		open: map[uint32]*entry{}, trails: map[uint32]map[uint64]bool{},
+	}
 	if err := r.in.load(ctx, &cfg); err != nil {
 		return Summary{}, err
 	}
@@ -58,7 +63,7 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 			return Summary{}, err
 		}
 	}
-	counts, err := r.begin(isNew)
+	counts, err := r.begin()
 	if err != nil {
 		return Summary{}, err
 	}
@@ -68,16 +73,16 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 }
 
 // begin opens the ledger and matches it to the input, unless the job would repeat another's writes.
-func (r *run) begin(isNew bool) (counts Counts, err error) {
+func (r *run) begin() (counts Counts, err error) {
 	unlock, err := r.lockKnown()
 	if err != nil {
 		return counts, err
 	}
 	defer unlock()
-	if isNew {
-		err = r.refuseKnownWrites() // now, so that a refusal leaves no ledger
-	} else {
+	if r.resumed {
 		err = r.recallKnown()
+	} else {
+		err = r.refuseKnownWrites() // now, so that a refusal leaves no ledger
 	}
 	if err != nil {
 		return counts, err
@@ -175,6 +180,11 @@ func resolve(results string) (string, error) {
 }
 
 func lockPath(results string) string { return LedgerPath(results) + "-lock" }
+
+func hasLedger(results string) bool {
+	_, err := os.Stat(LedgerPath(results))
+	return err == nil
+}
 
 // checkResults reports whether the job is new, and keeps it from overwriting a file that is not its own.
 func checkResults(results string) (isNew bool, err error) {

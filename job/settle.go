@@ -81,7 +81,7 @@ func withUncertain(results string, use func(results string, l *ledger, uncertain
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(LedgerPath(path)); err != nil {
+	if !hasLedger(path) {
 		return badInput(0, "%s has no ledger beside it: name the results file of a job that has run", results)
 	}
 	lock, err := Acquire(lockPath(path), filepath.Base(path))
