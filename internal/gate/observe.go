@@ -182,8 +182,7 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 		f.Episode = true
 		if o.Bare {
 			// Until it is known to be a limit, the wait grows gently, so as not to miss the end of an outage by much.
-			shut := s.Pacer.shutFor(now)
-			wait := clamp(max(shut/3, shut-6*time.Second), firstBackoff, maxBackoff)
+			wait := clamp(s.Pacer.shutFor(now)/3, firstBackoff, maxBackoff)
 			if f.Limited {
 				wait = s.Backoff.step(s.Pacer.firstBackoff(v, now), s.Pacer.secondBackoff(now))
 			}
