@@ -46,7 +46,8 @@ func (l *sendLog) thin(n int) {
 		}
 		kept = append(kept, merged)
 	}
-	l.Entries = append(kept, newest...)
+	kept = append(kept, newest...)
+	l.Entries = kept
 }
 
 // amend changes the units counted for something sent at the given time.

@@ -79,7 +79,7 @@ func Random(seed uint64, advertised bool, fastest float64) Scenario {
 	s.Kind = pick(r, Fixed, Anchored, Sliding, Bucket, Bucket)
 	rate := between(4.0/60, fastest)
 	for s.Count < 2 || s.Count > 120_000 {
-		s.Period = time.Second * pick[time.Duration](r, 1, 2, 5, 10, 30, 60, 60, 300)
+		s.Period = time.Duration(pick(r, 1, 2, 5, 10, 30, 60, 60, 300)) * time.Second
 		s.Count = int(math.Round(rate * s.Period.Seconds()))
 	}
 	s.Phase, s.Skew = time.Duration(r.Int64N(int64(s.Period))), time.Duration(r.NormFloat64()*float64(time.Minute))
