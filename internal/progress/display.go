@@ -22,6 +22,8 @@ const (
 	longWait = 30 * time.Second
 	// maxRepeats is how many lines are printed about events that concern one item each.
 	maxRepeats = 10
+
+	probing = "the server keeps failing, so one request at a time goes to it for up to --max-wait; Ctrl-C stops that and loses nothing"
 )
 
 // Options say how much a [Display] shows.
@@ -91,6 +93,11 @@ func (d *Display) Event(e heed.Event) {
 	defer d.mu.Unlock()
 	if d.opts.Verbose && e.Kind != heed.EventAdvice || d.isNews(e) {
 		d.print(display.Event(e))
+	}
+	// A mistyped port is an outage too, and would otherwise look like a hang.
+	if e.Kind == heed.EventWait && e.Basis == heed.BasisOutage && e.Wait >= time.Second && !d.opts.Quiet && !d.advised[probing] {
+		d.advised[probing] = true
+		d.print(probing)
 	}
 }
 

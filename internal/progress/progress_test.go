@@ -34,11 +34,11 @@ func TestOffATerminalEachWaitIsALineAndAdviceComesOnce(t *testing.T) {
 		d.Update(job.Progress{Counts: job.Counts{Total: 5}})
 		d.Event(heed.Event{Kind: heed.EventWait, Wait: time.Second, Basis: "Retry-After"})
 		d.Event(heed.Event{Kind: heed.EventWait, Wait: time.Second, Basis: heed.BasisError})
-		d.Event(heed.Event{Kind: heed.EventWait, Time: time.Unix(1000, 0), Basis: heed.BasisOutage})
+		d.Event(heed.Event{Kind: heed.EventWait, Time: time.Unix(1000, 0), Wait: time.Second, Basis: heed.BasisOutage})
 		d.Event(heed.Event{Kind: heed.EventAdvice, Message: "join them"})
 	}
 	d.Close()
-	for text, want := range map[string]int{"Retry-After": 2 * maxRepeats, heed.BasisError: maxRepeats, "heed log": 1, heed.BasisOutage: 1, "join them": 1, "\x1b": 0, "\r": 0} {
+	for text, want := range map[string]int{"Retry-After": 2 * maxRepeats, heed.BasisError: maxRepeats, "heed log": 1, heed.BasisOutage: 1, "join them": 1, "--max-wait": 1, "\x1b": 0, "\r": 0} {
 		if got := strings.Count(out.String(), text); got != want {
 			t.Errorf("%q appears %d times, want %d", text, got, want)
 		}
