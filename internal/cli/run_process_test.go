@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -73,8 +74,8 @@ func TestRunCtrlCLetsRequestsInFlightFinish(t *testing.T) {
 	p.signal(os.Interrupt)
 	p.untilSays("stopping")
 	close(release)
-	_ = p.Wait() // whether c was already on its way is a race, and so is the status
-	if results := d.results("out.jsonl"); len(results) < 2 || results[1].State != "done" {
+	_ = p.Wait() // whether a and c were already on their way is a race, and so is the status
+	if results := d.results("out.jsonl"); !slices.ContainsFunc(results, func(r jobResult) bool { return r.ID == "b" && r.State == "done" }) {
 		t.Fatalf("got %+v", results)
 	}
 	d.run().exits(0)
@@ -91,7 +92,7 @@ func TestRunHangUpsLeaveNoWriteUncertain(t *testing.T) {
 	}
 	p.signal(syscall.SIGHUP)
 	close(release)
-	_ = p.Wait() // whether c was already on its way is a race, and so is the status
+	_ = p.Wait() // whether a and c were already on their way is a race, and so is the status
 	d.run().exits(0)
 	d.wantSent(api, map[string]int{"POST /a": 1, "POST /b": 1, "POST /c": 1})
 }
