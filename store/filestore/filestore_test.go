@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heed/heed/internal/testenv"
 	"github.com/heed/heed/store"
 	"github.com/heed/heed/store/storetest"
 )
@@ -88,7 +89,7 @@ func TestRecordSurvivesAResizeWithNoWriteAfterIt(t *testing.T) {
 	for writes := 1; writes <= 2; writes++ { // the record ends up in each slot
 		s := open(t, t.TempDir())
 		for range writes {
-			must(t, s.Update(t.Context(), "k", storetest.Increment))
+			must(t, s.Update(t.Context(), "k", testenv.Increment))
 		}
 		f, buf := file{path: s.path("k")}, new(buffer)
 		must(t, f.lock(t.Context()))
@@ -108,7 +109,7 @@ func TestDamagedFileIsAnAbsentRecord(t *testing.T) {
 		s := open(t, t.TempDir())
 		put(t, s, "k", "7", time.Hour)
 		must(t, os.WriteFile(s.path("k"), []byte(damage), 0o600))
-		must(t, s.Update(t.Context(), "k", storetest.Increment))
+		must(t, s.Update(t.Context(), "k", testenv.Increment))
 		if got := get(t, s, "k"); got != "1" {
 			t.Errorf("after damage %.10q the counter is %q, want 1", damage, got)
 		}
@@ -119,7 +120,7 @@ func TestNewerFormatIsRefusedAndKept(t *testing.T) {
 	s := open(t, t.TempDir())
 	newer := []byte(magic + "\x02 and who knows what")
 	must(t, os.WriteFile(s.path("k"), newer, 0o600))
-	updateErr := s.Update(t.Context(), "k", storetest.Increment)
+	updateErr := s.Update(t.Context(), "k", testenv.Increment)
 	_, listErr := s.List(t.Context(), "")
 	for _, err := range []error{updateErr, listErr} {
 		if !errors.Is(err, store.ErrNewerFormat) || !strings.Contains(err.Error(), s.path("k")) {
@@ -149,7 +150,7 @@ func TestFolderTakenAwayUnderOpenHandles(t *testing.T) {
 			if all, err := a.List(t.Context(), ""); err != nil || len(all) != 0 {
 				t.Errorf("List = %q, %v", all, err)
 			}
-			must(t, a.Update(t.Context(), "k", storetest.Increment))
+			must(t, a.Update(t.Context(), "k", testenv.Increment))
 			if got := get(t, b, "k"); got != "1" {
 				t.Errorf("the other handle sees %q, want 1", got)
 			}
@@ -204,7 +205,7 @@ func TestSweepingLosesNoUpdate(t *testing.T) {
 				if err != nil && !errors.Is(err, os.ErrNotExist) {
 					t.Error(err)
 				}
-				if err := s.Update(t.Context(), key, storetest.Increment); err != nil {
+				if err := s.Update(t.Context(), key, testenv.Increment); err != nil {
 					t.Error(err)
 				}
 			}
@@ -232,7 +233,7 @@ func TestRefusals(t *testing.T) {
 		t.Error("Open took a file for a folder")
 	}
 	must(t, s.Close())
-	if err := s.Update(t.Context(), "k", storetest.Increment); !errors.Is(err, store.ErrClosed) {
+	if err := s.Update(t.Context(), "k", testenv.Increment); !errors.Is(err, store.ErrClosed) {
 		t.Errorf("Update after Close = %v", err)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heed/heed/store/storetest"
+	"github.com/heed/heed/internal/testenv"
 )
 
 // TestMain lets the test binary play another process.
@@ -103,7 +103,7 @@ func TestStuckHolder(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if err := s.Update(ctx, "k", storetest.Increment); !errors.Is(err, context.DeadlineExceeded) {
+	if err := s.Update(ctx, "k", testenv.Increment); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("Update = %v, want the context's error", err)
 	}
 	put(t, s, "other", "2", time.Hour)
@@ -112,7 +112,7 @@ func TestStuckHolder(t *testing.T) {
 	}
 
 	holder.kill(t)
-	must(t, s.Update(t.Context(), "k", storetest.Increment))
+	must(t, s.Update(t.Context(), "k", testenv.Increment))
 	if got := get(t, s, "k"); got != "2" {
 		t.Errorf("after the holder's death the counter is %q, want 2", got)
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/heed/heed/internal/testenv"
 	"github.com/heed/heed/store"
-	"github.com/heed/heed/store/storetest"
 )
 
 func must(t testing.TB, err error) {
@@ -118,7 +117,7 @@ func TestSettingsThatTheServerRefuses(t *testing.T) {
 func TestUnixSocket(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "s")
 	testenv.StartRedis(t, "unixsocket "+path)
-	must(t, open(t, "unix://"+path+"?"+patient).Update(t.Context(), "k", storetest.Increment))
+	must(t, open(t, "unix://"+path+"?"+patient).Update(t.Context(), "k", testenv.Increment))
 }
 
 func TestServerDownThenUpThenEmpty(t *testing.T) {
@@ -127,12 +126,12 @@ func TestServerDownThenUpThenEmpty(t *testing.T) {
 	redis.Kill()
 	s := open(t, redis.URL()+"?"+patient)
 	for range 2 {
-		err := s.Update(t.Context(), "k", storetest.Increment)
+		err := s.Update(t.Context(), "k", testenv.Increment)
 		if err == nil || errors.Is(err, store.ErrConfig) || !strings.Contains(err.Error(), redis.Addr) {
 			t.Fatalf("with the server down: %v", err)
 		}
 		redis.Restart()
-		eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", storetest.Increment) == nil })
+		eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
 		if got := redis.Do("hget", "{heed}:k", "value"); got != "1" {
 			t.Fatalf("the empty server was given %q, want 1", got)
 		}
@@ -144,17 +143,17 @@ func TestConnectionClosedWhileIdleIsNoOutage(t *testing.T) {
 	t.Parallel()
 	redis := testenv.StartRedis(t)
 	s := open(t, redis.URL()+"?"+patient)
-	must(t, s.Update(t.Context(), "k", storetest.Increment))
+	must(t, s.Update(t.Context(), "k", testenv.Increment))
 	redis.Do("client", "kill", "type", "normal")
 	time.Sleep(guessFor)
-	must(t, s.Update(t.Context(), "k", storetest.Increment))
+	must(t, s.Update(t.Context(), "k", testenv.Increment))
 }
 
 func TestHungServerFailsAQueueTogether(t *testing.T) {
 	t.Parallel()
 	redis := testenv.StartRedis(t)
 	s := open(t, redis.URL())
-	eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", storetest.Increment) == nil })
+	eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
 	redis.Hang()
 	// One at a time, the queue would outlast the context.
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
@@ -162,7 +161,7 @@ func TestHungServerFailsAQueueTogether(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 100 {
 		wg.Go(func() {
-			err := s.Update(ctx, "k", storetest.Increment)
+			err := s.Update(ctx, "k", testenv.Increment)
 			if err == nil || errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "did not answer") {
 				t.Errorf("got %v, want a timeout that is not the context's", err)
 			}
@@ -170,7 +169,7 @@ func TestHungServerFailsAQueueTogether(t *testing.T) {
 	}
 	wg.Wait()
 	redis.Continue()
-	eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", storetest.Increment) == nil })
+	eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
 }
 
 func TestRoundTrips(t *testing.T) {
@@ -179,7 +178,7 @@ func TestRoundTrips(t *testing.T) {
 	s := open(t, redis.URL()+"?"+patient)
 	const updates = 200
 	for range updates {
-		must(t, s.Update(t.Context(), "k", storetest.Increment))
+		must(t, s.Update(t.Context(), "k", testenv.Increment))
 	}
 	calls, err := strconv.Atoi(regexp.MustCompile(`cmdstat_evalsha:calls=(\d+)`).FindStringSubmatch(redis.Do("info", "commandstats"))[1])
 	if err != nil || calls > updates+10 {
@@ -197,7 +196,7 @@ func TestSlowWriterIsNotStarved(t *testing.T) {
 	defer cancel()
 	wg.Go(func() {
 		for ctx.Err() == nil {
-			_ = fast.Update(ctx, "k", storetest.Increment) // it ends in the context's error
+			_ = fast.Update(ctx, "k", testenv.Increment) // it ends in the context's error
 		}
 	})
 	tries := 0
@@ -205,7 +204,7 @@ func TestSlowWriterIsNotStarved(t *testing.T) {
 		must(t, slow.Update(ctx, "k", func(current []byte, now time.Time) ([]byte, time.Duration, error) {
 			tries++
 			time.Sleep(20 * time.Millisecond)
-			return storetest.Increment(current, now)
+			return testenv.Increment(current, now)
 		}))
 	}
 	if tries > 60 {
@@ -225,7 +224,7 @@ func TestRecordsLeftByOthers(t *testing.T) {
 		t.Errorf("List = %q, %v", all, err)
 	}
 	for _, key := range []string{"wrong type", "no value", "dead writer"} {
-		must(t, s.Update(t.Context(), key, storetest.Increment))
+		must(t, s.Update(t.Context(), key, testenv.Increment))
 		ttl, _ := strconv.Atoi(redis.Do("ttl", "{heed}:"+key))
 		if got := redis.Do("hget", "{heed}:"+key, "value"); got != "1" || ttl < 3000 || ttl > 3600 {
 			t.Errorf("%s: holds %q for %d s", key, got, ttl)
@@ -234,7 +233,7 @@ func TestRecordsLeftByOthers(t *testing.T) {
 
 	redis.Do("hset", "{heed}:newer", "format", "2")
 	_, listErr := s.List(t.Context(), "")
-	for _, err := range []error{listErr, s.Update(t.Context(), "newer", storetest.Increment)} {
+	for _, err := range []error{listErr, s.Update(t.Context(), "newer", testenv.Increment)} {
 		if !errors.Is(err, store.ErrNewerFormat) {
 			t.Errorf("got %v, want ErrNewerFormat", err)
 		}
@@ -246,7 +245,7 @@ func TestManyRecords(t *testing.T) {
 	s := open(t, testenv.StartRedis(t).URL()+"?"+patient)
 	const n = 1200 // several pages
 	for i := range n {
-		must(t, s.Update(t.Context(), strconv.Itoa(i), storetest.Increment))
+		must(t, s.Update(t.Context(), strconv.Itoa(i), testenv.Increment))
 	}
 	if all, err := s.List(t.Context(), ""); err != nil || len(all) != n || len(s.entries) > maxEntries {
 		t.Errorf("listed %d of %d and remembers %d: %v", len(all), n, len(s.entries), err)
@@ -256,13 +255,13 @@ func TestManyRecords(t *testing.T) {
 func TestNoChangeTakesEffectAheadOfTheServer(t *testing.T) {
 	t.Parallel()
 	s := open(t, testenv.StartRedis(t).URL()+"?"+patient)
-	must(t, s.Update(t.Context(), "k", storetest.Increment))
+	must(t, s.Update(t.Context(), "k", testenv.Increment))
 	for _, write := range []bool{true, false} {
 		s.clock.server = s.clock.server.Add(time.Hour) // as if the server's clock had been set back
 		var told time.Time
 		must(t, s.Update(t.Context(), "k", func(current []byte, now time.Time) ([]byte, time.Duration, error) {
 			if told = now; write {
-				return storetest.Increment(current, now)
+				return testenv.Increment(current, now)
 			}
 			return nil, 0, nil
 		}))

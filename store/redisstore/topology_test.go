@@ -70,10 +70,10 @@ func TestSentinel(t *testing.T) {
 
 	t.Run("failover", func(t *testing.T) {
 		s := open(t, url+patient)
-		must(t, s.Update(t.Context(), "k", storetest.Increment))
+		must(t, s.Update(t.Context(), "k", testenv.Increment))
 		eventually(t, "the replica has the record", func() bool { return replica.Do("-a", "data", "exists", "{heed}:k") == "1" })
 		primary.Kill()
-		eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", storetest.Increment) == nil })
+		eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
 		if got := replica.Do("-a", "data", "hget", "{heed}:k", "value"); got != "2" {
 			t.Errorf("the new primary holds %q, want 2", got)
 		}
@@ -107,7 +107,7 @@ func TestCluster(t *testing.T) {
 
 	t.Run("the slot moves", func(t *testing.T) {
 		s := open(t, nodes[0].URL()+"?"+patient)
-		must(t, s.Update(t.Context(), "k", storetest.Increment))
+		must(t, s.Update(t.Context(), "k", testenv.Increment))
 		slot := nodes[0].Do("cluster", "keyslot", "{heed}:k")
 		from, to := nodes[0], nodes[1]
 		for i, node := range nodes {
@@ -119,10 +119,10 @@ func TestCluster(t *testing.T) {
 		to.Do("cluster", "setslot", slot, "importing", fromID)
 		from.Do("cluster", "setslot", slot, "migrating", toID)
 		from.Do("migrate", "127.0.0.1", to.Port(), "{heed}:k", "0", "20000")
-		must(t, s.Update(t.Context(), "k", storetest.Increment))
+		must(t, s.Update(t.Context(), "k", testenv.Increment))
 		to.Do("cluster", "setslot", slot, "node", toID)
 		from.Do("cluster", "setslot", slot, "node", toID)
-		must(t, s.Update(t.Context(), "k", storetest.Increment))
+		must(t, s.Update(t.Context(), "k", testenv.Increment))
 		if got := to.Do("hget", "{heed}:k", "value"); got != "3" {
 			t.Errorf("the new node holds %q, want 3", got)
 		}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heed/heed/internal/testenv"
 	"github.com/heed/heed/store"
 )
 
@@ -211,12 +212,6 @@ func copies(t *testing.T, a, _ handle) {
 	a.want("k", "irst")
 }
 
-// Increment is a change that adds one to a decimal counter.
-func Increment(current []byte, _ time.Time) ([]byte, time.Duration, error) {
-	n, _ := strconv.Atoi(string(current)) // zero when absent
-	return []byte(strconv.Itoa(n + 1)), time.Hour, nil
-}
-
 func atomic(_ *testing.T, a, b handle) {
 	const each = 100
 	handles := []handle{a, a, a, b, b, b}
@@ -224,8 +219,8 @@ func atomic(_ *testing.T, a, b handle) {
 	for i, h := range handles {
 		wg.Go(func() {
 			for range each {
-				h.update("shared", Increment)
-				h.update("own"+strconv.Itoa(i), Increment)
+				h.update("shared", testenv.Increment)
+				h.update("own"+strconv.Itoa(i), testenv.Increment)
 			}
 		})
 	}
@@ -240,7 +235,7 @@ func clock(t *testing.T, a, b handle) {
 		var at time.Time
 		a.update("k", func(current []byte, now time.Time) ([]byte, time.Duration, error) {
 			at = now
-			return Increment(current, now)
+			return testenv.Increment(current, now)
 		})
 		if after := b.now(); at.After(after) || at.Before(before.Add(-time.Second)) {
 			t.Fatalf("a change between %v and %v was told %v", before, after, at)
@@ -251,7 +246,7 @@ func clock(t *testing.T, a, b handle) {
 func cancelled(t *testing.T, a, _ handle) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := a.Update(ctx, "k", Increment); !errors.Is(err, context.Canceled) {
+	if err := a.Update(ctx, "k", testenv.Increment); !errors.Is(err, context.Canceled) {
 		t.Errorf("Update = %v, want context.Canceled", err)
 	}
 	a.want("k", "")
@@ -267,7 +262,7 @@ func panics(t *testing.T, a, b handle) {
 		}()
 		a.update("k", func([]byte, time.Time) ([]byte, time.Duration, error) { panic("in a change") })
 	}()
-	b.update("k", Increment)
+	b.update("k", testenv.Increment)
 	a.want("k", "2")
 }
 
