@@ -1,0 +1,160 @@
+//go:build unix
+
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/heed/heed/internal/anqicms/anqitest"
+	"github.com/heed/heed/internal/push"
+	"github.com/heed/heed/internal/push/pushtest"
+	"github.com/heed/heed/internal/testenv"
+)
+
+var (
+	fencedBlock = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
+	indent      = regexp.MustCompile(`(?m)^ +`)
+	// scheduled finds the command in a crontab or a systemd unit.
+	scheduled = regexp.MustCompile(`(?m)^(?:ExecStart=|(?:[\d*]+ ){5})(.*)$`)
+	// goCommand finds the lines that build, test or measure the checkout.
+	goCommand     = regexp.MustCompile(`(?m)^(cd \w+ && )?go .*\n`)
+	tokenToFillIn = regexp.MustCompile(`(HEED_(BAIDU|ANQICMS)_TOKEN)=\S+`)
+	hostInURL     = regexp.MustCompile(`://(?:[^@/\s]*@)?([^:/\s'"]+)`)
+)
+
+// TestCommandsInTheDocs runs each page from top to bottom, in a folder of its
+// own, with stand-ins for the servers that it names.
+func TestCommandsInTheDocs(t *testing.T) {
+	for _, pattern := range []string{"README.md", "docs/*.md", "docs/*/*.md"} {
+		paths, err := filepath.Glob(filepath.Join(testenv.Root(), pattern))
+		if err != nil || len(paths) == 0 {
+			t.Fatalf("no page matches %s: %v", pattern, err)
+		}
+		for _, path := range paths {
+			page, _ := filepath.Rel(testenv.Root(), path)
+			if page == "docs/install.md" {
+				continue // internal/dist follows it
+			}
+			t.Run(page, func(t *testing.T) {
+				text, err := os.ReadFile(path)
+				if err != nil {
+					t.Fatal(err)
+				}
+				reader := newDocsReader(t)
+				for _, block := range fencedBlock.FindAllStringSubmatch(string(text), -1) {
+					reader.follow(block[1], indent.ReplaceAllString(block[2], ""))
+				}
+			})
+		}
+	}
+}
+
+// A docsReader is a user who types what a page shows.
+type docsReader struct {
+	jobDir
+	standIns *strings.Replacer
+}
+
+func newDocsReader(t *testing.T) docsReader {
+	d := newJobDir(t)
+	api := d.serve(func(w http.ResponseWriter, r *http.Request, _ int) {
+		switch r.URL.Path {
+		case "/a1", "/a7": // makes a write uncertain
+			http.Redirect(w, r, "/", http.StatusFound)
+		case "/sitemap.xml":
+			fmt.Fprint(w, pushtest.Sitemap(3))
+		}
+	})
+	cms := anqitest.New()
+	cms.Categories = append(cms.Categories, anqitest.Category{ID: 4, Title: "新闻", Model: 1})
+	site := d.serve(func(w http.ResponseWriter, r *http.Request, _ int) { cms.ServeHTTP(w, r) })
+	engines, sidecar := pushtest.New(100).Listen(t), testenv.FreeAddr(t)
+
+	d.write("requests.jsonl", api.rows("GET a")...)
+	d.write("writes.jsonl", api.rows("POST a1", "POST a7")...)
+	d.write("urls.txt", api.URL)
+	d.write("batch.jsonl", `{"custom_id":"1","method":"POST","url":"/v1/embeddings","body":{"input":"hi"}}`)
+	d.write("orders.jsonl", `{"id":"o1","url":"`+api.URL+`/orders","json":{"ref":"r1"}}`)
+	d.write("posts.csv", "title,content", "A title,Some text")
+	d.write("anqicms.token", anqitest.Token)
+	for _, engine := range push.Engines {
+		d.write(engine.Name+".token", pushtest.Token)
+	}
+	return docsReader{d, strings.NewReplacer(
+		"https://www.example.com/sitemap.xml", api.URL+"/sitemap.xml",
+		"--site https://www.example.com", "--site $SITE --endpoint "+engines.URL,
+		"https://www.example.com", site.URL, "http://127.0.0.1:8001", site.URL,
+		"https://api.example.com", api.URL, "https://api.openai.com", api.URL,
+		"api.example.com", api.Listener.Addr().String(),
+		"127.0.0.1:8429", sidecar, ":8429", sidecar,
+		"/usr/local/bin/", "", "$HOME/.config/heed/", "", "$HOME/", "", "/etc/heed/", "", "/var/lib/heed/", "",
+		"/srv/posts", "posts.csv", "%i", "indexnow", "./legacy-sync", "true",
+	)}
+}
+
+// follow does what a block of the given language asks.
+func (r docsReader) follow(language, block string) {
+	switch language {
+	case "csv":
+		r.write("people.csv", block)
+		r.write("posts.csv", block)
+	case "sh":
+		if !testing.Short() { // the demo takes ten seconds
+			block = strings.ReplaceAll(block, "go run ./cmd/heed ", "heed ")
+		}
+		r.shell(goCommand.ReplaceAllString(block, ""))
+	case "console":
+		command, want, _ := strings.Cut(strings.TrimPrefix(block, "$ "), "\n")
+		r.start(command).exits(0, want)
+	case "crontab", "ini":
+		for _, line := range scheduled.FindAllStringSubmatch(block, -1) {
+			r.start(line[1]).exits(0)
+		}
+	}
+}
+
+func (r docsReader) shell(script string) {
+	if strings.Contains(script, "--done") { // it needs something to settle
+		r.start("heed run writes.jsonl -o results.jsonl").exits(exitPerson)
+	}
+	first, rest, _ := strings.Cut(script, "\n")
+	if !strings.Contains(first, "heed proxy") {
+		r.start(script).exits(0)
+		return
+	}
+	sidecar := r.start("exec env " + first)
+	r.until("the sidecar has started", func() bool { return len(r.read(sidecar.log)) > 0 })
+	r.start(rest).exits(0)
+	if err := sidecar.Process.Signal(os.Interrupt); err != nil {
+		r.Fatal(err)
+	}
+	sidecar.exits(0, "listening on")
+}
+
+// start runs a script against the stand-ins. It refuses one that names any other server.
+func (r docsReader) start(script string) *jobProcess {
+	r.Helper()
+	for _, program := range []string{"curl", "openssl"} {
+		if strings.Contains(script, program) {
+			testenv.Program(r, program)
+		}
+	}
+	if redis := "redis://:password@redis.internal:6379"; strings.Contains(script, redis) {
+		script = strings.ReplaceAll(script, redis, "'"+testenv.StartRedis(r.T).URL()+"?timeout=20s'")
+	}
+	script = tokenToFillIn.ReplaceAllString(r.standIns.Replace(script), "$1=$$$1")
+	elsewhere := slices.ContainsFunc(hostInURL.FindAllStringSubmatch(script, -1), func(m []string) bool { return m[1] != "127.0.0.1" })
+	if elsewhere || strings.Count(script, "heed push") != strings.Count(script, "--endpoint") {
+		r.Fatalf("this needs a stand-in, or it would leave the machine:\n%s", script)
+	}
+	settings := fmt.Sprintf("export TOKEN=token JOB_COMPLETION_INDEX=1 SITE=%s HEED_BAIDU_TOKEN=%s HEED_INDEXNOW_KEY=%[2]s HEED_ANQICMS_TOKEN=%s\n",
+		pushtest.Site, pushtest.Token, anqitest.Token)
+	return r.startProgram(testenv.Program(r, "sh"), "-ec", settings+script)
+}
