@@ -4,6 +4,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"runtime/debug"
 	"sync"
@@ -122,6 +123,20 @@ func addBuiltins(root *cobra.Command) {
 			cmd.Example = "  " + example
 		}
 	})
+}
+
+// oneArg requires one argument. It repeats none, since a stray one is often half of an unquoted credential.
+func oneArg(name string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch len(args) {
+		case 0:
+			return fmt.Errorf("'%s' needs a %s", cmd.CommandPath(), name)
+		case 1:
+			return nil
+		default:
+			return fmt.Errorf("'%s' takes one %s, and got %d arguments: put quotes round a value with spaces", cmd.CommandPath(), name, len(args))
+		}
+	}
 }
 
 func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {

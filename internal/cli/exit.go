@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/config"
@@ -22,6 +23,9 @@ const (
 	exitRunning  = 4  // this job is already running; nothing was sent
 	exitDeferred = 75 // nothing lost: run it again later (EX_TEMPFAIL)
 )
+
+// absurdWait is longer than any monthly quota would ask for.
+const absurdWait = 32 * 24 * time.Hour
 
 // An exitError gives an error its exit status.
 type exitError struct {
@@ -79,7 +83,8 @@ func (a *app) finish(err error) int {
 	if hinted, ok := errors.AsType[*hintError](err); ok {
 		hint = hinted.hint
 	}
-	message := strings.TrimPrefix(secret.Error(err).Error(), "heed: ")
+	// The library's errors start with its name, and one may wrap another.
+	message := strings.ReplaceAll(strings.TrimPrefix(secret.Error(err).Error(), "heed: "), ": heed: ", ": ")
 	fmt.Fprintf(a.stderr, "heed: %s\n", display.SafeLines(strings.TrimSpace(message)))
 	if hint != "" {
 		fmt.Fprintf(a.stderr, "hint: %s\n", display.Safe(hint))
@@ -99,6 +104,9 @@ func classify(err error) (code int, hint string) {
 	if deferred, ok := errors.AsType[*heed.DeferredError](err); ok {
 		if deferred.Basis == heed.BasisHold {
 			return exitDeferred, "nothing is lost; 'heed resume " + display.Quote(deferred.Scope) + "' lifts the hold"
+		}
+		if time.Until(deferred.Until) > absurdWait {
+			return exitDeferred, "nothing is lost; if so long a wait is a mistake, 'heed forget " + display.Quote(deferred.Scope) + "' drops it"
 		}
 		return exitDeferred, "nothing is lost: run it again at " + display.Time(deferred.Until) + ", or wait longer with --max-wait"
 	}

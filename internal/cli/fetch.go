@@ -39,7 +39,7 @@ outcome is unknown exits with 3.`,
 		Example: `  heed fetch -fsSL https://api.example.com/items/1
   heed fetch -H "Authorization: Bearer $TOKEN" --json '{"name":"a"}' https://api.example.com/items
   for id in 1 2 3; do heed fetch -f --rate 10/m -o "$id.json" "https://api.example.com/items/$id"; done`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArg("URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			flags.URL, flags.Repeatable = args[0], flags.engine.repeatable
 			if cmd.Flags().Changed("proxy") && flags.engine.proxy == "" {

@@ -40,7 +40,7 @@ or fingerprint of one, no query value, no token from a path and no body.
 		}
 		r := report.New(entries, version(), time.Now())
 		if len(r.Sections) == 0 {
-			fmt.Fprintln(a.stderr, "heed: the journal has nothing for this period; --since 7d looks further back")
+			fmt.Fprintln(a.stderr, "heed: nothing in the journal matches; --since 7d looks further back")
 		}
 		if asHTML {
 			return r.WriteHTML(a.stdout)

@@ -41,6 +41,7 @@ var plantedFiles = map[string]string{
 		{"id":"write","method":"POST","url":"{url}","headers":{"X-Api-Key":"planted-row"},"json":{"password":"planted-body"}}`,
 	"bad.jsonl": `{"url":"{url}","headers":{"X-Api-Key":"planted-row\n"}}`,
 	"cut.jsonl": `{"url":"{url}","json":{"password":planted-body`,
+	"reply.txt": "HTTP/1.1 429 Too Many Requests\nRetry-After: 5\nSet-Cookie: s=planted-cookie\nLocation: {url}\n\n" + `{"token":"planted-reply"}`,
 	"table.csv": "id,password\n1,planted-cell\n",
 	"pages.txt": "{api}/a\n",
 	"posts.csv": "title,content\nA title,planted-content\n",
@@ -65,6 +66,7 @@ var senders = []string{
 
 var observers = []string{
 	"status", "status --json", "log --all", "log --all --json", "report", "report --html",
+	"explain reply.txt", "explain --json reply.txt", "export out.jsonl",
 	"settle out.jsonl", "pause {url}", "resume {url}", "forget --all {url}", "forget {url}", "log {url}",
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"time"
 
@@ -59,11 +58,11 @@ func (e *engine) snapshot(ctx context.Context, name []string) (*status.Snapshot,
 	defer cancel()
 	snapshot := &status.Snapshot{Store: e.storeName, Folder: e.stateDir}
 	if err := snapshot.Refresh(ctx, e.transport, e.store); err != nil {
-		return nil, withHint(fmt.Errorf("reading the store at %s: %w", e.storeName, err), "check HEED_STORE and HEED_HOME")
+		return nil, withHint(err, "check that the store at %s can be reached; HEED_STORE and HEED_HOME choose it", e.storeName)
 	}
 	if len(name) > 0 {
 		wanted := parseScopeName(name[0], e.config)
-		snapshot.Scopes = wanted.pick(snapshot.Scopes)
+		snapshot.Scopes, snapshot.Filtered = wanted.pick(snapshot.Scopes), true
 	}
 	return snapshot, nil
 }

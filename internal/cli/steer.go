@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +26,7 @@ type steering struct {
 
 func (a *app) steer(cmd *cobra.Command, act func(context.Context, *steering) error) *cobra.Command {
 	cmd.Long += "\n\n" + scopeNameHelp
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args = oneArg("SCOPE")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		eng, err := a.openEngine(&engineFlags{}, engineSetup{})
@@ -77,9 +77,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		if length <= 0 {
 			return usagef("--for must be more than zero")
 		}
-		if len(s.scopes) == 0 {
-			s.addUnusedScope()
-		}
+		s.addOrigins()
 		hold := heed.Event{Kind: heed.EventWait, Wait: length, Basis: heed.BasisHold, Source: heed.SourceHeed}
 		return s.each(hold, func(scope heed.Status) (string, error) {
 			return "is held until " + display.Time(time.Now().Add(length)) + ", or 'heed resume'", s.transport.Pause(ctx, scope.Scope, length)
@@ -87,18 +85,17 @@ func (a *app) pauseCommand() *cobra.Command {
 	})
 }
 
-// addUnusedScope lets a URL be held before anyone has sent to it.
-func (s *steering) addUnusedScope() {
-	name := parseScopeName(s.word, s.config)
-	req, err := http.NewRequest(http.MethodGet, name.url, nil)
-	if err == nil {
-		req, err = s.config.Authorize(req)
+// addOrigins adds the scope of each origin that the word names. That lets a
+// host be held before its first request, and its new scopes start out held.
+func (s *steering) addOrigins() {
+	for _, origin := range parseScopeName(s.word, s.config).origins(s.scopes) {
+		if len(s.scopes) == 0 {
+			fmt.Fprintln(s.stderr, "heed: nobody has used that host lately: check its spelling")
+		}
+		if !slices.ContainsFunc(s.scopes, func(scope heed.Status) bool { return scope.Scope == origin }) {
+			s.scopes = append(s.scopes, heed.Status{Scope: origin, Origin: origin})
+		}
 	}
-	if err != nil || name.origin == "" {
-		return
-	}
-	s.scopes = []heed.Status{{Scope: s.transport.Scope(req), Origin: name.origin}}
-	fmt.Fprintf(s.stderr, "heed: nobody has used %s lately; requests with another credential will not be held\n", display.Safe(name.origin))
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -136,7 +133,7 @@ early may get you blocked for longer.`,
 	cmd.Flags().BoolVar(&all, "all", false, "forget every scope that matches, when there are several")
 	return a.steer(cmd, func(ctx context.Context, s *steering) error {
 		if !all {
-			if err := s.narrowToOne(); err != nil {
+			if err := s.checkOneMatters(); err != nil {
 				return err
 			}
 		}
@@ -146,15 +143,13 @@ early may get you blocked for longer.`,
 	})
 }
 
-// narrowToOne keeps the scope that was named in full, or the only match.
-func (s *steering) narrowToOne() error {
+// checkOneMatters refuses a word that covers several scopes with something to forget.
+func (s *steering) checkOneMatters() error {
 	var names []string
 	for _, scope := range s.scopes {
-		if scope.Scope == s.word {
-			s.scopes = []heed.Status{scope}
-			return nil
+		if closed := !scope.PausedUntil.IsZero() || !scope.HeldUntil.IsZero(); closed || len(scope.Quotas) > 0 || scope.Learned > 0 {
+			names = append(names, display.Quote(exactName(scope)))
 		}
-		names = append(names, display.Quote(scope.Scope))
 	}
 	if len(names) > 1 {
 		return withHint(usagef("%d scopes match, so none was forgotten", len(names)), "add --all, or name one of: %s", strings.Join(names, " "))

@@ -2,13 +2,13 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed"
 	"github.com/heed/heed/internal/fetch"
 	"github.com/heed/heed/internal/secret"
 )
@@ -24,10 +24,11 @@ of a request to URL. It sends nothing and takes no turn: it is for tools that he
 cannot wrap.
 
 A scope is an origin and a credential, so give the credential as the other
-requests do, with -H or -u. A wait longer than --max-wait exits at once with 75.`,
+requests do, with -H or -u. With none, it waits for every credential in use there.
+A wait longer than --max-wait exits at once with 75.`,
 		Example: `  heed wait https://api.example.com && ./legacy-sync
   heed wait -H "Authorization: Bearer $TOKEN" --max-wait 10m https://api.example.com`,
-		Args: cobra.ExactArgs(1),
+		Args: oneArg("URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.URL = args[0]
 			return a.wait(cmd.Context(), request, &flags)
@@ -60,23 +61,34 @@ func (a *app) wait(ctx context.Context, request fetch.Options, flags *engineFlag
 	if err != nil {
 		return usageError(err)
 	}
-	if err := eng.transport.Wait(req); err != nil {
-		return err
-	}
+	var scopes []string
 	if secret.Fingerprint(req) == "" && !flags.given("scope") {
-		a.noteOtherPauses(eng, req)
+		scopes = eng.likelyScopes(req, request.URL)
 	}
-	return nil
-}
-
-// noteOtherPauses helps someone who left out the credential, and so asked about the wrong scope.
-func (a *app) noteOtherPauses(eng *engine, req *http.Request) {
-	scopes, _ := eng.transport.Status(req.Context()) // only for advice
-	for _, s := range scopes {
-		if s.Origin == secret.Origin(req.URL) && time.Until(s.PausedUntil) > 0 {
-			fmt.Fprintf(a.stderr, "heed: open without a credential, but %s is paused until %s: to wait for that, give its credential with -H or -u, or its --scope\n",
-				display.Safe(s.Scope), display.Time(s.PausedUntil))
-			return
+	for _, scope := range scopes {
+		if err := eng.transport.Wait(req.WithContext(heed.WithCall(ctx, heed.Call{Scope: scope}))); err != nil {
+			return err
 		}
 	}
+	return eng.transport.Wait(req)
+}
+
+// likelyScopes returns the scopes that a request with no credential may stand
+// for. The tool that follows often keeps its credential to itself, and it is
+// better to wait for another's pause than to send into its own.
+func (e *engine) likelyScopes(req *http.Request, word string) (names []string) {
+	snapshot, err := e.snapshot(req.Context(), nil)
+	if err != nil {
+		return nil // the store is down, which Wait rides out
+	}
+	own := e.transport.Scope(req)
+	for _, s := range snapshot.Scopes {
+		if s.Scope == word && strings.Contains(word, "#") {
+			return []string{word}
+		}
+		if strings.HasPrefix(s.Scope, own+"#") {
+			names = append(names, s.Scope)
+		}
+	}
+	return names
 }

@@ -14,9 +14,11 @@ func Time(t time.Time) string {
 	return t.Add(time.Second - 1).UTC().Format(time.RFC3339)
 }
 
-// Duration writes d no more exactly than a person needs: "250ms", "2.5s", "1m30s", "2h".
+// Duration writes d no more exactly than a person needs: "250ms", "2.5s", "1m30s", "2h", "30d".
 func Duration(d time.Duration) string {
 	switch {
+	case d >= 7*day:
+		return strconv.Itoa(int(d.Round(day)/day)) + "d"
 	case d < time.Second:
 		d = d.Round(time.Millisecond)
 	case d < time.Minute:

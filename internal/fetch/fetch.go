@@ -104,7 +104,7 @@ func (f *Fetch) chain(ctx context.Context, transport http.RoundTripper) job.Outc
 			if written && (outcome.State == job.Pending || outcome.State == job.Failed) {
 				// Running the command again would repeat the write.
 				outcome.State = job.Uncertain
-				outcome.Err = fmt.Errorf("the write was answered with a redirect, so it may have been applied; after that, %w", outcome.Err)
+				outcome.Err = fmt.Errorf("the write was answered with a redirect, so it may have been applied. After that: %w", outcome.Err)
 			}
 			return outcome
 		}

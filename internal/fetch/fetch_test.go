@@ -199,7 +199,7 @@ func TestAPauseHoldsLaterCalls(t *testing.T) {
 	}
 	s.want("wait -u a:SECRET --max-wait 1m ~/other", 75, "run it again at")
 	s.want("wait -u b:SECRET ~", 0, "")
-	s.want("wait ~", 0, "give its credential")
+	s.want("wait --max-wait 1m ~", 75, "run it again at")
 	if out, _ := os.ReadFile(filepath.Join(s.dir, "out")); string(out) != "yesterday's" || s.hits.Load() != 1 {
 		t.Errorf("the output is %q after %d requests", out, s.hits.Load())
 	}

@@ -1,10 +1,10 @@
 package fetch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
@@ -78,20 +78,15 @@ func (r *result) answered() string {
 }
 
 func (r *result) explainError() error {
-	err := withoutPrefix{r.err}
 	switch {
 	case errors.As(r.err, new(*heed.ProxyError)):
-		return err // it names the proxy and its status
+		return r.err // it names the proxy and its status
 	case r.status != 0:
-		return fmt.Errorf("%s: %w", r.answered(), err)
+		return fmt.Errorf("%s: %w", r.answered(), r.err)
+	case r.report.Attempts > 0 && r.err == context.DeadlineExceeded: //nolint:errorlint // heed's errors that match it say more
+		return fmt.Errorf("no reply from %s within --max-time", secret.Origin(r.hop.url))
 	case r.report.Attempts > 0:
-		return fmt.Errorf("no reply from %s: %w", secret.Origin(r.hop.url), err)
+		return fmt.Errorf("no reply from %s: %w", secret.Origin(r.hop.url), r.err)
 	}
-	return err
+	return r.err
 }
-
-// withoutPrefix lets one of heed's errors stand in the middle of a sentence.
-type withoutPrefix struct{ error }
-
-func (e withoutPrefix) Error() string { return strings.TrimPrefix(e.error.Error(), "heed: ") }
-func (e withoutPrefix) Unwrap() error { return e.error }

@@ -48,9 +48,11 @@ var (
 	// port or a key for a scheme, or of a reply, which may echo the request.
 	quotedPiece = regexp.MustCompile(`(invalid port |invalid URL escape |protocol scheme |malformed HTTP (?:response|status code|version) )` + quoted)
 	bareURL     = regexp.MustCompile(`[a-zA-Z][a-zA-Z0-9+.-]*://[^\s"]*[^\s".,:;)]`)
+	// A scope's name may end in hashes of a path, of a body's field and of a credential.
+	scopeHashes = regexp.MustCompile(`(~[0-9a-f]{8})?(~[\w.-]+=[0-9a-f]{8})?(#[0-9a-f]{12})?$`)
 )
 
-// Text returns text with the URLs in it cut down as by [URL].
+// Text returns text with the URLs in it cut down as by [URL]. A scope's name stays whole.
 func Text(text string) string {
 	text = quotedPiece.ReplaceAllString(text, `$1"*"`)
 	text = quotedURL.ReplaceAllStringFunc(text, func(match string) string {
@@ -58,7 +60,12 @@ func Text(text string) string {
 		raw, _ := strconv.Unquote(match[i:]) // on failure, nothing is kept
 		return match[:i] + strconv.Quote(reference(raw))
 	})
-	return bareURL.ReplaceAllStringFunc(text, reference)
+	return bareURL.ReplaceAllStringFunc(text, func(match string) string {
+		if rest := scopeHashes.ReplaceAllString(match, ""); reference(rest) == rest {
+			return match
+		}
+		return reference(match)
+	})
 }
 
 // reference cuts down a URL that may be relative or malformed.

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,6 +76,21 @@ func TestErrorKeepsWhatIsSafe(t *testing.T) {
 	}
 	if got, want := Text("proxy socks5://u:MARK@h:1080: refused (see http://h/MARK)."), "proxy socks5://h:1080: refused (see http://h/*)."; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestTextKeepsAScopesName(t *testing.T) {
+	for text, want := range map[string]string{
+		"https://h#0123456789ab is closed":                              "",
+		"to http://h:81/v1/*~01234567~model=89abcdef#0123456789ab: EOF": "",
+		"http://h:81~model=89abcdef":                                    "",
+		"https://h/MARK~01234567":                                       "https://h/*",
+		"https://h?k=MARK#0123456789ab":                                 "https://h",
+		"https://h#MARK":                                                "https://h",
+	} {
+		if got := Text(text); got != cmp.Or(want, text) {
+			t.Errorf("%s became %s", text, got)
+		}
 	}
 }
 

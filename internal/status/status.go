@@ -23,6 +23,8 @@ type Snapshot struct {
 	Folder string        `json:"folder"`
 	Scopes []heed.Status `json:"scopes"`
 	Jobs   []job.Status  `json:"jobs"`
+	// Filtered says that Scopes holds only those that the user named.
+	Filtered bool `json:"-"`
 }
 
 // Refresh reads the scopes and the jobs from st, which is the transport's store.
@@ -64,7 +66,9 @@ func (s *Snapshot) String() string {
 	p := page{&text, s.Time}
 	p.line("Store:  %s", s.Store)
 	p.line("Folder: %s", s.Folder)
-	if len(s.Scopes) == 0 {
+	if len(s.Scopes) == 0 && s.Filtered {
+		p.heading("No scope matches that name. 'heed status' alone lists them all.")
+	} else if len(s.Scopes) == 0 {
 		p.heading("No scope is in use, and nothing is paused.")
 	}
 	for _, scope := range s.Scopes {
