@@ -54,6 +54,8 @@ func (t *Transport) Wait(req *http.Request) error {
 }
 
 // Pause holds a scope for everyone who shares it, for d or until Resume.
+// In a store, a hold on a bare origin also passes to each scope first used
+// there while it lasts, such as that of a new credential.
 func (t *Transport) Pause(ctx context.Context, scope string, d time.Duration) error {
 	if d <= 0 {
 		return fmt.Errorf("heed: a pause of %v holds nothing: give a positive length", d)
@@ -93,4 +95,19 @@ func (t *Transport) steer(ctx context.Context, scope string, change changeFunc) 
 		return errors.New("heed: the store cannot be reached, so only this process was told: try again when it is back")
 	}
 	return nil
+}
+
+// originHold returns what is left of a hold on the scope's origin, if the scope may be new to the store.
+func (s *shared) originHold(ctx context.Context) (hold time.Duration, err error) {
+	if s.name == s.origin || s.origin == "" || s.state != nil && localNow()-s.touched <= s.state.Keep() {
+		return 0, nil
+	}
+	err = s.hub.store.Update(ctx, scopeKeyPrefix+s.origin, func(current []byte, now time.Time) ([]byte, time.Duration, error) {
+		var origin gate.State
+		if hold = 0; origin.Decode(current) == nil {
+			hold = origin.Describe(gate.Instant(now.UnixNano())).Hold
+		}
+		return nil, 0, nil
+	})
+	return hold, err
 }

@@ -147,13 +147,20 @@ func (s *shared) sync(ctx context.Context, batch []*pendingChange, t *Transport)
 func (s *shared) write(ctx context.Context, batch []*pendingChange) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
+	hold, err := s.originHold(ctx)
+	if err != nil {
+		return err
+	}
 	var offset time.Duration
-	err := s.hub.store.Update(ctx, scopeKeyPrefix+s.name, func(current []byte, clock time.Time) ([]byte, time.Duration, error) {
+	err = s.hub.store.Update(ctx, scopeKeyPrefix+s.name, func(current []byte, clock time.Time) ([]byte, time.Duration, error) {
 		if err := s.load(current); err != nil {
 			return nil, 0, err
 		}
 		now := gate.Instant(clock.UnixNano())
 		offset = now - localNow()
+		if hold > 0 && len(current) == 0 {
+			s.scratch.SetHold(hold, now)
+		}
 		for i := range s.users {
 			s.scratch.Attend(&s.users[i].Identity, s.users[i].inFlight, now)
 		}
