@@ -220,7 +220,7 @@ func (b *progressBody) Read(p []byte) (int, error) {
 type timeoutError struct{ after time.Duration }
 
 func (e timeoutError) Error() string {
-	return fmt.Sprintf("heed: no reply within %v", e.after.Round(10*time.Millisecond))
+	return fmt.Sprintf("no reply within %v", e.after.Round(10*time.Millisecond))
 }
 func (timeoutError) Timeout() bool { return true }
 func (timeoutError) Unwrap() error { return context.DeadlineExceeded }

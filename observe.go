@@ -100,7 +100,7 @@ func (x *exchange) heard() bool {
 
 func (x *exchange) event(kind EventKind, level slog.Level) Event {
 	if x.operation == "" {
-		x.operation = cmp.Or(x.req.Method, http.MethodGet) + " " + secret.Path(x.req.URL.EscapedPath())
+		x.operation = cmp.Or(x.req.Method, http.MethodGet) + " " + secret.Path(cmp.Or(x.req.URL.EscapedPath(), "/"))
 	}
 	return Event{
 		Kind: kind, Level: level, Scope: x.scope.name, Origin: x.origin, Operation: x.operation,

@@ -132,7 +132,7 @@ func TestAWriteThatOutlastsTheDrainIsUncertain(t *testing.T) {
 	inFlight := make(chan reply)
 	go func() { inFlight <- s.post(t) }()
 	eventually(t, "it is sent", func() bool { return up.hits.Load() == 1 })
-	if err := s.stop(); !errors.Is(err, ErrDrainCut) {
+	if err := s.stop(); !errors.Is(err, errDrainCut) {
 		t.Errorf("Serve = %v", err)
 	}
 	(<-inFlight).wantProxy(t, notKnown)

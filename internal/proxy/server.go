@@ -103,8 +103,8 @@ func (s *Server) Listen(ctx context.Context, addr string) (net.Listener, error) 
 	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
 }
 
-// ErrDrainCut reports requests that were still in flight when the drain ended.
-var ErrDrainCut = errors.New("stopped with requests still in flight; their callers were told that the outcome is unknown")
+// errDrainCut reports requests that were still in flight when the drain ended.
+var errDrainCut = errors.New("stopped with requests still in flight; their callers were told that the outcome is unknown")
 
 // Serve answers requests on listener until stop is closed, and then drains:
 // callers that are waiting are told that nothing was sent, and requests in
@@ -156,7 +156,7 @@ func (s *Server) drain(ctx context.Context, server *http.Server, cut func()) err
 	case <-drained:
 	case <-time.After(2 * time.Second):
 	}
-	return ErrDrainCut
+	return errDrainCut
 }
 
 func (s *Server) serveOwn(w http.ResponseWriter, r *http.Request) *problem {
