@@ -18,7 +18,8 @@ func (p *pacer) refuse(t *Ticket, v *verdict.Verdict, doubtful bool, now Instant
 	}
 	if t.cycle+1 == p.First && p.Again && p.Prior.Gap == 0 && p.Refused == 0 {
 		// The count that seemed complete was not: the two cycles are one.
-		p.First, p.Began, p.Sent, p.Trial, p.Again = t.cycle, p.PriorEnd-p.Prior.T, p.Sent+p.Prior.N, 0, false
+		p.First, p.Began, p.Sent, p.Again = t.cycle, p.PriorEnd-p.Prior.T, p.Sent+p.Prior.N, false
+		p.Trial, p.Exceeded = 0, false
 	}
 	p.discount(t)
 	if t.cycle < p.First {
@@ -65,7 +66,7 @@ func (p *pacer) discount(t *Ticket) {
 func (p *pacer) reopen(now Instant) {
 	c := cycle{
 		run: run{p.Sent, p.Refused - p.Began}, Gap: now - p.Refused, Shut: p.ShutTill - p.Refused,
-		Hinted: p.Hinted, Rested: p.Rested, Trial: p.Trial != 0,
+		Hinted: p.Hinted, Rested: p.Rested, Trial: p.Exceeded, InPeriod: p.Log.Total,
 	}
 	switch p.Mode {
 	case paced:
@@ -79,6 +80,7 @@ func (p *pacer) reopen(now Instant) {
 	if p.Sent < 1 && p.Again {
 		// Nothing got through, so the cycle before is not over.
 		c, p.estimate = p.Prior, p.Before
+		c.Tested = p.Trial != 0
 		c.Gap, c.Shut, c.Hinted = now-p.PriorEnd, p.ShutTill-p.PriorEnd, p.Hinted
 	}
 	p.Before, p.Prior, p.PriorEnd, p.Again = p.estimate, c, now-c.Gap, true
@@ -96,7 +98,7 @@ func (p *pacer) reopen(now Instant) {
 		p.estimate = learn(p.estimate, c)
 		p.Interrupted = false
 	}
-	if p.Sent >= 1 && (!c.Hinted || p.Mode != paced || p.Sample.N > 0) {
+	if p.Sent >= 1 {
 		p.Noise.follow(p.rate(), c, now)
 	}
 	p.begin(now)
@@ -127,8 +129,11 @@ func (p *pacer) plausible(now Instant) bool {
 }
 
 func (e estimate) plausible(shut time.Duration) bool {
-	if e.Mode == unlimited || e.Interrupted {
-		return shut < max(2*time.Minute, 2*e.Period) // it is the estimate that is in doubt
+	if e.Interrupted {
+		return shut < max(longWait, 2*e.Period) // it is the estimate that is in doubt
+	}
+	if e.Mode == unlimited {
+		return shut < 2*time.Minute
 	}
 	return shut < max(3*time.Second, 2*e.Period) || e.Mode == paced && shut.Seconds()*e.Rate < 4
 }

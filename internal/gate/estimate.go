@@ -64,13 +64,15 @@ func (r run) rate() float64 { return r.N / max(r.T, time.Microsecond).Seconds() 
 // A cycle is one run up to a refusal, and the gap after it.
 type cycle struct {
 	run
-	Gap    time.Duration // from the first refusal to the next request
-	Shut   time.Duration // how much of Gap the limiter is known to have been shut
-	Hinted bool
-	Rested bool    // it began after a rest, with whatever the limiter had saved up
-	Trial  bool    // it began early on purpose, to test the period
-	Tails  [3]run  // the end of the run, over stretches of different lengths
-	Pace   float64 // what it was being paced at when it ended
+	Gap      time.Duration // from the first refusal to the next request
+	Shut     time.Duration // how much of Gap the limiter is known to have been shut
+	Hinted   bool
+	Rested   bool    // it began after a rest, with whatever the limiter had saved up
+	Trial    bool    // it began early on purpose, to test the period
+	Tested   bool    // it was the next that did so, and was refused at once
+	InPeriod float64 // accepted in the estimated period up to the refusal
+	Tails    [3]run  // the end of the run, over stretches of different lengths
+	Pace     float64 // what it was being paced at when it ended
 }
 
 func (c cycle) length() time.Duration { return c.T + c.Gap }

@@ -22,9 +22,11 @@ func (e estimate) learnCount(c cycle) estimate {
 	switch whole := c.N == e.Count; {
 	case c.N == 1 && !c.Trial && (!e.Proven || e.Count <= 2 || e.Misses > 0), e.Changes > 6 && !c.windowLike():
 		e = guess(e.Sprint, c) // it takes them one at a time, or no count has held
+	case c.Trial && c.InPeriod <= e.Count:
+		e.Agreed++ // no more than the count fitted
 	case c.Trial || c.N > e.Count:
 		// Part of a second count fitted into the period, so the limit has risen.
-		e.Count, e.Agreed = e.Count+math.Mod(c.N, e.Count), 0
+		e.Count, e.Agreed = max(min(math.Round(c.InPeriod), e.Count+c.N), e.Count), 0
 		e.Changes++
 	case whole && !e.Proven:
 		// The same count twice. This cycle began at an opening, so it is the better measure.
@@ -32,9 +34,8 @@ func (e estimate) learnCount(c cycle) estimate {
 		if e = e.window(c); !c.Hinted && short < e.Period {
 			e.Short = max(e.Short, short)
 		}
-	case whole && c.T < e.Period && c.T+c.Shut <= e.Period+margin(e.Period):
-		// A trial was refused at once.
-		e.Short, e.Loss, e.Changes = max(e.Short, c.T), max(c.length()-e.Period, 0), e.Changes/2
+	case whole && c.Tested && c.T+c.Shut <= e.Period+margin(e.Period)+c.T/20:
+		e.Short, e.Loss, e.Changes = max(e.Short, min(c.T, e.Period)), max(c.length()-e.Period, 0), e.Changes/2
 		e.Agreed++
 	case whole:
 		e = e.window(c) // the period was too short
@@ -49,7 +50,7 @@ func (e estimate) learnCount(c cycle) estimate {
 		e = guess(e.Sprint, c) // the count was a bucket's savings
 	case !e.Proven:
 		// The first run took in more than one window, so it says nothing of the period either.
-		e.Count, e.Short = c.N, c.T+c.Shut
+		e = e.window(c)
 	default:
 		e.Count, e.Agreed = max(c.N, math.Floor(e.Count*0.9)), 0
 		e.Changes++

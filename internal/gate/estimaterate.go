@@ -22,10 +22,8 @@ func guess(sprint [3]run, c cycle) estimate {
 const carried = 8
 
 func (e estimate) learnPace(c cycle) estimate {
-	apart := math.Abs(c.N-e.Sprint[0].N) / max(e.Sprint[0].N, 1)
-	sameCount := c.Gap > c.T/2 && (c.Hinted && e.Sprint[0].N > 3 && apart <= 0.05 && 2*c.T > 3*e.Sprint[0].T || e.Sprint[0].N >= 10 && apart <= 0.01)
+	sameCount := e.sameCount(c)
 	if c.windowLike() || sameCount {
-		// If a slower run took no more than the sprint, it is the count that is limited.
 		e.Proven = sameCount
 		return e.window(c)
 	}
@@ -87,6 +85,16 @@ func (e estimate) learnPace(c cycle) estimate {
 	}
 	e.Rate, e.Sample = rate, whole
 	return e
+}
+
+// sameCount reports a run that took no more than the sprint did, though a bucket
+// would have refilled meanwhile: exactly as many, or about as many in much more time.
+func (e estimate) sameCount(c cycle) bool {
+	sprint := e.Sprint[0]
+	apart := math.Abs(c.N - sprint.N)
+	exactly := sprint.N >= 10 && apart <= sprint.N/100 || sprint.N >= 20 && apart <= 1
+	about := c.Hinted && sprint.N > 3 && apart <= sprint.N/20 && 2*c.T > 3*sprint.T
+	return c.Gap > c.T/2 && (exactly || about)
 }
 
 // refill returns the rate that a stretch of accepted requests proves. It cannot

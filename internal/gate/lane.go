@@ -43,6 +43,7 @@ type laneMark struct {
 	spent  amounts
 	doubt  amounts // sent just before, so perhaps counted after
 	credit [maxQuotas]float64
+	logged [maxQuotas]float32
 }
 
 // find returns the lane for route, or nil if there is none yet.
@@ -137,7 +138,7 @@ func (s *State) spendLane(l *lane, t *Ticket, now Instant) {
 	for i := range l.Quotas {
 		q := &l.Quotas[i]
 		q.spend(need[q.Unit], alone, now)
-		t.mark.credit[i] = q.Credit
+		t.mark.credit[i], t.mark.logged[i] = q.Credit, float32(q.Log.Total)
 	}
 }
 
@@ -190,7 +191,7 @@ func (s *State) observeLane(t *Ticket, o *Outcome, now Instant) (l *lane, explai
 		r.units, r.source, r.last = need[q.Unit], o.Source, last
 		if q.Heard != 0 && t.mark.id == l.ID && t.mark.born == l.Born {
 			r.after, r.doubt = l.Spent[q.Unit]-t.mark.spent[q.Unit], t.mark.doubt[q.Unit]
-			r.credit, r.spent = q.Credit-t.mark.credit[at], t.mark.spent[q.Unit]
+			r.credit, r.spent, r.logged = q.Credit-t.mark.credit[at], t.mark.spent[q.Unit], float64(t.mark.logged[at])
 		} else {
 			// The lane did not count this request, nor those that left with it.
 			r.after, r.spent, r.stray = float64(s.inFlight())*r.units, l.Spent[q.Unit], true

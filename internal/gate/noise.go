@@ -8,12 +8,14 @@ import "time"
 // whether much more gets through without it. Under a real limit it does not.
 
 const (
-	// sunk is the fall in the estimate that calls for the test. Where refusals
-	// bring announced waits, or the pace is slow, the test is dear and takes sunkFar.
+	// sunk is the fall in the estimate that calls for the test. Where the pace is slow the
+	// test is dear, and takes sunkFar. Where refusals bring announced waits it is never worth it.
 	sunk, sunkFar = 1.8, 4
 	slow          = 3 // requests a second
 	// gain is how much more must get through unpaced.
 	gain = 1.4
+	// mostRefused is the share of refusals beyond which they are a limit's, or no better than one.
+	mostRefused = 0.45
 	// noiseSpell is how long pacing stays off, and 503s count as plain errors, if the result holds.
 	noiseSpell = 2 * time.Minute
 	// longRun is a cycle long enough to show that the pace is doing its job.
@@ -37,16 +39,14 @@ func (n *noise) confirmed(now Instant) bool { return n.suspected(now) && n.Refus
 
 // follow is told the estimate after each cycle.
 func (n *noise) follow(rate float64, c cycle, now Instant) {
-	fall, patience := sunk, 2
-	if c.Hinted {
-		fall, patience = sunkFar, 6
-	} else if n.Peak < slow {
+	fall := sunk
+	if n.Peak < slow {
 		fall = sunkFar
 	}
 	switch n.Cycles++; {
 	case c.N >= longRun:
 		*n = noise{}
-	case n.Cycles > patience && rate > 0 && rate < n.Peak/fall && c.Shut == 0:
+	case n.Cycles > 2 && rate > 0 && rate < n.Peak/fall && c.Shut == 0 && !c.Hinted:
 		*n = noise{Until: now + noiseSpell, Peak: rate}
 	case n.Cycles > 1:
 		n.Peak = max(n.Peak, rate)
@@ -61,7 +61,8 @@ func (n *noise) refuse(now Instant) {
 		n.Since, n.Sent = now, 0
 	default:
 		n.Refused++
-		if n.Refused >= 3 && (run{n.Sent - n.Refused, now - n.Since}).rate() < gain*n.Peak {
+		little := (run{n.Sent - n.Refused, now - n.Since}).rate() < gain*n.Peak
+		if n.Refused >= 3 && little || n.Refused >= 12 && n.Refused > mostRefused*n.Sent {
 			*n = noise{Peak: n.Peak * 0.8}
 		}
 	}

@@ -20,6 +20,7 @@ type pacer struct {
 	Sent     float64
 	Rested   bool
 	Trial    time.Duration // the shorter period that it is trying, or zero
+	Exceeded bool          // and more than the count has gone in one period, so the trial means something
 	Refused  Instant       // when its first refused request left; zero while it runs
 	ShutTill Instant
 	Hinted   bool
@@ -80,7 +81,7 @@ func (p *pacer) period() time.Duration {
 	if p.Sent < p.Count {
 		return cmp.Or(p.Trial, p.Period)
 	}
-	if p.Trial != 0 {
+	if p.Exceeded {
 		return p.Trial
 	}
 	if period, every := p.trial(); p.Counts+1 >= every {
@@ -91,7 +92,10 @@ func (p *pacer) period() time.Duration {
 
 // confident reports that what the pacer is about to send has fitted before.
 func (p *pacer) confident() bool {
-	return p.Mode == paced && p.Sample.N > 0 || p.Mode == counted && p.Proven && p.Trial == 0
+	if p.Noise.Until != 0 {
+		return false
+	}
+	return p.Mode == paced && p.Sample.N > 0 || p.Mode == counted && p.Proven && p.Trial == 0 && (p.Agreed > 0 || p.Prior.Gap == 0)
 }
 
 // spend counts a request that leaves. It reports whether the request begins a
@@ -108,8 +112,9 @@ func (p *pacer) spend(t *Ticket, peers int, now Instant) (first bool) {
 		p.reopen(now)
 		first = true
 	case p.Mode == counted && p.Sent >= p.Count:
+		// Where the count is not what holds traffic back, opening up again each time would be.
+		first = now-p.Began < p.Period || now-p.Log.newest() > p.Period/4
 		p.nextCount(now)
-		first = true
 	}
 	if p.Began == 0 {
 		p.begin(now)
@@ -124,6 +129,7 @@ func (p *pacer) spend(t *Ticket, peers int, now Instant) (first bool) {
 	switch p.Mode {
 	case counted:
 		p.Log.add(float64(peers), p.Period, now)
+		p.Exceeded = p.Exceeded || p.Trial != 0 && p.Log.Total > p.Count
 	case paced:
 		// The end of the run is what matters, measured in bursts.
 		p.Log.add(1, seconds(logSlots*p.Sprint[0].N/8/p.Rate), now)
@@ -140,7 +146,7 @@ func (p *pacer) begin(now Instant) {
 	p.Number++
 	p.First = p.Number
 	p.Began, p.Sent, p.Refused, p.ShutTill, p.Trial = now, 0, 0, 0, 0
-	p.Rested, p.Hinted, p.Doubtful = false, false, false
+	p.Rested, p.Hinted, p.Doubtful, p.Exceeded = false, false, false, false
 	if p.Mode != counted {
 		p.Log = sendLog{Entries: p.Log.Entries[:0]}
 	}
@@ -164,9 +170,9 @@ func (p *pacer) keepPace(share float64, now Instant) {
 // nextCount starts a cycle without a refusal, once a whole count has been sent.
 func (p *pacer) nextCount(now Instant) {
 	period := p.period()
-	if p.Misses = 0; p.Trial != 0 && !p.Proven {
+	if p.Misses = 0; p.Exceeded && !p.Proven {
 		p.estimate = estimate{} // twice the count has gone through without a wait, so that refusal was a one-off
-	} else if p.Trial != 0 {
+	} else if p.Exceeded {
 		if p.Period, p.Agreed = p.Trial, 0; p.Short >= p.Period {
 			p.Short = p.Period / 2 // the limit has risen
 		}
@@ -176,7 +182,7 @@ func (p *pacer) nextCount(now Instant) {
 		}
 	}
 	p.Before, p.Prior, p.PriorEnd, p.Again = p.estimate, cycle{run: run{p.Sent, now - p.Began}}, now, true
-	early := period < p.Period && now-p.Began < p.Period
+	early := period < p.Period
 	p.begin(now)
 	if p.Counts++; early && p.Mode == counted {
 		p.Counts, p.Trial = 0, period

@@ -73,6 +73,7 @@ type report struct {
 	after  float64 // sent since
 	doubt  float64 // sent just before, and perhaps not counted in Remaining
 	credit float64 // come back since
+	logged float64 // in the log when it left
 	last   bool    // nothing else is in flight
 	stray  bool    // after is a guess
 }
@@ -117,9 +118,10 @@ func (q *quota) advance(open float64, now Instant) {
 		return
 	}
 	if back := q.Log.expire(now - q.Window - q.slack()); q.Timed && back > 0 {
-		if q.Renewed = true; q.Shape == sliding {
+		switch q.Renewed = true; {
+		case q.Shape == sliding && (q.wary(now) || q.Unit != requests):
 			q.give(min(back, q.size()-q.Log.Total-q.Left))
-		} else if q.creditsByLog(now) {
+		case q.Shape == sliding || q.creditsByLog(now):
 			q.give(q.size() - q.Log.Total - q.Left)
 		}
 	}

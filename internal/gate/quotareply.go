@@ -129,10 +129,10 @@ func (q *quota) observeWindow(r *report, now Instant) {
 
 	own := q.Used
 	if q.Shape == sliding {
-		own = q.Log.Total + r.credit
+		own = max(q.Log.Total, r.logged+r.after) * 1.02 // a few may have been slow to arrive
 	}
 	most := r.Remaining + r.credit
-	if q.Unit == requests && (q.size()-r.Remaining > own+tiny && q.Window > 0 || most < q.Left-tiny) {
+	if q.Unit == requests && (q.size()-r.Remaining > own+tiny && q.Window > 0 || most < q.Left-tiny && (q.Shape == fixed || !q.Timed)) {
 		q.suspect(now)
 	}
 	if q.wary(now) || q.Unit != requests {

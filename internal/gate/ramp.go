@@ -41,7 +41,7 @@ func (r *ramp) check(d *Decision, latency, poll time.Duration, now Instant) {
 	case latency == 0:
 		step = maxRampStep
 	default:
-		step = clamp(latency, 5*minRampStep, maxRampStep)
+		step = clamp(latency/2, 5*minRampStep, maxRampStep)
 	}
 	if next := r.Last + step/time.Duration(r.Out); now < next {
 		d.poll(min(poll, next-now), BasisRamp)

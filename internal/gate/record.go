@@ -54,7 +54,7 @@ func (p *pacer) code(c *codec) {
 	c.times(&p.Began, &p.Trial, &p.Refused, &p.ShutTill, &p.PriorEnd, &p.Next, &p.Last503, &p.Noise.Until, &p.Noise.Since)
 	c.ints(&p.Noise.Cycles)
 	c.floats(&p.Sent, &p.Counts, &p.Saved, &p.Noise.Peak, &p.Noise.Sent, &p.Noise.Refused)
-	c.bools(&p.Rested, &p.Hinted, &p.Doubtful, &p.Again, &p.Refuses503)
+	c.bools(&p.Rested, &p.Hinted, &p.Doubtful, &p.Again, &p.Exceeded, &p.Refuses503)
 }
 
 func (e *estimate) code(c *codec) {
@@ -68,9 +68,9 @@ func (e *estimate) code(c *codec) {
 
 func (y *cycle) code(c *codec) {
 	c.runs(&y.run, &y.Tails[0], &y.Tails[1], &y.Tails[2])
-	c.floats(&y.Pace)
+	c.floats(&y.Pace, &y.InPeriod)
 	c.times(&y.Gap, &y.Shut)
-	c.bools(&y.Hinted, &y.Rested, &y.Trial)
+	c.bools(&y.Hinted, &y.Rested, &y.Trial, &y.Tested)
 }
 
 func (c *codec) runs(rs ...*run) {
