@@ -61,14 +61,23 @@ func (f *file) tryLock(flag int) (bool, error) {
 	} else if !locked {
 		return false, nil
 	}
-	info, err := os.Stat(f.path)
-	if err != nil || !os.SameFile(info, f.id) {
+	size, same := f.stat()
+	if !same {
 		f.unlock()
 		f.close() // the next try opens what is there now, or says why it cannot
 		return false, nil
 	}
-	f.size = info.Size()
+	f.size = size
 	return true, nil
+}
+
+// statPath reports whether the path still leads to the open file, and that file's size.
+func (f *file) statPath() (size int64, same bool) {
+	info, err := os.Stat(f.path)
+	if err != nil {
+		return 0, false
+	}
+	return info.Size(), os.SameFile(info, f.id)
 }
 
 // open goes through os.Root because on Windows that lets an open file be removed.

@@ -71,12 +71,10 @@ func (s *Store) Update(ctx context.Context, key string, change store.Change) err
 }
 
 func (e *entry) update(ctx context.Context, key string, change store.Change) (created bool, err error) {
-	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
-	case <-ctx.Done():
-		return false, ctx.Err()
+	if err := e.takeTurn(ctx); err != nil {
+		return false, err
 	}
+	defer func() { <-e.turn }()
 	if err := e.lock(ctx); err != nil {
 		return false, err
 	}
@@ -104,6 +102,21 @@ func (e *entry) update(ctx context.Context, key string, change store.Change) (cr
 		_ = e.remove() // it holds nothing; failing that, a sweep will take it
 	}
 	return false, err
+}
+
+// takeTurn looks at ctx only if it has to wait, since that may set a timer.
+func (e *entry) takeTurn(ctx context.Context) error {
+	select {
+	case e.turn <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case e.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // enter returns key's entry, which stays open at least until leave.

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package filestore
+
+func (f *file) stat() (size int64, same bool) { return f.statPath() }
