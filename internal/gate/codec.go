@@ -35,7 +35,7 @@ func (s *State) Decode(record []byte) error {
 		return ErrNewer
 	}
 	c := codec{buf: record[1:], reading: true}
-	if s.code(&c); c.bad || len(c.buf) > 0 {
+	if s.code(&c); c.bad || c.read < len(c.buf) {
 		*s = State{}
 		return errDamaged
 	}
@@ -47,19 +47,28 @@ func (s *State) Decode(record []byte) error {
 type codec struct {
 	buf     []byte
 	reading bool
+	read    int // the bytes of buf that have been read
 	bad     bool
 }
 
 func (c *codec) uint(v *uint64) {
-	if !c.reading {
-		c.buf = binary.AppendUvarint(c.buf, *v)
-		return
+	if c.reading {
+		*v = c.take()
+	} else {
+		c.put(*v)
 	}
-	x, n := binary.Uvarint(c.buf)
+}
+
+func (c *codec) put(x uint64) { c.buf = binary.AppendUvarint(c.buf, x) }
+
+func (c *codec) take() uint64 {
+	x, n := binary.Uvarint(c.buf[c.read:])
 	if n <= 0 {
-		c.bad, c.buf, n = true, nil, 0
+		c.bad, c.read = true, len(c.buf)
+		return 0
 	}
-	*v, c.buf = x, c.buf[n:]
+	c.read += n
+	return x
 }
 
 func (c *codec) uints(vs ...*uint64) {
@@ -70,9 +79,12 @@ func (c *codec) uints(vs ...*uint64) {
 
 func codeInts[T ~int | ~int64](c *codec, vs ...*T) {
 	for _, v := range vs {
-		zigzag := uint64(*v)<<1 ^ uint64(int64(*v)>>63)
-		c.uint(&zigzag)
-		*v = T(int64(zigzag>>1) ^ -int64(zigzag&1))
+		if c.reading {
+			zigzag := c.take()
+			*v = T(int64(zigzag>>1) ^ -int64(zigzag&1))
+		} else {
+			c.put(uint64(*v)<<1 ^ uint64(int64(*v)>>63))
+		}
 	}
 }
 
@@ -82,9 +94,11 @@ func (c *codec) times(vs ...*time.Duration) { codeInts(c, vs...) }
 // floats are stored with their bytes reversed, which makes round numbers short.
 func (c *codec) floats(vs ...*float64) {
 	for _, v := range vs {
-		x := bits.ReverseBytes64(math.Float64bits(*v))
-		c.uint(&x)
-		*v = math.Float64frombits(bits.ReverseBytes64(x))
+		if c.reading {
+			*v = math.Float64frombits(bits.ReverseBytes64(c.take()))
+		} else {
+			c.put(bits.ReverseBytes64(math.Float64bits(*v)))
+		}
 	}
 }
 
@@ -104,7 +118,7 @@ func (c *codec) bools(vs ...*bool) {
 // length codes a count of things that take a byte or more each.
 func (c *codec) length(n int) int {
 	x := uint64(n)
-	if c.uint(&x); c.reading && x > uint64(len(c.buf)) {
+	if c.uint(&x); c.reading && x > uint64(len(c.buf)-c.read) {
 		c.bad = true
 		return 0
 	}
@@ -118,10 +132,10 @@ func (c *codec) strings(vs ...*string) {
 			c.buf = append(c.buf, *v...)
 			continue
 		}
-		if *v != string(c.buf[:n]) {
-			*v = string(c.buf[:n])
+		if text := c.buf[c.read : c.read+n]; *v != string(text) {
+			*v = string(text)
 		}
-		c.buf = c.buf[n:]
+		c.read += n
 	}
 }
 
