@@ -30,6 +30,7 @@ type committer struct {
 	ledger   *ledger
 	makeRoom func()
 	changes  chan *change
+	hurry    chan struct{} // an urgent change is among those
 	ended    chan struct{}
 	failure  atomic.Pointer[error]
 	abridged []*change // those whose brief results were stored
@@ -37,7 +38,7 @@ type committer struct {
 
 // startCommitter takes over the ledger until stop. It calls makeRoom when a commit fails.
 func startCommitter(l *ledger, makeRoom func()) *committer {
-	c := &committer{ledger: l, makeRoom: makeRoom, changes: make(chan *change, 1024), ended: make(chan struct{})}
+	c := &committer{ledger: l, makeRoom: makeRoom, changes: make(chan *change, 1024), hurry: make(chan struct{}, 1), ended: make(chan struct{})}
 	go c.loop()
 	return c
 }
@@ -67,6 +68,12 @@ func (c *committer) save(ch *change) error {
 	}
 	ch.done = make(chan error, 1)
 	c.changes <- ch
+	if ch.urgent {
+		select {
+		case c.hurry <- struct{}{}:
+		default:
+		}
+	}
 	return <-ch.done
 }
 
@@ -78,14 +85,9 @@ func (c *committer) loop() {
 	for first := range c.changes {
 		batch = append(batch[:0], first)
 		timer.Reset(linger)
-		for waiting := !first.urgent; waiting; {
-			select {
-			case ch := <-c.changes:
-				batch = append(batch, ch)
-				waiting = !ch.urgent
-			case <-timer.C:
-				waiting = false
-			}
+		select {
+		case <-c.hurry:
+		case <-timer.C:
 		}
 		runtime.Gosched() // whoever is about to bring a change shares this commit
 		for range len(c.changes) {
