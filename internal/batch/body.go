@@ -120,6 +120,7 @@ type watchedBody struct {
 	src    io.Reader
 	limit  time.Duration // negative for no bound
 	giveUp func()
+	timer  *time.Timer
 	err    error
 }
 
@@ -134,7 +135,12 @@ func (x *exchange) watch(src io.Reader) *watchedBody {
 
 func (w *watchedBody) Read(p []byte) (int, error) {
 	if w.limit > 0 {
-		defer time.AfterFunc(w.limit, w.giveUp).Stop()
+		if w.timer == nil {
+			w.timer = time.AfterFunc(w.limit, w.giveUp)
+		} else {
+			w.timer.Reset(w.limit)
+		}
+		defer w.timer.Stop()
 	}
 	n, err := w.src.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
