@@ -99,7 +99,7 @@ func (h *hub) open(name, origin string) (*shared, error) {
 		if len(h.scopes) >= maxScopes {
 			return nil, errTooManyScopes
 		}
-		s = &shared{hub: h, name: name, origin: origin}
+		s = &shared{hub: h, name: name, origin: origin, key: scopeKeyPrefix + name}
 		h.scopes[name] = s
 	}
 	s.refs.Add(1)

@@ -15,6 +15,7 @@ import (
 type shared struct {
 	hub          *hub
 	name, origin string
+	key          string // of its record in the store
 	refs         atomic.Int32
 	http1        atomic.Bool // the last reply to a write came over HTTP/1
 

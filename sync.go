@@ -120,7 +120,7 @@ func (s *shared) sync(ctx context.Context, batch []*pendingChange, t *Transport)
 	defer s.reconcile()
 	var err error
 	if s.hub.down.Load() {
-		s.hub.probe(scopeKeyPrefix+s.name, func() {
+		s.hub.probe(s.key, func() {
 			t.emit(nil, Event{Kind: EventStore, Level: slog.LevelInfo, Message: "the store is back, and waits are shared again"})
 		})
 	} else if err = s.write(ctx, batch); err == nil || errors.Is(err, ctx.Err()) {
@@ -145,14 +145,17 @@ func (s *shared) sync(ctx context.Context, batch []*pendingChange, t *Transport)
 // write applies a batch to the stored record. Only the syncing goroutine
 // changes the fields that it reads, so it needs the lock only to publish.
 func (s *shared) write(ctx context.Context, batch []*pendingChange) error {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
+	bounded := &lazyDeadline{Context: ctx, at: time.Now().Add(storeTimeout)}
+	defer bounded.stop()
+	if ctx = bounded; !s.hub.files {
+		ctx = bounded.start() // another store may only ever look at Err
+	}
 	hold, err := s.originHold(ctx)
 	if err != nil {
 		return err
 	}
 	var offset time.Duration
-	err = s.hub.store.Update(ctx, scopeKeyPrefix+s.name, func(current []byte, clock time.Time) ([]byte, time.Duration, error) {
+	err = s.hub.store.Update(ctx, s.key, func(current []byte, clock time.Time) ([]byte, time.Duration, error) {
 		if err := s.load(current); err != nil {
 			return nil, 0, err
 		}
