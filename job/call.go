@@ -36,6 +36,7 @@ type call struct {
 	witnesses []uint32
 
 	// These are the dispatcher's.
+	inbox              chan *call // of the goroutine that does it
 	admitted, recalled bool
 	finishedBefore     int
 

@@ -32,6 +32,7 @@ type committer struct {
 	changes  chan *change
 	hurry    chan struct{} // an urgent change is among those
 	ended    chan struct{}
+	unsaved  atomic.Int64 // results that wait for their commit
 	failure  atomic.Pointer[error]
 	abridged []*change // those whose brief results were stored
 }
@@ -65,6 +66,10 @@ func (c *committer) save(ch *change) error {
 	}
 	if ch.next != nil {
 		ch.next.parent = ch.entry.seq
+	}
+	if ch.fields != nil {
+		c.unsaved.Add(1)
+		defer c.unsaved.Add(-1)
 	}
 	ch.done = make(chan error, 1)
 	c.changes <- ch

@@ -13,6 +13,10 @@ const (
 	// The calls outstanding are bounded in number and by their items' size.
 	baseCalls = 2048
 	maxBytes  = 48 << 20
+	// maxUnsaved is how many finished calls may wait for a slow disk before no more start.
+	maxUnsaved = 256
+	// maxIdle is how many goroutines are kept for later calls.
+	maxIdle = 256
 )
 
 // A dispatcher starts calls and takes in their outcomes. It never waits for a
@@ -25,8 +29,10 @@ type dispatcher struct {
 	committer *committer
 
 	// A call passes through these in turn. Each has room for all the calls.
-	started, admitted, returned chan *call
-	goroutines                  int
+	admitted, returned chan *call
+	// idle has the inboxes of the goroutines with no call. The latest is used
+	// first, since its stack is still in the processor's cache.
+	idle []chan *call
 
 	calls    map[*call]struct{}
 	maxCalls int
@@ -60,8 +66,8 @@ func (r *run) dispatch(ctx context.Context) {
 		calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers),
 	}
 	defer d.committer.stop()
-	d.started, d.admitted, d.returned = make(chan *call, d.maxCalls), make(chan *call, d.maxCalls), make(chan *call, d.maxCalls)
-	defer close(d.started)
+	d.admitted, d.returned = make(chan *call, d.maxCalls), make(chan *call, d.maxCalls)
+	defer d.dismiss(0)
 	d.plan()
 
 	ticker := time.NewTicker(tick)
@@ -72,6 +78,8 @@ func (r *run) dispatch(ctx context.Context) {
 		case c := <-d.admitted:
 			d.admit(c)
 		case c := <-d.returned:
+			d.idle = append(d.idle, c.inbox)
+			d.dismiss(maxIdle)
 			d.finish(c)
 		case now := <-ticker.C:
 			d.review(now)
@@ -128,7 +136,7 @@ func (d *dispatcher) fill(ctx context.Context) bool {
 				l.pop()
 				continue
 			}
-			if len(d.calls) > 0 && (len(d.calls) >= d.maxCalls || d.bytes+d.in.size(q.peek()) > maxBytes) {
+			if len(d.calls) > 0 && !d.hasRoom(d.in.size(q.peek())) {
 				return true
 			}
 			l.pop()
@@ -147,6 +155,11 @@ func (d *dispatcher) fill(ctx context.Context) bool {
 	}
 	d.last = nil
 	return d.fill(ctx)
+}
+
+// hasRoom reports whether a call for an item of this size may join those outstanding.
+func (d *dispatcher) hasRoom(size int64) bool {
+	return len(d.calls) < d.maxCalls && d.bytes+size <= maxBytes && d.committer.unsaved.Load() < int64(max(maxUnsaved, d.cfg.Workers))
 }
 
 // wantsCall reports whether q has too few calls waiting to be admitted. One is
@@ -193,19 +206,28 @@ func (d *dispatcher) start(ctx context.Context, q *queue) {
 	q.unadmitted++
 	d.calls[c] = struct{}{}
 	d.bytes += c.size
-	if d.goroutines < len(d.calls) {
-		d.goroutines++
-		go d.serve(ctx)
+	if n := len(d.idle); n > 0 {
+		c.inbox, d.idle = d.idle[n-1], d.idle[:n-1]
+	} else {
+		c.inbox = make(chan *call, 1)
+		go d.serve(ctx, c.inbox)
 	}
-	d.started <- c
+	c.inbox <- c
 }
 
 // serve does one call after another. A new goroutine for each would spend much
 // of its time growing its stack.
-func (d *dispatcher) serve(ctx context.Context) {
-	for c := range d.started {
+func (d *dispatcher) serve(ctx context.Context, inbox <-chan *call) {
+	for c := range inbox {
 		c.do(ctx)
 		d.returned <- c
+	}
+}
+
+// dismiss ends all but keep of the idle goroutines.
+func (d *dispatcher) dismiss(keep int) {
+	for ; len(d.idle) > keep; d.idle = d.idle[:len(d.idle)-1] {
+		close(d.idle[len(d.idle)-1])
 	}
 }
 
