@@ -86,6 +86,9 @@ func (x *exchange) depart(body io.ReadCloser) (*http.Request, error) {
 func (x *exchange) makeReady(body io.ReadCloser) (out *http.Request, stale bool, err error) {
 	const noticeable = 2 * time.Millisecond
 	if x.safety.inDoubt() && !x.safety.canResend(time.Now()) {
+		if x.safety.key == "" {
+			return nil, false, errNoKey
+		}
 		return nil, false, errKeyExpired
 	}
 	if x.call.BeforeSend == nil && x.settings.prepare == nil {

@@ -16,7 +16,10 @@ import (
 
 const standardKeyHeader = "Idempotency-Key"
 
-var errKeyExpired = errors.New("its idempotency key may have expired")
+var (
+	errKeyExpired = errors.New("its idempotency key may have expired")
+	errNoKey      = errors.New("an earlier run sent it, and no idempotency key or header is known for it now")
+)
 
 // safety answers "may it be sent again?", which is a separate question from when.
 type safety struct {

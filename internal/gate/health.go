@@ -108,11 +108,15 @@ func (h *health) fail(t *Ticket, o *Outcome, now Instant) (alert bool) {
 	if !h.down() {
 		return false
 	}
-	// A gap of a quarter of the outage so far misses its end by at most that.
-	h.NextProbe = now + clamp((now-h.Since)/4, minProbeGap, maxProbeGap)
+	h.NextProbe = now + max(probeGap(now-h.Since), minProbeGap)
 	alert = !h.Alerted && now-h.Since >= alertAfter
 	h.Alerted = h.Alerted || alert
 	return alert
+}
+
+// probeGap is a fifth of the outage so far, so as to miss its end by no more. In a long one it grows to a third.
+func probeGap(down time.Duration) time.Duration {
+	return min(max(down/5, (down-6*time.Second)/3), maxProbeGap)
 }
 
 // abandon lets the next probe go.

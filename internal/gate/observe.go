@@ -182,7 +182,7 @@ func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instan
 		f.Episode = true
 		if o.Bare {
 			// Until it is known to be a limit, the wait grows gently, so as not to miss the end of an outage by much.
-			wait := clamp(s.Pacer.shutFor(now)/3, firstBackoff, maxBackoff)
+			wait := max(probeGap(s.Pacer.shutFor(now)), firstBackoff)
 			if f.Limited {
 				wait = s.Backoff.step(s.Pacer.firstBackoff(v, now), s.Pacer.secondBackoff(now))
 			}

@@ -95,7 +95,7 @@ func (p *pacer) confident() bool {
 	if p.Noise.Until != 0 {
 		return false
 	}
-	return p.Mode == paced && p.Sample.N > 0 || p.Mode == counted && p.Proven && p.Trial == 0 && (p.Agreed > 0 || p.Prior.Gap == 0)
+	return p.Mode == paced && p.Sample.N > 0 || p.Mode == counted && p.Proven && p.Trial == 0 && p.Changes == 0 && (p.Agreed > 0 || p.Prior.Gap == 0)
 }
 
 // spend counts a request that leaves. It reports whether the request begins a
