@@ -70,7 +70,7 @@ func (e estimate) trial() (period time.Duration, every float64) {
 	case e.Hinted && e.Agreed == 0 && e.Changes == 0 && e.Period >= 2*time.Second && e.Short < e.Period-time.Second:
 		return e.Period - time.Second, 1
 	}
-	every = max(min(math.Exp2(float64(e.Agreed+max(e.Changes-3, 0))), 120/e.Count), 30*e.Loss.Seconds()/e.Period.Seconds(), 1)
+	every = max(min(math.Exp2(float64(e.Agreed/3)), 120/e.Count), 30*e.Loss.Seconds()/e.Period.Seconds(), 1)
 	if half := (e.Period / 2).Truncate(time.Second); half > 0 {
 		return e.Period - half, every // a wait in whole seconds then ends on time
 	}

@@ -57,18 +57,23 @@ type world struct {
 	Options
 	rand   *rand.Rand
 	server *server
-	state  gate.State
 	now    time.Duration
 	events events
 
 	refused, early int
-	closedUntil    time.Duration // by the waits that have reached the client
 	finished       []time.Duration
+}
+
+// A scope is the gate of one credential.
+type scope struct {
+	gate.State
+	closedUntil time.Duration // by the waits that have reached it
 }
 
 // A process asks the gate as the transport does: one request at a time, and again when told to.
 type process struct {
 	gate.Identity
+	scope              *scope
 	unsent, unfinished int
 	retries            []*request
 	inFlight           int
@@ -88,12 +93,13 @@ type request struct {
 func Run(s Scenario, opts Options) Result {
 	w := &world{Scenario: s, Options: opts, rand: rand.New(rand.NewPCG(s.Seed, 2)), server: newServer(s.Limiter)} //nolint:gosec // it must be repeatable
 	w.finished = make([]time.Duration, s.Processes)
+	scopes := make([]scope, max(s.Credentials, 1))
 	for i := range s.Processes {
 		share := s.Items*(i+1)/s.Processes - s.Items*i/s.Processes
 		if opts.Shares != nil {
 			share = opts.Shares[i]
 		}
-		p := &process{Identity: gate.Identity{ID: uint64(i + 1), PID: i}, unsent: share, unfinished: share}
+		p := &process{Identity: gate.Identity{ID: uint64(i + 1), PID: i}, scope: &scopes[i%len(scopes)], unsent: share, unfinished: share}
 		w.after(0, func() { w.ask(p) })
 	}
 	ideal := s.Ideal()
@@ -118,9 +124,9 @@ func (w *world) ask(p *process) {
 			r = p.retries[0]
 		}
 		ask := gate.Request{Member: p.Identity, Repeatable: true, Behind: min(p.unsent+len(p.retries), w.Workers) - 1}
-		w.reload()
-		w.state.Attend(&p.Identity, p.inFlight, start+w.now)
-		if d := w.state.Admit(&ask, &r.ticket, start+w.now); !d.Go() {
+		w.reload(p.scope)
+		p.scope.Attend(&p.Identity, p.inFlight, start+w.now)
+		if d := p.scope.Admit(&ask, &r.ticket, start+w.now); !d.Go() {
 			alarm := p.alarm
 			p.asleep, p.soft = true, d.Soft
 			// Timers fire late, and a long wait is checked on now and then.
@@ -137,7 +143,7 @@ func (w *world) ask(p *process) {
 			p.unsent--
 		}
 		p.inFlight++
-		known := w.closedUntil
+		known := p.scope.closedUntil
 		w.after(w.transit(), func() { w.arrive(p, r, known) })
 	}
 }
@@ -156,7 +162,7 @@ func (w *world) arrive(p *process, r *request, knownClosed time.Duration) {
 	}
 	arrived := w.now
 	w.after(back, func() {
-		w.closedUntil = max(w.closedUntil, announced)
+		p.scope.closedUntil = max(p.scope.closedUntil, announced)
 		w.receive(p, r, resp)
 		if w.Trace != nil {
 			fmt.Fprintf(w.Trace, "%.3f (arrived %.3f) p%d %d %v\n", w.now.Seconds(), arrived.Seconds(), p.PID, resp.StatusCode, resp.Header)
@@ -168,9 +174,9 @@ func (w *world) receive(p *process, r *request, resp *http.Response) {
 	v := verdict.Read(resp, nil, time.Unix(0, int64(start+w.now)))
 	o := gate.Outcome{Verdict: &v, Source: "origin", Failures: r.failures, FirstFailure: r.firstFailure, LastFailure: r.lastFailure}
 	o.Bare = resp.StatusCode == http.StatusServiceUnavailable
-	w.reload()
-	w.state.Attend(&p.Identity, p.inFlight, start+w.now)
-	w.state.Observe(&r.ticket, &o, start+w.now)
+	w.reload(p.scope)
+	p.scope.Attend(&p.Identity, p.inFlight, start+w.now)
+	p.scope.Observe(&r.ticket, &o, start+w.now)
 	if p.inFlight--; v.Kind == verdict.OK {
 		if p.unfinished--; p.unfinished == 0 {
 			w.finished[p.PID] = w.now
@@ -189,12 +195,12 @@ func (w *world) receive(p *process, r *request, resp *http.Response) {
 	}
 }
 
-func (w *world) reload() {
+func (w *world) reload(s *scope) {
 	if !w.Stored {
 		return
 	}
-	record := w.state.Encode(nil)
-	if w.state = (gate.State{}); w.state.Decode(record) != nil {
+	record := s.Encode(nil)
+	if s.State = (gate.State{}); s.Decode(record) != nil {
 		panic("sim: the state does not survive its stored form")
 	}
 }

@@ -44,10 +44,12 @@ type Scenario struct {
 	Seed      uint64
 	Items     int
 	Processes int
-	Workers   int           // in each process
-	Transit   time.Duration // each way, give or take a fifth
-	Service   time.Duration // for a success, give or take a half
-	Stall     time.Duration // the most by which one message in ten is held up, as on a busy machine
+	// Credentials is how many scopes the processes are in. The limiter counts them all together.
+	Credentials int
+	Workers     int           // in each process
+	Transit     time.Duration // each way, give or take a fifth
+	Service     time.Duration // for a success, give or take a half
+	Stall       time.Duration // the most by which one message in ten is held up, as on a busy machine
 }
 
 func (s Scenario) String() string {

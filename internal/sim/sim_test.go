@@ -72,6 +72,21 @@ func TestAQuotaIsNeverOverspentWhereverInItsWindowARunStarts(t *testing.T) {
 	}
 }
 
+func TestTwoCredentialsOnOneLimit(t *testing.T) {
+	var times, refusals []float64
+	for seed := range uint64(100) {
+		s := scenario(Limiter{Kind: Fixed, Count: 50, Period: 2 * time.Second, Dialect: Seconds, Phase: 50 * time.Millisecond}, 500)
+		s.Seed, s.Credentials, s.Service, s.Stall = seed, 2, 20*time.Millisecond, 10*time.Millisecond
+		r := Run(s, Options{})
+		times, refusals = append(times, r.Time), append(refusals, r.Refused)
+	}
+	slices.Sort(times)
+	slices.Sort(refusals)
+	if times[95] > 1.2 || refusals[95] > 8 {
+		t.Errorf("one run in twenty takes %.2f of the ideal time, and one has %.1f refused in 100", times[95], refusals[95])
+	}
+}
+
 func TestRefusalsThatIgnoreThePaceDoNotSinkIt(t *testing.T) {
 	for _, dialect := range []Dialect{Silent, Silent503, Seconds} {
 		for _, oneIn := range []int{5, 20, 200} {
