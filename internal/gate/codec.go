@@ -62,6 +62,10 @@ func (c *codec) uint(v *uint64) {
 func (c *codec) put(x uint64) { c.buf = binary.AppendUvarint(c.buf, x) }
 
 func (c *codec) take() uint64 {
+	if c.read < len(c.buf) && c.buf[c.read] < 0x80 { // most fields are zero
+		c.read++
+		return uint64(c.buf[c.read-1])
+	}
 	x, n := binary.Uvarint(c.buf[c.read:])
 	if n <= 0 {
 		c.bad, c.read = true, len(c.buf)

@@ -42,7 +42,7 @@ var version = regexp.MustCompile(`^(v\d{1,2}(\.\d{1,2})?((alpha|beta)\d?)?|\d\.\
 // isHarmless accepts a version, a word, or two words such as users.json.
 func isHarmless(segment string) bool {
 	first, second, dotted := strings.Cut(strings.ToLower(segment), ".")
-	return isWord(first) && (!dotted || isWord(second)) || version.MatchString(segment)
+	return isWord(first) && (!dotted || isWord(second)) || (dotted || segment[0] == 'v') && version.MatchString(segment)
 }
 
 func isWord(s string) bool { return words[s] || words[strings.TrimSuffix(s, "s")] }
