@@ -76,8 +76,12 @@ func TestRandomFailuresDoNotSlowTheRest(t *testing.T) {
 				w.answer = either(oneIn(20), failEachPath(3, failure), reply(200))
 				c := w.caller()
 				spread(items, workers, func(i int) { c.succeed(fmt.Sprint("GET /", i)) })
-				// Each failure may cost everyone a few round trips, and no more.
-				w.wantTime(0, items*w.latency/workers+time.Duration(len(w.hits)-items)*150*ms)
+				// Each failure may cost everyone a few round trips, and no more. A 429 also pauses the scope.
+				each := 150 * ms
+				if name == "429" {
+					each += 250 * ms
+				}
+				w.wantTime(0, items*w.latency/workers+time.Duration(len(w.hits)-items)*each)
 			})
 		})
 	}
