@@ -2,6 +2,8 @@ package gate
 
 import (
 	"errors"
+	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -176,5 +178,25 @@ func TestATornRecordIsNeverRead(t *testing.T) {
 		if new(State).Decode(record[:n]) == nil {
 			t.Fatalf("the first %d of %d bytes were taken for a record", n, len(record))
 		}
+	}
+}
+
+// The file was written when format 1 was fixed, and must never be regenerated.
+func TestAFormat1RecordStillOpens(t *testing.T) {
+	record, err := os.ReadFile("testdata/format1.record")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var s State
+	if err := s.Decode(record); err != nil {
+		t.Fatal(err)
+	}
+	got := s.Describe(s.Clock)
+	if s.Origin != "https://api.example.com" || got.Pause.Wait != time.Hour || got.Pause.Basis != "Retry-After" || got.Learned != 2 {
+		t.Errorf("%s: %+v", s.Origin, got)
+	}
+	if len(got.Quotas) != 1 || got.Quotas[0].Name != "daily" || got.Quotas[0].Limit != 1000 ||
+		!slices.Equal(got.Rates, []Rate{{Count: 100, Per: time.Minute}}) || got.Concurrency != 4 || got.Users[0].Job != "nightly" {
+		t.Errorf("%+v", got)
 	}
 }
