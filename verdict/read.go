@@ -67,7 +67,7 @@ func (r *reading) amend(v Verdict, hook Hook) Verdict {
 		v.HasData = v.HasData || r.body.hasData()
 	}
 	if v.HasWait == before.HasWait && v.Wait == before.Wait && v.Basis == before.Basis {
-		v.Wait, v.HasWait, v.Basis, v.FromQuota, v.Conflict, v.Unreadable = 0, false, "", false, false, ""
+		v.Wait, v.HasWait, v.Rounding, v.Basis, v.FromQuota, v.Conflict, v.Unreadable = 0, false, 0, "", false, false, ""
 		r.setWait(&v)
 	}
 	return v

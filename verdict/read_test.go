@@ -38,6 +38,10 @@ func told(wait time.Duration, basis string) Verdict {
 	return Verdict{Kind: Limited, Wait: wait, HasWait: true, Basis: basis}
 }
 
+// whole and dated mark a wait that was given in whole seconds, or as a date.
+func whole(v Verdict) Verdict { v.Rounding = sec; return v }
+func dated(v Verdict) Verdict { v.Rounding = 2 * sec; return v }
+
 func untilReset(kind Kind, wait time.Duration, basis string) Verdict {
 	return Verdict{Kind: kind, Wait: wait, HasWait: true, Basis: basis, FromQuota: true}
 }
@@ -61,25 +65,25 @@ var verdictCases = []struct {
 }{
 	{"fraction", 429, "Retry-After: 2.5", "", told(2500*ms, "Retry-After")},
 	{"tiny fraction", 429, "Retry-After: 1.0000000000001", "", told(1001*ms, "Retry-After")},
-	{"overflow", 429, "Retry-After: 9223372037", "", told(LongestWait, "Retry-After")},
-	{"distant date", 429, "Retry-After: Fri, 31 Dec 9999 23:59:59 GMT", "", told(LongestWait, "Retry-After")},
-	{"UTC date", 429, "retry-after: Tue, 10 Mar 2026 12:00:09 UTC", "", told(9*sec, "Retry-After")},
-	{"date with an offset", 429, "Retry-After: Tue, 10 Mar 2026 20:00:09 +0800", "", told(9*sec, "Retry-After")},
-	{"last century", 429, "Retry-After: Sunday, 06-Nov-94 08:49:37 GMT", "", told(0, "Retry-After")},
-	{"server's clock ahead", 429, "date: Tue, 10 Mar 2026 12:05:00 GMT|Retry-After: Tue, 10 Mar 2026 12:05:10 GMT", "", told(10*sec, "Retry-After")},
+	{"overflow", 429, "Retry-After: 9223372037", "", whole(told(LongestWait, "Retry-After"))},
+	{"distant date", 429, "Retry-After: Fri, 31 Dec 9999 23:59:59 GMT", "", dated(told(LongestWait, "Retry-After"))},
+	{"UTC date", 429, "retry-after: Tue, 10 Mar 2026 12:00:09 UTC", "", dated(told(9*sec, "Retry-After"))},
+	{"date with an offset", 429, "Retry-After: Tue, 10 Mar 2026 20:00:09 +0800", "", dated(told(9*sec, "Retry-After"))},
+	{"last century", 429, "Retry-After: Sunday, 06-Nov-94 08:49:37 GMT", "", dated(told(0, "Retry-After"))},
+	{"server's clock ahead", 429, "date: Tue, 10 Mar 2026 12:05:00 GMT|Retry-After: Tue, 10 Mar 2026 12:05:10 GMT", "", dated(told(10*sec, "Retry-After"))},
 	{"ambiguous zone", 429, "Retry-After: Tue, 10 Mar 2026 12:00:09 CST", "", Verdict{Kind: Limited, Unreadable: "Tue, 10 Mar 2026 12:00:09 CST"}},
 	{"NaN", 429, "Retry-After: NaN", "", Verdict{Kind: Limited, Unreadable: "NaN"}},
 	{"exponent", 429, "Retry-After: 1e3", "", Verdict{Kind: Limited, Unreadable: "1e3"}},
 	{"blank", 429, "Retry-After:  |Retry-After:", "", Verdict{Kind: Limited}},
 	{"blank on a 403", 403, "Retry-After: ", "", Verdict{Kind: Rejected}},
 	{"unreadable on a 200", 200, "Retry-After: soon", "", Verdict{Kind: OK}},
-	{"one readable", 429, "Retry-After: soon, 4", "", told(4*sec, "Retry-After")},
+	{"one readable", 429, "Retry-After: soon, 4", "", whole(told(4*sec, "Retry-After"))},
 	{"on a redirect", 307, "Retry-After: 5", "", Verdict{Kind: OK}},
-	{"rounding is no conflict", 429, "Retry-After: 2", `{"retry_after":1.2}`, told(2*sec, "Retry-After")},
-	{"conflict", 429, "Retry-After: 2", `{"retry_after":"30"}`, conflicting(told(30*sec, "retry_after"))},
-	{"quota outlasts a hint", 429, `Retry-After: 2|RateLimit: a;r=0;t=9`, "", conflicting(told(9*sec, "RateLimit"))},
+	{"rounding is no conflict", 429, "Retry-After: 2", `{"retry_after":1.2}`, whole(told(2*sec, "Retry-After"))},
+	{"conflict", 429, "Retry-After: 2", `{"retry_after":"30"}`, whole(conflicting(told(30*sec, "retry_after")))},
+	{"quota outlasts a hint", 429, `Retry-After: 2|RateLimit: a;r=0;t=9`, "", whole(conflicting(told(9*sec, "RateLimit")))},
 
-	{"cut body", 429, "", `{"retry_after":12,"detail":"xxx`, told(12*sec, "retry_after")},
+	{"cut body", 429, "", `{"retry_after":12,"detail":"xxx`, whole(told(12*sec, "retry_after"))},
 	{"cut number", 429, "", `{"retry_after":12`, Verdict{Kind: Limited}},
 	{"byte order mark", 200, "", "\ufeff" + `{"errcode":45011}`, Verdict{Kind: Limited, Reason: "45011"}},
 	{"limit without data", 200, "", `{"data":null,` + throttled + `}`, Verdict{Kind: Limited, Reason: "THROTTLED"}},
@@ -93,26 +97,26 @@ var verdictCases = []struct {
 
 	{"timeout", 408, "", "", Verdict{Kind: Rejected, Alone: true}},
 	{"too large", 413, "", "", Verdict{Kind: Rejected}},
-	{"too large for now", 413, "Retry-After: 3", "", Verdict{Kind: Rejected, Alone: true, Wait: 3 * sec, HasWait: true, Basis: "Retry-After"}},
+	{"too large for now", 413, "Retry-After: 3", "", whole(Verdict{Kind: Rejected, Alone: true, Wait: 3 * sec, HasWait: true, Basis: "Retry-After"})},
 	{"should retry", 409, "Stripe-Should-Retry: true", "", Verdict{Kind: Rejected, Alone: true}},
 	{"should not retry", 500, "x-should-retry: false", "", Verdict{Kind: ServerError, NoRetry: true}},
 
 	{"refilling requests", 429, requests, "", untilReset(Limited, 120*ms, "x-ratelimit-reset-requests")},
-	{"refused for an unknown weight", 429, tokens, "", untilReset(Limited, time.Minute, "x-ratelimit-reset-tokens")},
-	{"refilling tokens", 200, tokens, `{"usage":{"total_tokens":300}}`, Verdict{Kind: OK, Wait: 3 * sec, HasWait: true, Basis: "x-ratelimit-reset-tokens", FromQuota: true, Cost: 300}},
+	{"refused for an unknown weight", 429, tokens, "", whole(untilReset(Limited, time.Minute, "x-ratelimit-reset-tokens"))},
+	{"refilling tokens", 200, tokens, `{"usage":{"total_tokens":300}}`, whole(Verdict{Kind: OK, Wait: 3 * sec, HasWait: true, Basis: "x-ratelimit-reset-tokens", FromQuota: true, Cost: 300})},
 	{"points needed", 200, "", `{` + throttled + `,"extensions":{"cost":{"requestedQueryCost":300,"actualQueryCost":null,` + bucket + `}}}`,
-		Verdict{Kind: Limited, Reason: "THROTTLED", Wait: 4 * sec, HasWait: true, Basis: "extensions.cost.throttleStatus", FromQuota: true}},
+		whole(Verdict{Kind: Limited, Reason: "THROTTLED", Wait: 4 * sec, HasWait: true, Basis: "extensions.cost.throttleStatus", FromQuota: true})},
 	{"query cost", 200, "", `{"extensions":{"cost":{"requestedQueryCost":300,"actualQueryCost":46,` + bucket + `}}}`, Verdict{Kind: OK, Cost: 46}},
 	{"input and output", 200, "", `{"usage":{"input_tokens":10,"output_tokens":5}}`, Verdict{Kind: OK, Cost: 15}},
 	{"request charge", 200, "X-Ms-Request-Charge: 2.5", "", Verdict{Kind: OK, Cost: 2.5}},
-	{"parallel lists", 200, "X-RateLimit-Remaining: 0, 900|X-RateLimit-Reset: 1, 86000", "", untilReset(OK, sec, "X-RateLimit-Reset")},
+	{"parallel lists", 200, "X-RateLimit-Remaining: 0, 900|X-RateLimit-Reset: 1, 86000", "", whole(untilReset(OK, sec, "X-RateLimit-Reset"))},
 
 	{"partition", 200, github + "7", "", Verdict{Kind: OK, Partition: "core"}},
-	{"partition spent", 403, github + "0", "", Verdict{Kind: Limited, Partition: "core", Wait: 100 * sec, HasWait: true, Basis: "x-ratelimit-reset", FromQuota: true}},
+	{"partition spent", 403, github + "0", "", whole(Verdict{Kind: Limited, Partition: "core", Wait: 100 * sec, HasWait: true, Basis: "x-ratelimit-reset", FromQuota: true})},
 	{"secondary limit", 403, github + "7", `{"message":"You hit a Secondary Rate Limit"}`, Verdict{Kind: Limited, MinBackoff: time.Minute}},
-	{"bucket spent", 429, discord + "0", "", Verdict{Kind: Limited, Partition: "b1", PerResource: true, Wait: 3 * sec, HasWait: true, Basis: "Retry-After"}},
-	{"global", 429, discord + "0", `{"global":true}`, told(3*sec, "Retry-After")},
-	{"not the bucket's doing", 429, discord + "4", "", told(3*sec, "Retry-After")},
+	{"bucket spent", 429, discord + "0", "", whole(Verdict{Kind: Limited, Partition: "b1", PerResource: true, Wait: 3 * sec, HasWait: true, Basis: "Retry-After"})},
+	{"global", 429, discord + "0", `{"global":true}`, whole(told(3*sec, "Retry-After"))},
+	{"not the bucket's doing", 429, discord + "4", "", whole(told(3*sec, "Retry-After"))},
 
 	{"proxy passed it on", 502, "Proxy-Status: a; received-status=502", "", Verdict{Kind: ServerError}},
 	{"proxy did not send", 502, `Proxy-Status: "a,b"; error=dns_error|Proxy-Status: c`, "", Verdict{Kind: ServerError, Proxy: Proxy{Made: true, Unsent: true}}},
@@ -189,10 +193,10 @@ func TestHooks(t *testing.T) {
 	for name, c := range map[string]struct {
 		got, want Verdict
 	}{
-		"keeps the header's wait": {Read(response(400, "Retry-After: 9"), nil, now, nil, means(Limited)), told(9*sec, "Retry-After")},
-		"keeps the body's wait":   {Read(response(200, ""), []byte(`{"retry_after":4}`), now, means(Limited)), told(4*sec, "retry_after")},
+		"keeps the header's wait": {Read(response(400, "Retry-After: 9"), nil, now, nil, means(Limited)), whole(told(9*sec, "Retry-After"))},
+		"keeps the body's wait":   {Read(response(200, ""), []byte(`{"retry_after":4}`), now, means(Limited)), whole(told(4*sec, "retry_after"))},
 		"sees data":               {Read(response(200, ""), []byte(`{"data":[1]}`), now, means(Limited)), Verdict{Kind: Limited, HasData: true}},
-		"sets a wait":             {Read(response(400, "Retry-After: 9"), nil, now, ownWait), told(time.Minute, "mine")},
+		"sets a wait":             {Read(response(400, "Retry-After: 9"), nil, now, ownWait), whole(told(time.Minute, "mine"))},
 		"drops the wait":          {Read(response(429, "Retry-After: 9"), nil, now, means(Rejected)), Verdict{Kind: Rejected}},
 	} {
 		if !reflect.DeepEqual(c.got, c.want) {
