@@ -196,7 +196,7 @@ func TestAFormat1RecordStillOpens(t *testing.T) {
 		t.Errorf("%s: %+v", s.Origin, got)
 	}
 	if len(got.Quotas) != 1 || got.Quotas[0].Name != "daily" || got.Quotas[0].Limit != 1000 ||
-		!slices.Equal(got.Rates, []Rate{{Count: 100, Per: time.Minute}}) || got.Concurrency != 4 || got.Users[0].Job != "nightly" {
+		!slices.Equal(got.Rates, []Rate{{Count: 100, Per: time.Minute}}) || got.Concurrency != 4 || got.Users[0].ID != 1 {
 		t.Errorf("%+v", got)
 	}
 }
