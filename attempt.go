@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -30,6 +29,7 @@ type attempt struct {
 
 	sending            atomic.Bool
 	dialing, connected atomic.Bool
+	streaming          atomic.Bool // an HTTP/2 stream is waiting for its reply
 	sent, ended        time.Time
 
 	resp    *http.Response
@@ -129,19 +129,15 @@ func (a *attempt) send(req *http.Request) {
 	a.Context, a.cancel = context.WithCancelCause(req.Context())
 	var ctx context.Context = a
 	if !x.safety.repeatable {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-			GetConn: func(string) { a.dialing.Store(true) },
-			GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) },
-		})
+		ctx = a.traced()
 	}
 	out := req.WithContext(ctx)
 	base := x.transport.baseFor(x.proxy)
 	if out.Method != http.MethodGet && out.Method != http.MethodHead {
 		blockHiddenResend(out)
 	}
-	// Over HTTP/2, net/http also resends any request whose stream is reset with
-	// PROTOCOL_ERROR, which does not show that it was left unprocessed.
-	if _, direct := base.(*http.Transport); direct && !x.safety.repeatable && !x.scope.http1.Load() {
+	// This stops a resend over HTTP/2: see traced.
+	if !x.safety.repeatable && !x.scope.http1.Load() {
 		out.GetBody = nil
 	}
 	a.sent = time.Now()

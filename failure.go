@@ -18,6 +18,8 @@ func (a *attempt) readError() {
 	a.verdict, a.source = verdict.Verdict{Kind: verdict.ServerError}, SourceHeed
 	if timeout, ok := errors.AsType[timeoutError](context.Cause(a.Context)); ok {
 		a.err = timeout
+	} else if errors.Is(context.Cause(a.Context), errStreamEnded) {
+		a.err = errStreamEnded
 	}
 
 	if refusal, ok := errors.AsType[*ProxyError](a.err); ok {

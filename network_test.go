@@ -137,7 +137,7 @@ func serveHTTP2(listener net.Listener, answer []byte, bodies chan<- string) {
 		conn.Write(frame(settingsFrame, 0, 0))
 		io.Copy(io.Discard, io.LimitReader(conn, 24)) // the preface
 		var body []byte
-		for head := make([]byte, 9); head[3] != dataFrame || head[4]&endStream == 0; {
+		for head := make([]byte, 9); head[3] > headersFrame || head[4]&endStream == 0; {
 			if _, err := io.ReadFull(conn, head); err != nil {
 				break
 			}
@@ -157,15 +157,20 @@ func TestAWriteOverHTTP2IsSentAgainOnlyIfUnprocessed(t *testing.T) {
 	upTo := func(stream byte) []byte { return frame(goAwayFrame, 0, 0, 0, 0, 0, stream, 0, 0, 0, 0) }
 	reset := func(code byte) []byte { return append(upTo(1), frame(resetFrame, 0, 1, 0, 0, 0, code)...) }
 	for name, c := range map[string]struct {
-		answer []byte
-		header http.Header
-		sent   int
+		answer  []byte
+		body    string
+		header  http.Header
+		wrapped bool
+		sent    int
 	}{
-		"above GOAWAY's last stream": {upTo(0), nil, 2},
-		"the same with a key":        {upTo(0), http.Header{"X-Idempotency-Key": {"k1"}}, 2},
-		"GOAWAY's last stream":       {upTo(1), nil, 1},
-		"REFUSED_STREAM":             {reset(refusedStream), nil, 2},
-		"PROTOCOL_ERROR":             {reset(protocolError), nil, 1},
+		"above GOAWAY's last stream":     {upTo(0), "order", nil, false, 2},
+		"the same with a key":            {upTo(0), "order", http.Header{"X-Idempotency-Key": {"k1"}}, false, 2},
+		"the same, a wrapped base":       {upTo(0), "order", nil, true, 2},
+		"GOAWAY's last stream":           {upTo(1), "order", nil, false, 1},
+		"REFUSED_STREAM":                 {reset(refusedStream), "order", nil, false, 2},
+		"PROTOCOL_ERROR":                 {reset(protocolError), "order", nil, false, 1},
+		"PROTOCOL_ERROR, a wrapped base": {reset(protocolError), "order", nil, true, 1},
+		"PROTOCOL_ERROR, no body":        {reset(protocolError), "", nil, false, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -175,10 +180,14 @@ func TestAWriteOverHTTP2IsSentAgainOnlyIfUnprocessed(t *testing.T) {
 			defer listener.Close()
 			bodies := make(chan string, 10)
 			go serveHTTP2(listener, c.answer, bodies)
-			base := &http.Transport{Protocols: new(http.Protocols)}
-			base.Protocols.SetUnencryptedHTTP2(true)
+			direct := &http.Transport{Protocols: new(http.Protocols)}
+			direct.Protocols.SetUnencryptedHTTP2(true)
+			var base http.RoundTripper = direct
+			if c.wrapped {
+				base = struct{ http.RoundTripper }{direct}
+			}
 
-			if r := post(t.Context(), isolated(t, base), "http://"+listener.Addr().String(), "order", c.header); c.sent == 2 {
+			if r := post(t.Context(), isolated(t, base), "http://"+listener.Addr().String(), c.body, c.header); c.sent == 2 {
 				wantStatus(t, r, 200)
 			} else {
 				_ = wantError[*heed.UncertainError](t, r)
@@ -187,7 +196,7 @@ func TestAWriteOverHTTP2IsSentAgainOnlyIfUnprocessed(t *testing.T) {
 				t.Fatalf("sent %d times, want %d", len(bodies), c.sent)
 			}
 			for range c.sent {
-				if body := <-bodies; body != "order" {
+				if body := <-bodies; body != c.body {
 					t.Errorf("sent %q", body)
 				}
 			}
