@@ -16,10 +16,11 @@ const lingerTime = 5 * time.Second
 // a second use: net/http notices that a caller has hung up only once its body
 // has been read.
 func (x *exchange) takeBody(r *http.Request) *problem {
+	trailers := len(r.Trailer) > 0 // reading the body writes to this map
 	switch size := r.ContentLength; {
 	case size == 0:
 		return nil
-	case size > 0 && size <= spool.InMemory && len(r.Trailer) == 0:
+	case size > 0 && size <= spool.InMemory && !trailers:
 		return x.readWhole(r)
 	}
 	_ = x.w.control.EnableFullDuplex() // HTTP/2 always is
@@ -30,7 +31,7 @@ func (x *exchange) takeBody(r *http.Request) *problem {
 	x.kept = x.server.space.Keep(x.in.Body)
 	r.GetBody = x.kept.Open
 	r.Body, _ = x.kept.Open() // the first cannot fail
-	if len(r.Trailer) == 0 {
+	if !trailers {
 		return nil
 	}
 	// Each attempt copies the request, so its trailers have to be there first.
