@@ -99,7 +99,10 @@ func (t *Transport) steer(ctx context.Context, scope string, change changeFunc) 
 
 // originHold returns what is left of a hold on the scope's origin, if the scope may be new to the store.
 func (s *shared) originHold(ctx context.Context) (hold time.Duration, err error) {
-	if s.name == s.origin || s.origin == "" || s.state != nil && localNow()-s.touched <= s.state.Keep() {
+	s.mu.Lock()
+	known := s.state != nil && localNow()-s.touched <= s.state.Keep()
+	s.mu.Unlock()
+	if known || s.name == s.origin || s.origin == "" {
 		return 0, nil
 	}
 	err = s.hub.store.Update(ctx, scopeKeyPrefix+s.origin, func(current []byte, now time.Time) ([]byte, time.Duration, error) {

@@ -143,7 +143,7 @@ func (s *shared) sync(ctx context.Context, batch []*pendingChange, t *Transport)
 }
 
 // write applies a batch to the stored record. Only the syncing goroutine
-// changes the fields that it reads, so it needs the lock only to publish.
+// changes the fields that it reads, so it needs the lock only to look into s.state and to publish.
 func (s *shared) write(ctx context.Context, batch []*pendingChange) error {
 	bounded := &lazyDeadline{Context: ctx, at: time.Now().Add(storeTimeout)}
 	defer bounded.stop()
@@ -199,6 +199,8 @@ func (s *shared) load(current []byte) error {
 		s.scratch = new(gate.State)
 	}
 	err := s.scratch.Decode(current)
+	s.mu.Lock() // encoding s.state writes to it, and a waiter may be doing that
+	defer s.mu.Unlock()
 	switch {
 	case errors.Is(err, gate.ErrNewer):
 		return store.ErrNewerFormat
