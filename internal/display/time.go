@@ -62,3 +62,12 @@ func Pace(perSecond float64) string {
 	}
 	return strings.TrimSuffix(strconv.FormatFloat(count, 'f', 1, 64), ".0") + unit
 }
+
+// Milliseconds rounds up, so that a wait is never shown as shorter than it was.
+func Milliseconds(d time.Duration) int64 {
+	ms := d.Milliseconds()
+	if d%time.Millisecond > 0 {
+		ms++
+	}
+	return ms
+}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/verdict"
 )
 
@@ -69,11 +70,11 @@ func (s *Saved) Explain(opts Options) Explanation {
 	if e.Action == verdict.Wait || e.Action == verdict.Defer {
 		e.Basis = v.Basis
 		if v.Wait < verdict.LongestWait {
-			e.WaitMS, e.RetryAt = new(milliseconds(v.Wait)), opts.Now.Add(v.Wait).UTC()
+			e.WaitMS, e.RetryAt = new(display.Milliseconds(v.Wait)), opts.Now.Add(v.Wait).UTC()
 		}
 	}
 	for _, q := range v.Quotas {
-		quota := Quota{Name: q.Name, Limit: q.Limit, ResetMS: milliseconds(q.Reset), WindowMS: milliseconds(q.Window), Refills: q.Refills}
+		quota := Quota{Name: q.Name, Limit: q.Limit, ResetMS: display.Milliseconds(q.Reset), WindowMS: display.Milliseconds(q.Window), Refills: q.Refills}
 		if q.Remaining >= 0 {
 			quota.Remaining = &q.Remaining
 		}
@@ -82,8 +83,6 @@ func (s *Saved) Explain(opts Options) Explanation {
 	e.Text = describe(e, v, opts)
 	return e
 }
-
-func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
 
 var idempotentMethods = []string{"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE", "QUERY"}
 

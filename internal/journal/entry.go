@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/verdict"
 )
 
@@ -61,19 +62,10 @@ func NewEntry(e heed.Event, pid int) Entry {
 	return Entry{
 		Version: formatVersion, Time: e.Time.UTC().Truncate(time.Microsecond), Kind: e.Kind, Level: e.Level, Count: 1, PID: pid,
 		Scope: clip(e.Scope), Origin: clip(e.Origin), Operation: clip(e.Operation), Job: clip(e.Job), Batch: clip(e.Batch), Attempt: e.Attempt,
-		WaitMS: milliseconds(e.Wait), Basis: clip(e.Basis), Source: e.Source, Conflict: e.Conflict,
-		Status: e.Status, Verdict: e.Verdict, Header: e.Header.Clone(), TookMS: milliseconds(e.Took), Pace: e.Pace,
+		WaitMS: display.Milliseconds(e.Wait), Basis: clip(e.Basis), Source: e.Source, Conflict: e.Conflict,
+		Status: e.Status, Verdict: e.Verdict, Header: e.Header.Clone(), TookMS: display.Milliseconds(e.Took), Pace: e.Pace,
 		NoRetryAfter: lacksRetryAfter(&e), Message: clip(e.Message),
 	}
-}
-
-// milliseconds rounds up, so that a wait is never shown as shorter than it was.
-func milliseconds(d time.Duration) int64 {
-	ms := d.Milliseconds()
-	if d%time.Millisecond > 0 {
-		ms++
-	}
-	return ms
 }
 
 func lacksRetryAfter(e *heed.Event) bool {
@@ -101,7 +93,7 @@ func (e *Entry) Routine() bool {
 func (e *Entry) absorb(other *heed.Event) {
 	e.Count++
 	e.Attempt = max(e.Attempt, other.Attempt)
-	e.WaitMS = max(e.WaitMS, milliseconds(other.Wait))
+	e.WaitMS = max(e.WaitMS, display.Milliseconds(other.Wait))
 	e.Conflict = e.Conflict || other.Conflict
 	e.Pace = other.Pace
 	if e.Batch != other.Batch {
