@@ -66,15 +66,6 @@ func refuse(w http.ResponseWriter, wait string) {
 	w.WriteHeader(http.StatusTooManyRequests)
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * ms) {
-		if time.Now().After(deadline) {
-			t.Fatal("it never came to be that", what)
-		}
-	}
-}
-
 func TestNetHTTPResendsNoWriteByItself(t *testing.T) {
 	for _, key := range []string{"X-No-Key", "X-Idempotency-Key", "Idempotency-Key"} {
 		for _, body := range []string{"", "order"} {
@@ -316,9 +307,9 @@ func TestRefusalsLeakNothing(t *testing.T) {
 		// A scope for each, so that no pace is learned.
 		wantStatus(t, post(heed.WithCall(t.Context(), heed.Call{Scope: fmt.Sprint(i)}), client, s.URL, "order", nil), 200)
 	}
-	eventually(t, "one connection is open", func() bool { return s.open.Load() <= 1 })
+	testenv.Eventually(t, time.Minute, "one connection is open", func() bool { return s.open.Load() <= 1 })
 	client.CloseIdleConnections()
-	eventually(t, "no goroutine is left", func() bool { return runtime.NumGoroutine() <= goroutines })
+	testenv.Eventually(t, time.Minute, "no goroutine is left", func() bool { return runtime.NumGoroutine() <= goroutines })
 }
 
 func TestAStreamFlowsAndIsNeverReplayed(t *testing.T) {
@@ -398,7 +389,7 @@ func TestAKilledProcessLeaksNoSlot(t *testing.T) {
 	if err := holder.Start(); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the other process holds the slot", func() bool { return s.requests.Load() == 1 })
+	testenv.Eventually(t, time.Minute, "the other process holds the slot", func() bool { return s.requests.Load() == 1 })
 	time.AfterFunc(200*ms, func() {
 		killed.Store(true)
 		_ = holder.Process.Kill()

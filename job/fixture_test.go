@@ -196,10 +196,3 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 		t.Errorf("%s is %+v, want %+v", what, got, want)
 	}
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

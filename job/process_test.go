@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/testenv"
 	"github.com/heed/heed/job"
 	"github.com/heed/heed/store/filestore"
 )
@@ -155,7 +156,7 @@ func killWhen(t *testing.T, c child, ready func() bool) {
 	t.Helper()
 	cmd := c.command(t)
 	cmd.Stderr = os.Stderr
-	must(t, cmd.Start())
+	testenv.Must(t, cmd.Start())
 	for giveUp := time.Now().Add(time.Minute); !ready(); time.Sleep(time.Millisecond) {
 		if time.Now().After(giveUp) {
 			t.Error("the job made no progress")
@@ -201,7 +202,7 @@ func TestKilledDuringAWait(t *testing.T) {
 	defer gate.Close()
 	c.URL = gate.URL
 	st, err := filestore.Open(filepath.Join(c.Dir, "store"))
-	must(t, err)
+	testenv.Must(t, err)
 	defer st.Close()
 	killWhen(t, c, func() bool {
 		jobs, _ := job.List(t.Context(), st)
@@ -226,10 +227,10 @@ func TestTornLog(t *testing.T) {
 	if os.IsNotExist(err) {
 		t.Log("the job ended before it was killed")
 	} else {
-		must(t, err)
+		testenv.Must(t, err)
 		_, err = log.WriteString(strings.Repeat("torn", 700))
-		must(t, err)
-		must(t, log.Close())
+		testenv.Must(t, err)
+		testenv.Must(t, log.Close())
 	}
 	c.run(t)
 	s.audit(t, c)

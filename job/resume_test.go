@@ -15,6 +15,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/heed/heed/internal/testenv"
 	"github.com/heed/heed/job"
 )
 
@@ -35,7 +36,7 @@ func TestFinishedJobSendsNothingUntilAgain(t *testing.T) {
 		f.rows = []string{"a POST api/a", "b GET api/b"}
 		first := f.run()
 		time.Sleep(time.Hour)
-		must(t, os.Remove(f.Results))
+		testenv.Must(t, os.Remove(f.Results))
 		second := f.run()
 		f.wantSent()
 		f.wantResults("a:done b:done")
@@ -121,19 +122,19 @@ func TestFilesThatAreNotOursAreLeftAlone(t *testing.T) {
 		f.rows = []string{"a GET api/a"}
 		ledger, precious := job.LedgerPath(f.Results), bytes.Repeat([]byte("precious\n"), 100)
 		for path, why := range map[string]string{f.Results: "no ledger", ledger: "damaged"} {
-			must(t, os.WriteFile(path, precious, 0o600))
+			testenv.Must(t, os.WriteFile(path, precious, 0o600))
 			f.refuse(why)
 			if now, _ := os.ReadFile(path); !bytes.Equal(now, precious) {
 				t.Errorf("%s was changed", path)
 			}
-			must(t, os.Remove(path))
+			testenv.Must(t, os.Remove(path))
 		}
 		f.run()
 		db, err := sqlite3.Open(ledger)
-		must(t, err)
-		must(t, errors.Join(db.Exec(`PRAGMA user_version=2`), db.Close()))
+		testenv.Must(t, err)
+		testenv.Must(t, errors.Join(db.Exec(`PRAGMA user_version=2`), db.Close()))
 		f.refuse("newer version")
-		must(t, os.Truncate(ledger, 5000))
+		testenv.Must(t, os.Truncate(ledger, 5000))
 		f.refuse("damaged")
 	})
 }
@@ -144,7 +145,7 @@ func TestFilesArePrivateAndHoldNoInput(t *testing.T) {
 		f.Results = filepath.Join(dir, "résultats 100% #1+.jsonl")
 		f.rows, f.StateDir = []string{"a POST api/a?token=hunter2", "b POST api/b?token=hunter2"}, filepath.Join(dir, "state")
 		inspect := func() {
-			must(t, filepath.Walk(dir, func(path string, info os.FileInfo, _ error) error {
+			testenv.Must(t, filepath.Walk(dir, func(path string, info os.FileInfo, _ error) error {
 				if info == nil || info.IsDir() || runtime.GOOS == "windows" {
 					return nil
 				}
@@ -211,9 +212,9 @@ func TestAMovedJobIsNotItsOwnRival(t *testing.T) {
 		f.rows, f.StateDir = []string{"a POST api/a"}, filepath.Join(dir, "state")
 		f.serve = func(*http.Request, int) (*http.Response, error) { return lose() }
 		f.run()
-		must(t, job.Settle(f.Results, job.Pending, "a"))
+		testenv.Must(t, job.Settle(f.Results, job.Pending, "a"))
 		moved := filepath.Join(dir, "moved.jsonl")
-		must(t, os.Rename(job.LedgerPath(f.Results), job.LedgerPath(moved)))
+		testenv.Must(t, os.Rename(job.LedgerPath(f.Results), job.LedgerPath(moved)))
 		f.Results, f.serve = moved, nil
 		f.run()
 		f.wantSent("api/a")

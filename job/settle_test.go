@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heed/heed/internal/testenv"
 	"github.com/heed/heed/job"
 )
 
@@ -23,8 +24,8 @@ func TestSettleByHand(t *testing.T) {
 		if items, err := job.ListUncertain(f.Results); len(items) != 2 {
 			t.Fatalf("the uncertain items are %v, %v", items, err)
 		}
-		must(t, job.Settle(f.Results, job.Done, "a"))
-		must(t, job.Settle(f.Results, job.Pending, "c"))
+		testenv.Must(t, job.Settle(f.Results, job.Done, "a"))
+		testenv.Must(t, job.Settle(f.Results, job.Pending, "c"))
 		f.wantResults("a:done b:done")
 		f.serve = nil
 		f.run()
@@ -39,7 +40,7 @@ func TestUncertainItemHoldsItsOrder(t *testing.T) {
 		for range 2 {
 			equal(t, "the counts", f.run().Counts, job.Counts{Total: 2, Uncertain: 1, Pending: 1})
 		}
-		must(t, job.Settle(f.Results, job.Done, "a"))
+		testenv.Must(t, job.Settle(f.Results, job.Done, "a"))
 		f.run()
 		f.wantSent("api/b")
 	})
@@ -63,7 +64,7 @@ func TestHandlerSettlesAfterAWhile(t *testing.T) {
 				if time.Since(since) < grace {
 					return job.Outcome{State: job.Uncertain, RetryAt: since.Add(grace)}
 				}
-				must(t, task.Unapplied())
+				testenv.Must(t, task.Unapplied())
 			}
 			o := f.handle(ctx, task)
 			if o.State == job.Uncertain {

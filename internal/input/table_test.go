@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/heed/heed/internal/testenv"
 )
 
 // showTable writes each row as LINE:CELL,CELL with the expected columns, and an error as it is.
@@ -95,17 +97,10 @@ func FuzzCSV(f *testing.F) {
 	})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func saved(t *testing.T, book *excelize.File) *File {
 	t.Helper()
 	packed, err := book.WriteToBuffer()
-	must(t, err)
+	testenv.Must(t, err)
 	return open(t, packed, "")
 }
 
@@ -138,15 +133,15 @@ func TestWorkbookCells(t *testing.T) {
 		{"as typed", excelize.Style{NumFmt: 14}, "2:as typed"},
 	} {
 		book := excelize.NewFile()
-		must(t, book.SetCellValue("Sheet1", "A1", "id"))
+		testenv.Must(t, book.SetCellValue("Sheet1", "A1", "id"))
 		if n, ok := c.value.(number); ok {
-			must(t, book.SetCellDefault("Sheet1", "A2", string(n)))
+			testenv.Must(t, book.SetCellDefault("Sheet1", "A2", string(n)))
 		} else {
-			must(t, book.SetCellValue("Sheet1", "A2", c.value))
+			testenv.Must(t, book.SetCellValue("Sheet1", "A2", c.value))
 		}
 		style, err := book.NewStyle(&c.style)
-		must(t, err)
-		must(t, book.SetCellStyle("Sheet1", "A2", "A2", style))
+		testenv.Must(t, err)
+		testenv.Must(t, book.SetCellStyle("Sheet1", "A2", "A2", style))
 		if got := showTable(saved(t, book), people); !matches(got, c.want) {
 			t.Errorf("%v: got %q, want %q", c.value, got, c.want)
 		}
@@ -155,14 +150,14 @@ func TestWorkbookCells(t *testing.T) {
 
 func TestWorkbookSheets(t *testing.T) {
 	book := excelize.NewFile()
-	must(t, book.SetCellValue("Sheet1", "A1", "Read me first"))
+	testenv.Must(t, book.SetCellValue("Sheet1", "A1", "Read me first"))
 	addSheet := func(name string) {
 		_, err := book.NewSheet(name)
-		must(t, err)
-		must(t, book.SetCellValue(name, "A1", "People"))
-		must(t, book.SetSheetRow(name, "B3", &[]any{"ID", "Full name"}))
-		must(t, book.SetSheetRow(name, "B4", &[]any{1, name, "a note"}))
-		must(t, book.SetSheetRow(name, "B70", &[]any{2}))
+		testenv.Must(t, err)
+		testenv.Must(t, book.SetCellValue(name, "A1", "People"))
+		testenv.Must(t, book.SetSheetRow(name, "B3", &[]any{"ID", "Full name"}))
+		testenv.Must(t, book.SetSheetRow(name, "B4", &[]any{1, name, "a note"}))
+		testenv.Must(t, book.SetSheetRow(name, "B70", &[]any{2}))
 	}
 	expect := func(sheet, want string) {
 		t.Helper()
@@ -180,7 +175,7 @@ func TestWorkbookSheets(t *testing.T) {
 	expect("", `in: the table could be on any of the sheets ["May" "June"]: choose one with --sheet`)
 	expect("june", "4:1,June|70:2,")
 	expect("July", `in: no sheet is named "July": give --sheet one of ["Sheet1" "May" "June"]`)
-	must(t, book.SetSheetVisible("May", false))
+	testenv.Must(t, book.SetSheetVisible("May", false))
 	expect("", "4:1,June|70:2,")
 }
 
@@ -189,8 +184,8 @@ func TestUnreadableWorkbooks(t *testing.T) {
 		var packed strings.Builder
 		w := zip.NewWriter(&packed)
 		_, err := w.CreateRaw(&zip.FileHeader{Name: "content.xml", UncompressedSize64: unpacked})
-		must(t, err)
-		must(t, w.Close())
+		testenv.Must(t, err)
+		testenv.Must(t, w.Close())
 		return packed.String()
 	}
 	for text, want := range map[string]string{

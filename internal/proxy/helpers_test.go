@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/testenv"
 	"github.com/heed/heed/store"
 	"github.com/heed/heed/verdict"
 )
@@ -178,16 +179,7 @@ var (
 	passedOn = verdict.Proxy{Heed: true}
 )
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func (s *sidecar) awaitPending(t *testing.T, n int64) {
 	t.Helper()
-	eventually(t, "the queue has the length expected", func() bool { return s.pending.Load() == n })
+	testenv.Eventually(t, 30*time.Second, "the queue has the length expected", func() bool { return s.pending.Load() == n })
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/heed/heed/internal/testenv"
 )
@@ -107,11 +108,11 @@ func TestProcessServesMetricsAndDrainsOnSIGTERM(t *testing.T) {
 
 	inFlight := make(chan reply)
 	go func() { inFlight <- s.post(t, headerToken, "sesame") }()
-	eventually(t, "it is sent", func() bool { return up.hits.Load() == 2 })
+	testenv.Eventually(t, 30*time.Second, "it is sent", func() bool { return up.hits.Load() == 2 })
 	if err := cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Error(err)
 	}
-	eventually(t, "it stops listening", func() bool { return s.get(t, HealthPath).err != nil })
+	testenv.Eventually(t, 30*time.Second, "it stops listening", func() bool { return s.get(t, HealthPath).err != nil })
 	close(finish)
 	(<-inFlight).want(t, http.StatusOK, "held")
 	if err := cmd.Wait(); err != nil {

@@ -109,7 +109,7 @@ func TestDrain(t *testing.T) {
 	waiting, inFlight, stopped := make(chan reply), make(chan reply), make(chan error)
 	go func() { waiting <- s.get(t, "/") }()
 	go func() { inFlight <- s.post(t, "Authorization", "Bearer other") }()
-	eventually(t, "both are sent", func() bool { return up.hits.Load() == 2 })
+	testenv.Eventually(t, 30*time.Second, "both are sent", func() bool { return up.hits.Load() == 2 })
 	go func() { stopped <- s.stop() }()
 
 	r := <-waiting
@@ -131,7 +131,7 @@ func TestAWriteThatOutlastsTheDrainIsUncertain(t *testing.T) {
 	s := start(t, up.URL, Config{Drain: time.Millisecond})
 	inFlight := make(chan reply)
 	go func() { inFlight <- s.post(t) }()
-	eventually(t, "it is sent", func() bool { return up.hits.Load() == 1 })
+	testenv.Eventually(t, 30*time.Second, "it is sent", func() bool { return up.hits.Load() == 1 })
 	if err := s.stop(); !errors.Is(err, errDrainCut) {
 		t.Errorf("Serve = %v", err)
 	}

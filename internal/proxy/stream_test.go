@@ -16,6 +16,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/spool"
+	"github.com/heed/heed/internal/testenv"
 )
 
 func wantLine(t *testing.T, r *bufio.Reader, want string) {
@@ -208,7 +209,7 @@ func TestBodiesAreSentAgainWhole(t *testing.T) {
 				r.want(t, http.StatusOK, "")
 			}
 			up.wantHits(t, c.attempts)
-			eventually(t, "the space is given back", func() bool { return s.space.Fits(space + spool.InMemory) })
+			testenv.Eventually(t, 30*time.Second, "the space is given back", func() bool { return s.space.Fits(space + spool.InMemory) })
 		})
 	}
 }

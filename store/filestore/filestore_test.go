@@ -25,31 +25,24 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t testing.TB, dir string) *Store {
 	t.Helper()
 	s, err := Open(dir)
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	testenv.Must(t, err)
+	t.Cleanup(func() { testenv.Must(t, s.Close()) })
 	return s
 }
 
 func put(t testing.TB, s *Store, key, value string, keep time.Duration) {
 	t.Helper()
-	must(t, s.Update(t.Context(), key, func([]byte, time.Time) ([]byte, time.Duration, error) {
+	testenv.Must(t, s.Update(t.Context(), key, func([]byte, time.Time) ([]byte, time.Duration, error) {
 		return []byte(value), keep, nil
 	}))
 }
 
 func get(t testing.TB, s *Store, key string) (value string) {
 	t.Helper()
-	must(t, s.Update(t.Context(), key, func(current []byte, _ time.Time) ([]byte, time.Duration, error) {
+	testenv.Must(t, s.Update(t.Context(), key, func(current []byte, _ time.Time) ([]byte, time.Duration, error) {
 		value = string(current)
 		return nil, 0, nil
 	}))
@@ -59,7 +52,7 @@ func get(t testing.TB, s *Store, key string) (value string) {
 func content(t testing.TB, s *Store, key string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(s.path(key))
-	must(t, err)
+	testenv.Must(t, err)
 	return data
 }
 
@@ -89,14 +82,14 @@ func TestRecordSurvivesAResizeWithNoWriteAfterIt(t *testing.T) {
 	for writes := 1; writes <= 2; writes++ { // the record ends up in each slot
 		s := open(t, t.TempDir())
 		for range writes {
-			must(t, s.Update(t.Context(), "k", testenv.Increment))
+			testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 		}
 		f, buf := file{path: s.path("k")}, new(buffer)
-		must(t, f.lock(t.Context()))
+		testenv.Must(t, f.lock(t.Context()))
 		current, err := f.read(buf)
-		must(t, err)
+		testenv.Must(t, err)
 		_, err = f.resize(buf, current, 8*minSlot)
-		must(t, err)
+		testenv.Must(t, err)
 		f.close()
 		if got := get(t, s, "k"); got != strconv.Itoa(writes) {
 			t.Errorf("after %d writes and a resize the record is %q", writes, got)
@@ -108,8 +101,8 @@ func TestDamagedFileIsAnAbsentRecord(t *testing.T) {
 	for _, damage := range []string{"", "HEED", magic, magic + "\x01", strings.Repeat("\xff", 5001), strings.Repeat("\x00", 1024)} {
 		s := open(t, t.TempDir())
 		put(t, s, "k", "7", time.Hour)
-		must(t, os.WriteFile(s.path("k"), []byte(damage), 0o600))
-		must(t, s.Update(t.Context(), "k", testenv.Increment))
+		testenv.Must(t, os.WriteFile(s.path("k"), []byte(damage), 0o600))
+		testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 		if got := get(t, s, "k"); got != "1" {
 			t.Errorf("after damage %.10q the counter is %q, want 1", damage, got)
 		}
@@ -119,7 +112,7 @@ func TestDamagedFileIsAnAbsentRecord(t *testing.T) {
 func TestNewerFormatIsRefusedAndKept(t *testing.T) {
 	s := open(t, t.TempDir())
 	newer := []byte(magic + "\x02 and who knows what")
-	must(t, os.WriteFile(s.path("k"), newer, 0o600))
+	testenv.Must(t, os.WriteFile(s.path("k"), newer, 0o600))
 	updateErr := s.Update(t.Context(), "k", testenv.Increment)
 	_, listErr := s.List(t.Context(), "")
 	for _, err := range []error{updateErr, listErr} {
@@ -146,11 +139,11 @@ func TestFolderTakenAwayUnderOpenHandles(t *testing.T) {
 			a, b := open(t, dir), open(t, dir)
 			put(t, a, "k", "7", time.Hour)
 			get(t, b, "k")
-			must(t, takeAway(dir))
+			testenv.Must(t, takeAway(dir))
 			if all, err := a.List(t.Context(), ""); err != nil || len(all) != 0 {
 				t.Errorf("List = %q, %v", all, err)
 			}
-			must(t, a.Update(t.Context(), "k", testenv.Increment))
+			testenv.Must(t, a.Update(t.Context(), "k", testenv.Increment))
 			if got := get(t, b, "k"); got != "1" {
 				t.Errorf("the other handle sees %q, want 1", got)
 			}
@@ -166,7 +159,7 @@ func TestFilesArePrivate(t *testing.T) {
 	put(t, s, "k", "1", time.Hour)
 	for _, path := range []string{filepath.Dir(s.dir), s.dir, s.path("k")} {
 		info, err := os.Stat(path)
-		must(t, err)
+		testenv.Must(t, err)
 		if info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
@@ -176,13 +169,13 @@ func TestFilesArePrivate(t *testing.T) {
 func TestManyKeysLeaveFewFilesAndDescriptors(t *testing.T) {
 	s := open(t, t.TempDir())
 	foreign := filepath.Join(s.dir, "notes"+suffix)
-	must(t, os.WriteFile(foreign, nil, 0o600))
+	testenv.Must(t, os.WriteFile(foreign, nil, 0o600))
 	put(t, s, "live", "1", time.Hour)
 	for i := range 5 * maxOpen {
 		put(t, s, strconv.Itoa(i), "expired at once", 0)
 	}
 	paths, err := s.paths()
-	must(t, err)
+	testenv.Must(t, err)
 	if len(paths) > sweepStep || len(s.entries) > maxOpen {
 		t.Errorf("%d files on disk and %d open", len(paths), len(s.entries))
 	}
@@ -232,7 +225,7 @@ func TestRefusals(t *testing.T) {
 	if _, err := Open(s.path("k")); err == nil {
 		t.Error("Open took a file for a folder")
 	}
-	must(t, s.Close())
+	testenv.Must(t, s.Close())
 	if err := s.Update(t.Context(), "k", testenv.Increment); !errors.Is(err, store.ErrClosed) {
 		t.Errorf("Update after Close = %v", err)
 	}

@@ -55,14 +55,14 @@ func start(t *testing.T, role, dir string) child {
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
 	cmd.Env, cmd.Stderr = append(os.Environ(), "FILESTORE_TEST_CHILD="+role+" "+dir), os.Stderr
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	testenv.Must(t, err)
+	testenv.Must(t, cmd.Start())
 	return child{cmd, bufio.NewScanner(stdout)}
 }
 
 // kill returns how many lines the child had printed that were not yet read.
 func (c child) kill(t *testing.T) (lines int) {
-	must(t, c.Process.Kill())
+	testenv.Must(t, c.Process.Kill())
 	for c.lines.Scan() {
 		lines++
 	}
@@ -112,7 +112,7 @@ func TestStuckHolder(t *testing.T) {
 	}
 
 	holder.kill(t)
-	must(t, s.Update(t.Context(), "k", testenv.Increment))
+	testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 	if got := get(t, s, "k"); got != "2" {
 		t.Errorf("after the holder's death the counter is %q, want 2", got)
 	}

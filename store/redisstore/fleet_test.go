@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/heed/heed/internal/testenv"
 )
@@ -27,7 +28,7 @@ func startHeed(t *testing.T, dir, storeURL string, args ...string) *command {
 	c := &command{Cmd: exec.CommandContext(t.Context(), testenv.Heed(t), args...)}
 	c.Dir, c.Stdout, c.Stderr = dir, &c.output, &c.output
 	c.Env = append(os.Environ(), "HEED_HOME="+filepath.Join(dir, "home"), "HEED_STORE="+storeURL)
-	must(t, c.Start())
+	testenv.Must(t, c.Start())
 	return c
 }
 
@@ -45,7 +46,7 @@ func hostWithRows(t *testing.T, url string, n int) string {
 		rows = fmt.Appendf(rows, `{"id":"r%d","method":"POST","url":"%s/items?n=%[1]d"}`+"\n", i, url)
 	}
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "in.jsonl"), rows, 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "in.jsonl"), rows, 0o600))
 	return dir
 }
 
@@ -59,18 +60,18 @@ func TestRunLockIsFleetWide(t *testing.T) {
 	locked := func() bool { return redis.Do("keys", "{heed}:lock/*") != "" }
 
 	first := startHeed(t, hostA, url, run...)
-	eventually(t, "the first run sends", func() bool { return a.requests.Load() > 0 })
+	testenv.Eventually(t, time.Minute, "the first run sends", func() bool { return a.requests.Load() > 0 })
 	startHeed(t, hostB, url, run...).wantExit(t, 4)
 
 	redis.Restart()
-	eventually(t, "the holder takes its lock again", locked)
+	testenv.Eventually(t, time.Minute, "the holder takes its lock again", locked)
 	startHeed(t, hostB, url, run...).wantExit(t, 4)
 
 	// The holder is cut off, and another takes over meanwhile.
 	testenv.Suspend(t, first.Process)
 	redis.Restart()
 	second := startHeed(t, hostB, url, run...)
-	eventually(t, "the second run has the lock", locked)
+	testenv.Eventually(t, time.Minute, "the second run has the lock", locked)
 	testenv.Continue(t, first.Process)
 	first.wantExit(t, 75)
 	if !strings.Contains(first.output.String(), "lock") {
@@ -78,7 +79,7 @@ func TestRunLockIsFleetWide(t *testing.T) {
 	}
 
 	// A killed holder does not keep out its own host's next run.
-	must(t, second.Process.Kill())
+	testenv.Must(t, second.Process.Kill())
 	second.wantExit(t, -1)
 	third := startHeed(t, hostB, url, append(run, "--limit", "1")...)
 	if _ = third.Wait(); third.ProcessState.ExitCode() == 4 {
@@ -103,9 +104,9 @@ func TestShardsFinishThroughARestart(t *testing.T) {
 		runs = append(runs, startHeed(t, hostWithRows(t, server.URL, rows), redis.URL()+"?"+patient,
 			"run", "in.jsonl", "--rate", "80/s", "--shard", fmt.Sprintf("%d/%d", i, shards)))
 	}
-	eventually(t, "the runs are under way", func() bool { return total.Load() > rows/4 })
+	testenv.Eventually(t, time.Minute, "the runs are under way", func() bool { return total.Load() > rows/4 })
 	redis.Kill()
-	eventually(t, "they go on without Redis", func() bool { return total.Load() > rows/2 })
+	testenv.Eventually(t, time.Minute, "they go on without Redis", func() bool { return total.Load() > rows/2 })
 	redis.Restart()
 	for _, run := range runs {
 		run.wantExit(t, 0)
@@ -151,7 +152,7 @@ func TestKeysExpireAndHoldNoSecrets(t *testing.T) {
 	url, dir := "redis://:MARK0@"+redis.Addr+"?"+patient, t.TempDir()
 	row := fmt.Sprintf(`{"method":"POST","url":"http://u:MARK1@%s/botMARK2/send?key=MARK3&q=MARK4","headers":{"X-Api-Key":"MARK5"},"body":"MARK6"}`,
 		a.Listener.Addr())
-	must(t, os.WriteFile(filepath.Join(dir, "in.jsonl"), []byte(row), 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "in.jsonl"), []byte(row), 0o600))
 	run := startHeed(t, dir, url, "run", "in.jsonl", "--max-wait", "1m")
 	run.wantExit(t, 75)
 	status := startHeed(t, t.TempDir(), url, "status")
@@ -161,7 +162,7 @@ func TestKeysExpireAndHoldNoSecrets(t *testing.T) {
 
 	seen := run.output.String() + status.output.String() + wrong.output.String()
 	records, err := open(t, url).List(t.Context(), "")
-	must(t, err)
+	testenv.Must(t, err)
 	for key, value := range records {
 		seen += fmt.Sprintf("%s = %q\n", key, value)
 		if ttl, _ := strconv.Atoi(redis.Do("-a", "MARK0", "ttl", "{heed}:"+key)); ttl <= 0 {

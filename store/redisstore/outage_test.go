@@ -99,14 +99,14 @@ func TestKnownPauseOutlastsAnOutage(t *testing.T) {
 			refused, told := startHost(t, redis), startHost(t, redis)
 			a.closed.Store(true)
 			refused.wantHeld(t, a)
-			eventually(t, "the pause is shared", func() bool { return told.seesPause(a) })
+			testenv.Eventually(t, time.Minute, "the pause is shared", func() bool { return told.seesPause(a) })
 
 			outage.begin(redis)
 			refused.wantHeld(t, a)
 			told.wantHeld(t, a)
 
 			outage.end(redis)
-			eventually(t, "a new host learns of the pause", func() bool {
+			testenv.Eventually(t, time.Minute, "a new host learns of the pause", func() bool {
 				told.wantHeld(t, a)
 				return startHost(t, redis).seesPause(a)
 			})
@@ -125,7 +125,7 @@ func TestKnownPauseOutlastsAFlushThatNobodyNoticed(t *testing.T) {
 	h.wantHeld(t, a)
 	redis.Do("flushall")
 	h.wantHeld(t, a)
-	eventually(t, "a new host learns of the pause", func() bool { return startHost(t, redis).seesPause(a) })
+	testenv.Eventually(t, time.Minute, "a new host learns of the pause", func() bool { return startHost(t, redis).seesPause(a) })
 	if n := a.requests.Load(); n != 1 {
 		t.Errorf("the API got %d requests, want only the one that it refused", n)
 	}
@@ -146,10 +146,10 @@ func TestSleepingHostRestoresItsPause(t *testing.T) {
 		}
 	})
 	newHostSeesPause := func() bool { return startHost(t, redis).seesPause(a) }
-	eventually(t, "the pause is shared", newHostSeesPause)
+	testenv.Eventually(t, time.Minute, "the pause is shared", newHostSeesPause)
 	time.Sleep(100 * time.Millisecond) // for the sleeper to settle
 	redis.Restart()
-	eventually(t, "the pause is shared again", newHostSeesPause)
+	testenv.Eventually(t, time.Minute, "the pause is shared again", newHostSeesPause)
 }
 
 func TestPauseLearnedInAnOutageIsSharedAfterIt(t *testing.T) {
@@ -160,7 +160,7 @@ func TestPauseLearnedInAnOutageIsSharedAfterIt(t *testing.T) {
 	a.closed.Store(true)
 	h.wantHeld(t, a)
 	redis.Restart()
-	eventually(t, "a new host learns of the pause", func() bool {
+	testenv.Eventually(t, time.Minute, "a new host learns of the pause", func() bool {
 		h.wantHeld(t, a)
 		return startHost(t, redis).seesPause(a)
 	})
@@ -180,7 +180,7 @@ func TestFleetKeepsToItsRateThroughAnOutage(t *testing.T) {
 			var hosts []*host
 			for range 3 {
 				h := startHost(t, redis, heed.WithRate(heed.Rate{Count: perSecond, Per: time.Second}))
-				must(t, h.get(ctx, a))
+				testenv.Must(t, h.get(ctx, a))
 				hosts = append(hosts, h)
 				for range 4 {
 					wg.Go(func() {
@@ -196,7 +196,7 @@ func TestFleetKeepsToItsRateThroughAnOutage(t *testing.T) {
 			// goOn waits for two seconds' worth of requests. A slow machine can only pass.
 			goOn := func(when string) {
 				began, before := time.Now(), a.requests.Load()
-				eventually(t, "calls go on "+when, func() bool { return a.requests.Load() >= before+2*perSecond })
+				testenv.Eventually(t, time.Minute, "calls go on "+when, func() bool { return a.requests.Load() >= before+2*perSecond })
 				if sent, took := a.requests.Load()-before, time.Since(began); float64(sent) > perSecond*(took.Seconds()+0.5) {
 					t.Errorf("%s: %d requests in %v", when, sent, took)
 				}
@@ -206,7 +206,7 @@ func TestFleetKeepsToItsRateThroughAnOutage(t *testing.T) {
 			goOn("in the outage")
 			outage.end(redis)
 			for _, h := range hosts {
-				eventually(t, "sharing resumes", func() bool { return h.returns.Load() > 0 })
+				testenv.Eventually(t, time.Minute, "sharing resumes", func() bool { return h.returns.Load() > 0 })
 				if n := h.warnings.Load(); n != 1 {
 					t.Errorf("a host gave %d warnings, want 1", n)
 				}

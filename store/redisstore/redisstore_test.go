@@ -15,28 +15,12 @@ import (
 	"github.com/heed/heed/store"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t testing.TB, url string) *Store {
 	t.Helper()
 	s, err := Open(url)
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	testenv.Must(t, err)
+	t.Cleanup(func() { testenv.Must(t, s.Close()) })
 	return s
-}
-
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 func wantConfigError(t *testing.T, url, hint string) {
@@ -111,13 +95,13 @@ func TestSettingsThatTheServerRefuses(t *testing.T) {
 		wantConfigError(t, url+patient, hint)
 	}
 	_, err := open(t, " redis://right@"+redis.Addr+"?"+patient+"\n").Now(t.Context())
-	must(t, err)
+	testenv.Must(t, err)
 }
 
 func TestUnixSocket(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "s")
 	testenv.StartRedis(t, "unixsocket "+path)
-	must(t, open(t, "unix://"+path+"?"+patient).Update(t.Context(), "k", testenv.Increment))
+	testenv.Must(t, open(t, "unix://"+path+"?"+patient).Update(t.Context(), "k", testenv.Increment))
 }
 
 func TestServerDownThenUpThenEmpty(t *testing.T) {
@@ -131,7 +115,7 @@ func TestServerDownThenUpThenEmpty(t *testing.T) {
 			t.Fatalf("with the server down: %v", err)
 		}
 		redis.Restart()
-		eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
+		testenv.Eventually(t, time.Minute, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
 		if got := redis.Do("hget", "{heed}:k", "value"); got != "1" {
 			t.Fatalf("the empty server was given %q, want 1", got)
 		}
@@ -143,17 +127,17 @@ func TestConnectionClosedWhileIdleIsNoOutage(t *testing.T) {
 	t.Parallel()
 	redis := testenv.StartRedis(t)
 	s := open(t, redis.URL()+"?"+patient)
-	must(t, s.Update(t.Context(), "k", testenv.Increment))
+	testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 	redis.Do("client", "kill", "type", "normal")
 	time.Sleep(guessFor)
-	must(t, s.Update(t.Context(), "k", testenv.Increment))
+	testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 }
 
 func TestHungServerFailsAQueueTogether(t *testing.T) {
 	t.Parallel()
 	redis := testenv.StartRedis(t)
 	s := open(t, redis.URL())
-	eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
+	testenv.Eventually(t, time.Minute, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
 	redis.Hang()
 	// One at a time, the queue would outlast the context.
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
@@ -169,7 +153,7 @@ func TestHungServerFailsAQueueTogether(t *testing.T) {
 	}
 	wg.Wait()
 	redis.Continue()
-	eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
+	testenv.Eventually(t, time.Minute, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
 }
 
 func TestRoundTrips(t *testing.T) {
@@ -178,7 +162,7 @@ func TestRoundTrips(t *testing.T) {
 	s := open(t, redis.URL()+"?"+patient)
 	const updates = 200
 	for range updates {
-		must(t, s.Update(t.Context(), "k", testenv.Increment))
+		testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 	}
 	calls, err := strconv.Atoi(regexp.MustCompile(`cmdstat_evalsha:calls=(\d+)`).FindStringSubmatch(redis.Do("info", "commandstats"))[1])
 	if err != nil || calls > updates+10 {
@@ -201,7 +185,7 @@ func TestSlowWriterIsNotStarved(t *testing.T) {
 	})
 	tries := 0
 	for range 10 {
-		must(t, slow.Update(ctx, "k", func(current []byte, now time.Time) ([]byte, time.Duration, error) {
+		testenv.Must(t, slow.Update(ctx, "k", func(current []byte, now time.Time) ([]byte, time.Duration, error) {
 			tries++
 			time.Sleep(20 * time.Millisecond)
 			return testenv.Increment(current, now)
@@ -224,7 +208,7 @@ func TestRecordsLeftByOthers(t *testing.T) {
 		t.Errorf("List = %q, %v", all, err)
 	}
 	for _, key := range []string{"wrong type", "no value", "dead writer"} {
-		must(t, s.Update(t.Context(), key, testenv.Increment))
+		testenv.Must(t, s.Update(t.Context(), key, testenv.Increment))
 		ttl, _ := strconv.Atoi(redis.Do("ttl", "{heed}:"+key))
 		if got := redis.Do("hget", "{heed}:"+key, "value"); got != "1" || ttl < 3000 || ttl > 3600 {
 			t.Errorf("%s: holds %q for %d s", key, got, ttl)
@@ -245,7 +229,7 @@ func TestManyRecords(t *testing.T) {
 	s := open(t, testenv.StartRedis(t).URL()+"?"+patient)
 	const n = 1200 // several pages
 	for i := range n {
-		must(t, s.Update(t.Context(), strconv.Itoa(i), testenv.Increment))
+		testenv.Must(t, s.Update(t.Context(), strconv.Itoa(i), testenv.Increment))
 	}
 	if all, err := s.List(t.Context(), ""); err != nil || len(all) != n || len(s.entries) > maxEntries {
 		t.Errorf("listed %d of %d and remembers %d: %v", len(all), n, len(s.entries), err)
@@ -255,11 +239,11 @@ func TestManyRecords(t *testing.T) {
 func TestNoChangeTakesEffectAheadOfTheServer(t *testing.T) {
 	t.Parallel()
 	s := open(t, testenv.StartRedis(t).URL()+"?"+patient)
-	must(t, s.Update(t.Context(), "k", testenv.Increment))
+	testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 	for _, write := range []bool{true, false} {
 		s.clock.server = s.clock.server.Add(time.Hour) // as if the server's clock had been set back
 		var told time.Time
-		must(t, s.Update(t.Context(), "k", func(current []byte, now time.Time) ([]byte, time.Duration, error) {
+		testenv.Must(t, s.Update(t.Context(), "k", func(current []byte, now time.Time) ([]byte, time.Duration, error) {
 			if told = now; write {
 				return testenv.Increment(current, now)
 			}

@@ -58,7 +58,7 @@ func TestSentinel(t *testing.T) {
 	shared := []string{"requirepass data", "masterauth data", "repl-diskless-sync-delay 0"}
 	primary := testenv.StartRedis(t, shared...)
 	replica := testenv.StartRedis(t, append(shared, "replicaof 127.0.0.1 "+primary.Port())...)
-	eventually(t, "the replica is in step", func() bool {
+	testenv.Eventually(t, time.Minute, "the replica is in step", func() bool {
 		return strings.Contains(replica.Do("-a", "data", "info", "replication"), "master_link_status:up")
 	})
 	sentinel := testenv.StartRedis(t, "sentinel monitor main 127.0.0.1 "+primary.Port()+" 1", "sentinel auth-pass main data",
@@ -70,10 +70,10 @@ func TestSentinel(t *testing.T) {
 
 	t.Run("failover", func(t *testing.T) {
 		s := open(t, url+patient)
-		must(t, s.Update(t.Context(), "k", testenv.Increment))
-		eventually(t, "the replica has the record", func() bool { return replica.Do("-a", "data", "exists", "{heed}:k") == "1" })
+		testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
+		testenv.Eventually(t, time.Minute, "the replica has the record", func() bool { return replica.Do("-a", "data", "exists", "{heed}:k") == "1" })
 		primary.Kill()
-		eventually(t, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
+		testenv.Eventually(t, time.Minute, "an update succeeds", func() bool { return s.Update(t.Context(), "k", testenv.Increment) == nil })
 		if got := replica.Do("-a", "data", "hget", "{heed}:k", "value"); got != "2" {
 			t.Errorf("the new primary holds %q, want 2", got)
 		}
@@ -101,13 +101,13 @@ func TestCluster(t *testing.T) {
 		node.Do("cluster", "meet", "127.0.0.1", nodes[0].Port(), firstBus)
 	}
 	for _, node := range nodes {
-		eventually(t, "the cluster is up", func() bool { return strings.Contains(node.Do("cluster", "info"), "cluster_state:ok") })
+		testenv.Eventually(t, time.Minute, "the cluster is up", func() bool { return strings.Contains(node.Do("cluster", "info"), "cluster_state:ok") })
 	}
 	conform(t, nodes[0].URL()+"?addr="+nodes[1].Addr+"&")
 
 	t.Run("the slot moves", func(t *testing.T) {
 		s := open(t, nodes[0].URL()+"?"+patient)
-		must(t, s.Update(t.Context(), "k", testenv.Increment))
+		testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 		slot := nodes[0].Do("cluster", "keyslot", "{heed}:k")
 		from, to := nodes[0], nodes[1]
 		for i, node := range nodes {
@@ -119,10 +119,10 @@ func TestCluster(t *testing.T) {
 		to.Do("cluster", "setslot", slot, "importing", fromID)
 		from.Do("cluster", "setslot", slot, "migrating", toID)
 		from.Do("migrate", "127.0.0.1", to.Port(), "{heed}:k", "0", "20000")
-		must(t, s.Update(t.Context(), "k", testenv.Increment))
+		testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 		to.Do("cluster", "setslot", slot, "node", toID)
 		from.Do("cluster", "setslot", slot, "node", toID)
-		must(t, s.Update(t.Context(), "k", testenv.Increment))
+		testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 		if got := to.Do("hget", "{heed}:k", "value"); got != "3" {
 			t.Errorf("the new node holds %q, want 3", got)
 		}
@@ -133,18 +133,18 @@ func TestCluster(t *testing.T) {
 // that serves as authority, certificate and key on both sides.
 func startTLS(t *testing.T) (*testenv.Redis, string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	testenv.Must(t, err)
 	template := &x509.Certificate{
 		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		IsCA: true, BasicConstraintsValid: true,
 	}
 	template.Subject.CommonName = "test"
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
+	testenv.Must(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	testenv.Must(t, err)
 	path := filepath.Join(t.TempDir(), "all.pem")
-	must(t, os.WriteFile(path, append(
+	testenv.Must(t, os.WriteFile(path, append(
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), 0o600))
 	return testenv.StartRedis(t, "port 0", "tls-port PORT", "tls-cert-file "+path, "tls-key-file "+path, "tls-ca-cert-file "+path), path
