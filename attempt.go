@@ -54,6 +54,7 @@ func (x *exchange) attempt(body io.ReadCloser) (*attempt, error) {
 		return nil, err
 	}
 	x.report.Attempts++
+	x.report.Repeated = !x.safety.applied.IsZero()
 	a := &attempt{x: x}
 	a.send(out)
 	a.read(out)
@@ -97,7 +98,7 @@ func (x *exchange) makeReady(body io.ReadCloser) (out *http.Request, stale bool,
 	}
 	admitted := time.Now()
 	if out, err = x.outgoing(body); err == nil && x.call.BeforeSend != nil {
-		err = x.call.BeforeSend(Attempt{Number: x.report.Attempts + 1, Key: x.safety.key, Repeatable: x.safety.repeatable})
+		err = x.call.BeforeSend(Attempt{Number: x.report.Attempts + 1, Method: cmp.Or(x.req.Method, http.MethodGet), Key: x.safety.key, Repeatable: x.safety.repeatable})
 	}
 	return out, err == nil && time.Since(admitted) > noticeable && x.pausedMeanwhile(), err
 }

@@ -65,6 +65,7 @@ const NoWait time.Duration = -1
 // An Attempt is one sending of a request.
 type Attempt struct {
 	Number int    // from 1
+	Method string // the request's
 	Key    string // its idempotency key, the caller's or heed's; empty for none
 	// Repeatable reports that it is safe to send again at any time, by its
 	// method or by declaration. A Key makes it safe only while the key lasts.
@@ -85,6 +86,8 @@ type Report struct {
 
 	// Unsent reports that no attempt reached the origin.
 	Unsent bool
+	// Repeated reports that an attempt before the last may have been applied.
+	Repeated bool
 	// RetryAt is set when the attempts ran out on a limit or an outage, which is
 	// no fault of this request's: it is worth sending again from that time.
 	RetryAt time.Time
@@ -98,10 +101,12 @@ type tally struct {
 	Source  Source
 	Unsent  bool
 	RetryAt time.Time
+
+	Repeated bool
 }
 
 func (t *tally) export(scope string) Report {
-	r := Report{Scope: scope, Attempts: t.Attempts, Refusals: t.Refusals, Errors: t.Errors, Source: t.Source, Unsent: t.Unsent, RetryAt: t.RetryAt}
+	r := Report{Scope: scope, Attempts: t.Attempts, Refusals: t.Refusals, Errors: t.Errors, Source: t.Source, Unsent: t.Unsent, Repeated: t.Repeated, RetryAt: t.RetryAt}
 	if t.Verdict != nil {
 		r.Verdict = *t.Verdict
 	}

@@ -52,11 +52,15 @@ type Verdict struct {
 	// Exhausted marks a rejection that concerns the account and not this
 	// request, such as a spent balance.
 	Exhausted bool
-	// HasData marks a limit reported inside a 2xx that also carries data, so
-	// part of the request may have been applied.
+	// BadCredential marks a rejection of the credential and not of this request.
+	BadCredential bool
+	// HasData marks a 2xx that reports errors beside results, so part of the
+	// request may have been applied. Kind is Limited if one of them is a limit.
 	HasData bool
 	// Reason is the API's own code, when one decided Kind.
 	Reason string
+	// Message is the server's own words about what went wrong. It may echo a credential.
+	Message string
 
 	// Proxy says whether an intermediary made the response.
 	Proxy Proxy
