@@ -99,7 +99,7 @@ func TestEachModelHasItsOwnTokens(t *testing.T) {
 		together(func() { spread(18, 18, func(int) { c.succeed("POST /v1/completions", completion("large", 1000)) }) }, func() {
 			time.Sleep(second)
 			spread(10, 10, func(int) { c.succeed("POST /v1/completions", completion("small", 200)) })
-			e, _ := errors.AsType[*heed.CostError](c.send("POST /v1/completions", completion("large", 7000)).err)
+			e, _ := errors.AsType[*heed.CostError](c.call(heed.Call{Cost: 7000}, "POST /v1/completions", completion("large", 7000)).err)
 			if w.wantTime(0, 2*second); e == nil || e.Limit != 6000 {
 				w.Errorf("a request that can never fit got %v", e)
 			}

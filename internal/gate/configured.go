@@ -106,7 +106,7 @@ func (c *configured) check(d *Decision, r *Request, cost Cost, inFlight int, pol
 		if rate.Log.expire(now - period); now >= rate.Wanted {
 			continue
 		}
-		if rate.Weighted && cost.Least > float64(rate.Count) {
+		if rate.Weighted && cost.Stated && cost.total() > float64(rate.Count) {
 			d.Stop, d.Basis, d.Limit = TooCostly, BasisRate, float64(rate.Count)
 			return
 		}

@@ -1,6 +1,9 @@
 package gate
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Cost is a request's weight in tokens or points. The zero value is unknown.
 type Cost struct {
@@ -52,6 +55,9 @@ func weightedUnit(name string) unit {
 // lowers one, because servers reserve the most that a request might use.
 func (l *lane) price(c Cost) Cost {
 	if l != nil && !c.Stated {
+		if slices.ContainsFunc(l.Quotas, func(q quota) bool { return q.Unit == outputCost }) {
+			c.Output = min(c.Output, l.Usual) // a server that counts output apart counts what is produced
+		}
 		if c.total() == 0 {
 			c.Input = l.Usual
 		} else if l.Markup > 1 {

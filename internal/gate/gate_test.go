@@ -162,6 +162,42 @@ func TestAQuotaThatIsNoLongerReportedHoldsNothingBack(t *testing.T) {
 	}
 }
 
+func TestAWaitHoldsTheScopeWhateverTheReply(t *testing.T) {
+	for _, kind := range []verdict.Kind{verdict.OK, verdict.Limited, verdict.ServerError, verdict.Rejected} {
+		for _, alone := range []bool{false, true} {
+			b, v := newBench(t), retryAfter(time.Hour)
+			v.Kind, v.Alone = kind, alone
+			b.answer(b.send(get), v)
+			if d, _ := b.ask(get); (d.Wait == time.Hour) == alone {
+				t.Errorf("%s, alone %v: %+v", kind, alone, d)
+			}
+		}
+	}
+}
+
+func TestOnlyAStatedCostFailsUnsent(t *testing.T) {
+	b := newBench(t)
+	b.answer(b.send(get), withQuota(verdict.Quota{Name: "tokens", Limit: 100, Remaining: 100, Weighted: true, Refills: true}))
+	estimated, stated := get, get
+	estimated.Cost, stated.Cost = Cost{Input: 500, Output: 500, Least: 750}, Cost{Input: 500, Stated: true}
+	if d, _ := b.ask(stated); d.Stop != TooCostly {
+		t.Errorf("stated: %+v", d)
+	}
+	if d, _ := b.ask(estimated); !d.Go() {
+		t.Errorf("estimated: %+v", d)
+	}
+}
+
+func TestAWindowWithNoResetIsTestedSoon(t *testing.T) {
+	b := newBench(t)
+	for left := 2.0; left >= 0; left-- {
+		b.answer(b.send(get), withQuota(verdict.Quota{Name: "month", Limit: 3, Remaining: left, Window: 31 * 24 * time.Hour}))
+	}
+	if b.send(get); b.now-epoch > 10*time.Second {
+		t.Errorf("waited %v on a guess", b.now-epoch)
+	}
+}
+
 func TestANewerRecordIsRefused(t *testing.T) {
 	record := newBench(t).Encode(nil)
 	record[0]++

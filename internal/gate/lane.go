@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -105,12 +106,17 @@ func (l *lane) check(d *Decision, cost Cost, queued bool, poll, patience time.Du
 	awaited := l.Open[requests] > 0 && now-l.LastSend < patience
 	for i := range l.Quotas {
 		q := &l.Quotas[i]
-		if q.Limit > 0 && cost.Least > q.Limit && (q.Unit == totalCost || q.Unit == inputCost) && !q.Guessed {
+		if q.Limit > 0 && cost.Stated && cost.total() > q.Limit && (q.Unit == totalCost || q.Unit == inputCost) && !q.Guessed {
 			d.Stop, d.Basis, d.Limit = TooCostly, strings.TrimSpace(q.Name+" "+BasisQuota), q.Limit
 			return
 		}
 		q.advance(l.Open[q.Unit], now)
-		switch at, sure := q.opens(demand{need[q.Unit], doubt[q.Unit], awaited, queued, l.LastSend}, now); {
+		at, sure := q.opens(demand{need[q.Unit], doubt[q.Unit], awaited, queued, l.LastSend}, now)
+		if q.Longest == 0 && q.Shape != refilling && at > now {
+			// No reset was ever given, so only a request can show when the window ends.
+			at, sure = min(at, l.LastSend+scale(time.Second, math.Exp2(q.Misjudged))), false
+		}
+		switch {
 		case at <= now:
 		case sure:
 			d.until(at, now, BasisQuota, q.Source)

@@ -105,8 +105,8 @@ func (s *State) accept(f *Finding, t *Ticket, o *Outcome, now Instant) {
 	stuck, since := s.Backoff.stuck(), int(min(s.Backoff.Episode-t.episode, math.MaxInt32))
 	s.Backoff.Steps, s.Backoff.Served = min(s.Backoff.Steps, since), min(s.Backoff.Served, since)
 	f.Recovered = f.Recovered || stuck && !s.Backoff.stuck()
-	// A success can hold the next request. Where that comes from a quota, the lane has it in hand.
-	if v := o.Verdict; v.Kind == verdict.OK && v.HasWait && !v.FromQuota && !v.Alone && v.Wait > 0 {
+	// Any reply can hold the next request. Where that comes from a quota, the lane has it in hand.
+	if v := o.Verdict; v.HasWait && v.Wait > 0 && !v.Alone && (!v.FromQuota || len(v.Quotas) == 0) {
 		s.Pause.extend(announced(o, now))
 		s.Ramp.restart()
 	}
@@ -157,7 +157,7 @@ func (s *State) beginEpisode(t *Ticket, now Instant) {
 // fail handles a server error or a missing reply.
 func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instant) {
 	v := o.Verdict
-	if v.HasWait && v.Wait > 0 {
+	if v.HasWait && v.Wait > 0 && !v.Alone {
 		s.Pause.extend(announced(o, now))
 	}
 	if o.Bare && s.Pacer.Refuses503 {
