@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -147,17 +148,22 @@ func (d document) hasData() bool {
 	return true
 }
 
-// cost returns the tokens or points that the body says the request used.
-func (d document) cost() float64 {
-	if usage := d.get("usage"); usage.IsObject() {
-		if total := parseCount(usage.Get("total_tokens").Raw); total > 0 {
-			return total
+// setCost fills in the tokens or points that the body says the request used.
+func (d document) setCost(v *Verdict) {
+	sum := func(usage gjson.Result, parts ...string) (total float64) {
+		for _, part := range parts {
+			total += max(parseCount(usage.Get(part).Raw), 0)
 		}
-		var sum float64
-		for _, part := range []string{"input_tokens", "cache_creation_input_tokens", "output_tokens", "prompt_tokens", "completion_tokens"} {
-			sum += max(parseCount(usage.Get(part).Raw), 0)
-		}
-		return sum
+		return total
 	}
-	return max(parseCount(d.text("extensions.cost.actualQueryCost")), parseCount(d.text("usageMetadata.totalTokenCount")), 0)
+	// Tokens that are listed apart as read from a cache are not charged.
+	if usage := d.get("usage"); usage.IsObject() {
+		v.InputCost = sum(usage, "input_tokens", "cache_creation_input_tokens", "prompt_tokens")
+		v.OutputCost = sum(usage, "output_tokens", "completion_tokens")
+		v.Cost = max(v.Cost, cmp.Or(sum(usage, "total_tokens"), v.InputCost+v.OutputCost))
+	} else if usage := d.get("usageMetadata"); usage.IsObject() {
+		v.InputCost, v.OutputCost = sum(usage, "promptTokenCount"), sum(usage, "candidatesTokenCount", "thoughtsTokenCount")
+		v.Cost = max(v.Cost, cmp.Or(sum(usage, "totalTokenCount"), v.InputCost+v.OutputCost))
+	}
+	v.Cost = max(v.Cost, parseCount(d.text("extensions.cost.actualQueryCost")))
 }

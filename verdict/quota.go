@@ -263,7 +263,9 @@ var namedWindows = map[string]time.Duration{
 func (q *quota) complete(policies []member) {
 	q.applyPolicy(policies)
 	for word := range strings.SplitSeq(q.Name, "-") {
-		q.Window = cmp.Or(q.Window, namedWindows[word])
+		if q.Window == 0 && namedWindows[word] > 0 {
+			q.Window, q.Named = namedWindows[word], true
+		}
 		q.Weighted = q.Weighted || word == "tokens" || word == "points" || word == "cost" || word == "complexity"
 	}
 	q.Name = clip(q.Name)

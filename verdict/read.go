@@ -42,8 +42,9 @@ type reading struct {
 func (r *reading) verdict() Verdict {
 	v := Verdict{
 		Proxy: readProxyStatus(r.fields.get("proxy-status")),
-		Cost:  max(r.body.cost(), parseCount(r.fields.get("x-ms-request-charge"))),
+		Cost:  max(parseCount(r.fields.get("x-ms-request-charge")), 0),
 	}
+	r.body.setCost(&v)
 	if r.stale = parseCount(headerValue(r.resp.Header, "Age")) > 0; !r.stale {
 		r.quotas = r.readQuotas()
 		if bucket, ok := r.body.costBucket(); ok {

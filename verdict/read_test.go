@@ -107,7 +107,7 @@ var verdictCases = []struct {
 	{"points needed", 200, "", `{` + throttled + `,"extensions":{"cost":{"requestedQueryCost":300,"actualQueryCost":null,` + bucket + `}}}`,
 		whole(Verdict{Kind: Limited, Reason: "THROTTLED", Wait: 4 * sec, HasWait: true, Basis: "extensions.cost.throttleStatus", FromQuota: true})},
 	{"query cost", 200, "", `{"extensions":{"cost":{"requestedQueryCost":300,"actualQueryCost":46,` + bucket + `}}}`, Verdict{Kind: OK, Cost: 46}},
-	{"input and output", 200, "", `{"usage":{"input_tokens":10,"output_tokens":5}}`, Verdict{Kind: OK, Cost: 15}},
+	{"input and output", 200, "", `{"usage":{"input_tokens":10,"output_tokens":5}}`, Verdict{Kind: OK, Cost: 15, InputCost: 10, OutputCost: 5}},
 	{"request charge", 200, "X-Ms-Request-Charge: 2.5", "", Verdict{Kind: OK, Cost: 2.5}},
 	{"parallel lists", 200, "X-RateLimit-Remaining: 0, 900|X-RateLimit-Reset: 1, 86000", "", whole(untilReset(OK, sec, "X-RateLimit-Reset"))},
 
@@ -145,9 +145,9 @@ func TestQuotas(t *testing.T) {
 			[]Quota{{Name: "a;,", Limit: 2, Remaining: 1}, {Name: "b", Limit: 9, Remaining: 5, Reset: 3 * sec, Step: sec, Window: 10 * sec, Weighted: true}}},
 		{"RateLimit: limit=80, remaining=3, reset=33|RateLimit-Policy: 9;w=1, 80;w=60", "", []Quota{{Limit: 80, Remaining: 3, Reset: 33 * sec, Step: sec, Window: time.Minute}}},
 		{"RateLimit-Limit: 50, 9;w=1, 50;w=60|RateLimit-Remaining: 4", "", []Quota{{Limit: 50, Remaining: 4, Window: time.Minute}}},
-		{"X-RateLimit-Limit-Hour: 500|X-RateLimit-Remaining-Hour: 402", "", []Quota{{Name: "hour", Limit: 500, Remaining: 402, Window: time.Hour}}},
+		{"X-RateLimit-Limit-Hour: 500|X-RateLimit-Remaining-Hour: 402", "", []Quota{{Name: "hour", Limit: 500, Remaining: 402, Window: time.Hour, Named: true}}},
 		{"X-HubSpot-RateLimit-Max: 100|X-HubSpot-RateLimit-Remaining: 99|X-HubSpot-RateLimit-Interval-Milliseconds: 10000|X-HubSpot-RateLimit-Daily: 900|X-HubSpot-RateLimit-Daily-Remaining: 8", "",
-			[]Quota{{Name: "hubspot", Limit: 100, Remaining: 99, Window: 10 * sec}, {Name: "hubspot-daily", Limit: 900, Remaining: 8, Window: 24 * time.Hour}}},
+			[]Quota{{Name: "hubspot", Limit: 100, Remaining: 99, Window: 10 * sec}, {Name: "hubspot-daily", Limit: 900, Remaining: 8, Window: 24 * time.Hour, Named: true}}},
 		{tokens + "|x-ratelimit-remaining-requests: 3|x-ratelimit-reset-requests: 12ms", "", []Quota{
 			{Name: "requests", Remaining: 3, Reset: 12 * ms, Step: ms, Refills: true},
 			{Name: "tokens", Limit: 6000, Reset: time.Minute, Step: sec, Refills: true, Weighted: true}}},

@@ -76,6 +76,9 @@ type Verdict struct {
 	PerResource bool
 	// Cost is what the server says this request cost, or zero.
 	Cost float64
+	// InputCost and OutputCost are the tokens of the prompt and of the answer
+	// that count against a limit, where the server reports them apart.
+	InputCost, OutputCost float64
 	// Date is the response's Date header. It is read only when a quota has a ResetAt.
 	Date time.Time
 }
@@ -111,6 +114,7 @@ type Quota struct {
 	Step time.Duration
 
 	Window   time.Duration // the policy's period; zero when not known
+	Named    bool          // Window comes only from a word such as "month" in Name: it may end at any moment
 	Refills  bool          // it comes back continuously, not all at once
 	Rate     float64       // units a second at which it refills, when the server states that
 	Weighted bool          // it counts tokens, points or bytes, not requests
