@@ -246,7 +246,7 @@ func (a *attempt) read(out *http.Request) {
 	if x.call.Hook != nil || a.hooks != nil {
 		hooks = slices.Concat(a.hooks, hooks, []verdict.Hook{x.call.Hook})
 	}
-	a.verdict = verdict.Read(a.resp, verdict.Peek(a.resp), a.ended, hooks...)
+	a.verdict = verdict.Read(a.resp, a.peek(), a.ended, hooks...)
 	a.resp.Request = x.req
 	x.waiter.watcher.saw(a, sentAs)
 
@@ -262,6 +262,27 @@ func (a *attempt) read(out *http.Request) {
 		a.source = SourceOrigin
 	}
 	a.unsent = made.Made && made.Unsent
+}
+
+// errorBodyTime bounds the wait for the body of an error, since others may need to hear of it.
+const errorBodyTime = 5 * time.Second
+
+// peek returns as much of the reply's body as the verdict is to go by.
+func (a *attempt) peek() []byte {
+	failed := a.resp.StatusCode >= 400
+	if !a.x.call.Patient || a.timer == nil || a.resp.Body == nil || failed && a.resp.Header.Get("Retry-After") != "" {
+		return verdict.Peek(a.resp)
+	}
+	a.sending.Store(true)
+	defer a.sending.Store(false)
+	defer a.timer.Stop()
+	if failed {
+		a.timer.Reset(min(a.timeout, errorBodyTime))
+	} else {
+		a.restartTimer()
+		a.resp.Body = &progressBody{a.resp.Body, a}
+	}
+	return verdict.PeekWhole(a.resp)
 }
 
 // answered reports a reply that is the server's last word on the request.

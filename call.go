@@ -29,6 +29,9 @@ type Call struct {
 	Cost float64
 	// Repeatable declares that applying the request twice does no harm.
 	Repeatable bool
+	// Patient marks work that nobody is waiting on, as a job's is. heed waits for
+	// the body of its reply, however late, before it judges the reply.
+	Patient bool
 	// Fresh sends the request to the server even when there is a cache.
 	Fresh bool
 	// Hook corrects the verdict, after the transport's own hooks.

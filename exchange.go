@@ -57,16 +57,17 @@ func (x *exchange) prepare(t *Transport, req *http.Request) error {
 		return err
 	}
 	x.report.Unsent = true
-	x.safety = newSafety(req, x.settings, x.call)
+	said := body.payload(req)
+	x.safety = newSafety(req, x.settings, x.call, said.ChangesNothing)
 
-	model := body.model(req)
 	r := &x.asking.request
-	r.Member, r.Route, r.Limits = hub.identity(x.call.Job), routeOf(req, model), x.settings.limits
+	r.Member, r.Route, r.Limits = hub.identity(x.call.Job), routeOf(req, said.Model), x.settings.limits
 	r.Repeatable = x.safety.repeatable || x.safety.key != ""
 	if cost := x.call.Cost; cost > 0 {
 		r.Cost = gate.Cost{Input: cost, Least: cost, Stated: true}
-	} else if model != "" {
-		r.Cost = estimateTokens(body.bytes(req))
+	} else if said.Model != "" {
+		// Repetitive text takes fewer tokens than its length suggests, but not half as many.
+		r.Cost = gate.Cost{Input: said.Input, Output: said.Output, Least: max(said.Input/2+said.Output, 1)}
 	}
 	x.bound()
 	return nil
@@ -153,7 +154,9 @@ func (x *exchange) judge(a *attempt) step {
 	switch {
 	case x.outer != nil:
 		return step{} // the outer transport decides
-	case x.safety.doubtful(a) && (!limited && !failed || !x.safety.canResend(a.ended)):
+	case v.HasData && limited && !x.safety.harmless && (x.call.Patient || x.safety.repeatable):
+		return step{} // part of the write was applied, and the reply says which
+	case x.safety.doubtful(a) && (!limited && !failed || !x.safety.canResend(a.ended) || v.HasData):
 		return x.uncertain(a)
 	case a.fatal, !limited && !failed, v.NoRetry:
 		return x.finish(a)

@@ -14,6 +14,7 @@ require (
 	github.com/tidwall/gjson v1.22.1
 	github.com/valkey-io/valkey-go v1.0.80
 	github.com/vbauerster/mpb/v8 v8.16.2
+	github.com/vektah/gqlparser/v2 v2.5.64
 	github.com/xuri/excelize/v2 v2.11.1
 	github.com/yuin/goldmark v1.8.7
 	go.yaml.in/yaml/v3 v3.0.6

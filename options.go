@@ -42,7 +42,7 @@ const (
 	defaultMaxWait     = 2 * time.Minute
 	defaultRefusals    = 20
 	defaultErrors      = 4
-	defaultKeyLifetime = 23 * time.Hour
+	defaultKeyLifetime = 50 * time.Minute // some APIs keep a key for only an hour
 	readTimeout        = time.Minute
 	writeTimeout       = 10 * time.Minute
 )
@@ -112,7 +112,7 @@ func WithIdempotencyKeys(header string) Option {
 	return func(s *settings) { s.keyHeader = http.CanonicalHeaderKey(header) }
 }
 
-// WithKeyLifetime says how long the API remembers an idempotency key. The default is 23 hours.
+// WithKeyLifetime says how long the API remembers an idempotency key. The default is 50 minutes.
 func WithKeyLifetime(d time.Duration) Option { return func(s *settings) { s.keyLifetime = d } }
 
 // WithRepeatable declares that applying any request twice does no harm.

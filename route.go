@@ -6,9 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/payload"
 	"github.com/heed/heed/internal/secret"
 )
 
@@ -40,12 +39,11 @@ func (b *jsonBody) bytes(req *http.Request) []byte {
 	return b.data
 }
 
-// model returns the model that an LLM request names, or "".
-func (b *jsonBody) model(req *http.Request) string {
-	if data := b.bytes(req); len(data) > 0 {
-		return gjson.GetBytes(data, "model").Str
+func (b *jsonBody) payload(req *http.Request) payload.Payload {
+	if req.Method != http.MethodPost {
+		return payload.Payload{}
 	}
-	return ""
+	return payload.Read(req.URL.Path, b.bytes(req), req.ContentLength <= maxJSONBody)
 }
 
 // routeOf describes req for the gate, which learns from replies which routes share a quota.

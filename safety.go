@@ -23,7 +23,8 @@ var (
 
 // safety answers "may it be sent again?", which is a separate question from when.
 type safety struct {
-	repeatable bool // by its method, or by declaration
+	harmless   bool // it changes nothing, or a repeat is declared to do no harm
+	repeatable bool // that, or its method is idempotent
 
 	key      string
 	header   string // where to put the key, if the caller has not
@@ -36,8 +37,9 @@ type safety struct {
 	afterWrite bool
 }
 
-func newSafety(req *http.Request, s *settings, call *Call) safety {
-	f := safety{repeatable: s.repeatable || call.Repeatable, applied: call.FirstSent}
+func newSafety(req *http.Request, s *settings, call *Call, changesNothing bool) safety {
+	f := safety{repeatable: s.repeatable || call.Repeatable || changesNothing, applied: call.FirstSent}
+	f.harmless = f.repeatable || idempotent(req.Method) && req.Method != http.MethodPut && req.Method != http.MethodDelete
 	if idempotent(req.Method) {
 		f.afterWrite, f.repeatable = !f.repeatable && followsWrite(req), true
 		return f

@@ -137,7 +137,7 @@ func TestAKeyExpires(t *testing.T) {
 func TestARecordedKeyResumesAWrite(t *testing.T) {
 	inWorlds(t, func(w *world) {
 		w.answer = inTurn(dropped, reply(429, "Retry-After: 3600"), reply(200))
-		c := w.caller(heed.WithIdempotencyKeys("Idempotency-Key"))
+		c := w.caller(heed.WithIdempotencyKeys("Idempotency-Key"), heed.WithKeyLifetime(23*time.Hour))
 		var key string
 		record := func(a heed.Attempt) error { key = a.Key; return nil }
 		e := wantError[*heed.DeferredError](w.T, c.call(heed.Call{BeforeSend: record}, "POST /", "order"))
@@ -205,5 +205,60 @@ func TestABodyThatCannotBeReplayedGetsItsRefusal(t *testing.T) {
 			w.Errorf("got %+v", r)
 		}
 		w.wantHits(1)
+	})
+}
+
+func TestACallThatChangesNothingGoesAgainAfterAnError(t *testing.T) {
+	for line, c := range map[string]struct {
+		body string
+		sent int
+	}{
+		"POST /v1/embeddings": {`{"model":"m","input":"hi"}`, 2},
+		"POST /graphql":       {`{"query":"{ viewer { id } }"}`, 2},
+		"POST /v2/graphql":    {`{"query":"mutation { pay { id } }"}`, 1},
+	} {
+		inWorld(t, nil, func(w *world) {
+			w.answer = inTurn(reply(500), reply(200))
+			r := w.caller().send(line, c.body)
+			if w.wantHits(c.sent); errors.As(r.err, new(*heed.UncertainError)) != (c.sent == 1) {
+				w.Errorf("%s: got %+v", line, r)
+			}
+		})
+	}
+}
+
+func TestALimitBesideResultsHoldsTheScopeAndRepeatsOnlyReads(t *testing.T) {
+	const partial = `{"data":{"order":1},"errors":[{"extensions":{"code":"THROTTLED"}}]}`
+	for name, c := range map[string]struct {
+		line  string
+		parts []string
+		sent  int
+	}{
+		"a read":        {"GET /", nil, 2},
+		"a query":       {"POST /", []string{`{"query":"{ order }"}`}, 2},
+		"a write":       {"POST /", []string{"order"}, 1},
+		"a keyed write": {"POST /", []string{"Idempotency-Key: k1", "order"}, 1},
+		"a PUT":         {"PUT /", []string{"order"}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, nil, func(w *world) {
+				w.answer = inTurn(reply(200, "Retry-After: 5", partial), reply(200))
+				client := w.caller()
+				r := client.call(heed.Call{Patient: true}, c.line, c.parts...)
+				if w.wantHits(c.sent); r.err != nil || (r.body == partial) != (c.sent == 1) {
+					w.Errorf("got %+v", r)
+				}
+				client.succeed("GET /other")
+				w.wantSilence(0, 5*second)
+			})
+		})
+	}
+}
+
+func TestAKeyOfUnknownLifetimeIsNotTrustedForAnHour(t *testing.T) {
+	inWorld(t, nil, func(w *world) {
+		w.answer = inTurn(dropped, reply(429, "Retry-After: 3599"), reply(200))
+		_ = wantError[*heed.UncertainError](w.T, w.caller(heed.WithMaxWait(2*time.Hour)).send("POST /", "Idempotency-Key: k1", "order"))
+		w.wantHits(2)
 	})
 }

@@ -120,7 +120,9 @@ func (t *Transport) Scope(req *http.Request) string {
 // Route returns a short key for the kind of request that req is, within its
 // scope. A server may keep separate quotas for different routes, so a queue
 // should not hold one route's requests behind another's.
-func (t *Transport) Route(req *http.Request) string { return queueKey(req, new(jsonBody).model(req)) }
+func (t *Transport) Route(req *http.Request) string {
+	return queueKey(req, new(jsonBody).payload(req).Model)
+}
 
 // CloseIdleConnections closes those of the base transport, as [http.Client] expects.
 func (t *Transport) CloseIdleConnections() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -354,4 +355,33 @@ func TestThousandsWaitLikeOne(t *testing.T) {
 		w.wantSilence(0, 100*second)
 		w.wantTime(100*second, 102*second)
 	})
+}
+
+// late makes a reply's body follow its header after a delay.
+func late(delay time.Duration, then canned) canned {
+	return func(h *hit) *http.Response {
+		resp := then(h)
+		body, stream := io.Pipe()
+		go func(source io.Reader) {
+			select {
+			case <-time.After(h.delay + delay):
+				io.Copy(stream, source)
+			case <-h.Context().Done():
+			}
+			stream.CloseWithError(h.Context().Err())
+		}(resp.Body)
+		resp.Body, resp.ContentLength = body, -1
+		return resp
+	}
+}
+
+func TestAPatientCallJudgesALateBody(t *testing.T) {
+	for status, body := range map[int]string{200: `{"errors":[{"type":"RATE_LIMITED"}]}`, 400: `{"__type":"ThrottlingException"}`} {
+		inWorld(t, nil, func(w *world) {
+			w.answer = inTurn(late(3*second, reply(status, body)), late(40*second, reply(200, "saved")))
+			if r := w.caller().call(heed.Call{Patient: true}, "POST /", "order"); r.body != "saved" || r.err != nil {
+				w.Errorf("after a late %d: got %+v", status, r)
+			}
+		})
+	}
 }

@@ -95,7 +95,7 @@ func (c *call) do(ctx context.Context) {
 	}
 	settings := heed.Call{
 		// Events are kept and shown, and an id may be private.
-		Job: cfg.Name, Batch: "line " + strconv.Itoa(h.line), MaxWait: cfg.MaxWait, Deadline: cfg.Deadline, Stop: c.stop, Workers: c.d.workers,
+		Job: cfg.Name, Batch: "line " + strconv.Itoa(h.line), MaxWait: cfg.MaxWait, Deadline: cfg.Deadline, Stop: c.stop, Workers: c.d.workers, Patient: true,
 		BeforeSend: c.beforeSend, Unapplied: c.unapplied, Hook: c.blame, OnEvent: c.observe, Report: &task.Report,
 	}
 	if c.queue.scope.kept {

@@ -13,8 +13,11 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// PeekLimit is the most of a body that [Peek] returns.
-const PeekLimit = 64 << 10
+// The most of a body that [Peek] and [PeekWhole] return.
+const (
+	PeekLimit  = 64 << 10
+	WholeLimit = 1 << 20
+)
 
 // How long Peek waits for a body. A success of unknown length may be a stream
 // that is quiet for now, so it gets less.
@@ -29,15 +32,11 @@ const (
 // It returns nothing for streams, binary types and large successes, and waits
 // at most half a second for the rest. Closing resp.Body ends a read that is still pending.
 func Peek(resp *http.Response) []byte {
-	if resp.Body == nil || resp.Body == http.NoBody || !worthPeeking(resp) {
+	if !worthPeeking(resp) || resp.StatusCode < 400 && resp.ContentLength > PeekLimit ||
+		len(resp.Trailer) > 0 { // a read left pending would write to that map behind the caller's back
 		return nil
 	}
-	encoding := resp.Header.Get("Content-Encoding")
-	zipped := strings.EqualFold(encoding, "gzip")
-	if !zipped && encoding != "" && !strings.EqualFold(encoding, "identity") {
-		return nil
-	}
-
+	zipped := isZipped(resp)
 	success, length := resp.StatusCode < 400, resp.ContentLength
 	size, patience := int64(512), bodyPatience
 	if length > 0 {
@@ -47,15 +46,33 @@ func Peek(resp *http.Response) []byte {
 	}
 	body := &peekedBody{source: resp.Body, ahead: make([]byte, 0, size), filled: make(chan struct{})}
 	resp.Body = body
-	go body.fill(func(start []byte) bool {
+	go body.fill(PeekLimit, func(start []byte) bool {
 		// An error's body is read to its end, so that its connection can be used again.
 		return success && !zipped && int64(len(start)) != length && seenEnough(start)
 	})
 	start := body.await(patience)
 	if zipped {
-		return gunzip(start)
+		return gunzip(start, PeekLimit)
 	}
 	return start
+}
+
+// PeekWhole is [Peek] for a caller who will read the body anyway. It blocks
+// until the body has ended or WholeLimit bytes have come.
+func PeekWhole(resp *http.Response) []byte {
+	if !worthPeeking(resp) {
+		return nil
+	}
+	body := &peekedBody{source: resp.Body, ahead: make([]byte, 0, min(max(resp.ContentLength, 511)+1, WholeLimit)), filled: make(chan struct{})}
+	resp.Body = body
+	if body.fill(WholeLimit, func([]byte) bool { return false }); isZipped(resp) {
+		return gunzip(body.ahead, WholeLimit)
+	}
+	return slices.Clip(body.ahead)
+}
+
+func isZipped(resp *http.Response) bool {
+	return strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip")
 }
 
 var (
@@ -68,10 +85,12 @@ var (
 func worthPeeking(resp *http.Response) bool {
 	switch status := resp.StatusCode; {
 	case status < 200, status == http.StatusNoContent, status == http.StatusPartialContent, status == http.StatusNotModified,
-		status < 400 && resp.ContentLength > PeekLimit,
+		resp.Body == nil, resp.Body == http.NoBody,
 		resp.ContentLength == 0 && resp.Header.Get("Content-Length") == "0",
-		resp.Request != nil && resp.Request.Method == http.MethodHead,
-		len(resp.Trailer) > 0: // a read left pending would write to that map behind the caller's back
+		resp.Request != nil && resp.Request.Method == http.MethodHead:
+		return false
+	}
+	if encoding := resp.Header.Get("Content-Encoding"); encoding != "" && !isZipped(resp) && !strings.EqualFold(encoding, "identity") {
 		return false
 	}
 	contentType := strings.ToLower(resp.Header.Get("Content-Type"))
@@ -95,13 +114,13 @@ func seenEnough(start []byte) bool {
 	return start[0] != '{' || several && gjson.ValidBytes(line) || start[len(start)-1] == '}' && gjson.ValidBytes(start)
 }
 
-// gunzip unpacks as much of data as it can, up to PeekLimit.
-func gunzip(data []byte) []byte {
+// gunzip unpacks as much of data as it can, up to limit.
+func gunzip(data []byte, limit int64) []byte {
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil
 	}
-	text, _ := io.ReadAll(io.LimitReader(r, PeekLimit)) // data is often cut short
+	text, _ := io.ReadAll(io.LimitReader(r, limit)) // data is often cut short
 	return text
 }
 
@@ -120,11 +139,11 @@ type peekedBody struct {
 	closed  bool
 }
 
-func (b *peekedBody) fill(enough func([]byte) bool) {
+func (b *peekedBody) fill(limit int, enough func([]byte) bool) {
 	defer close(b.filled)
-	for buf := b.ahead; len(buf) < PeekLimit; {
+	for buf := b.ahead; len(buf) < limit; {
 		buf = slices.Grow(buf, 1)
-		n, err := b.source.Read(buf[len(buf):min(cap(buf), PeekLimit)])
+		n, err := b.source.Read(buf[len(buf):min(cap(buf), limit)])
 		buf = buf[:len(buf)+n]
 
 		b.mu.Lock()
