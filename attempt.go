@@ -13,6 +13,7 @@ import (
 
 	"github.com/heed/heed/internal/gate"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/verdict"
 )
 
@@ -147,7 +148,7 @@ func (a *attempt) send(req *http.Request) {
 	if x.outer != nil {
 		x.outer.restartTimer()
 	}
-	a.resp, a.err = base.RoundTrip(out) //nolint:bodyclose // handOver or detach sees to it
+	a.resp, a.err = written.RoundTrip(base, out) //nolint:bodyclose // handOver or detach sees to it
 	a.sending.Store(false)
 	if a.timer != nil {
 		a.timer.Stop()

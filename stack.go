@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/written"
 )
 
 // When one heed transport sends through another, the outer one does the
@@ -57,5 +58,5 @@ func (x *exchange) passThrough() (*http.Response, error) {
 		closeBody(x.req.Body)
 		return nil, err
 	}
-	return x.transport.baseFor(x.proxy).RoundTrip(out)
+	return written.RoundTrip(x.transport.baseFor(x.proxy), out)
 }
