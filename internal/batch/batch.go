@@ -14,6 +14,7 @@ import (
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/written"
 )
 
 // Options say how a file's rows become requests, and what is kept of the replies.
@@ -23,6 +24,8 @@ type Options struct {
 	// Header is added to each row that has no such header. A credential in it
 	// goes only to Base's origin or, without a Base, to the input's only origin.
 	Header http.Header
+	// HeaderNames spell the names in Header and in Template as the user did.
+	HeaderNames []string
 	// Template, unless nil, makes a request from each row of a table.
 	Template *Template
 	// Sheet names a workbook's sheet.
@@ -49,11 +52,13 @@ type Options struct {
 // A Batch is one run over one file.
 type Batch struct {
 	opts       Options
-	credential string // the name of a header in opts.Header that carries one
+	givenBase  *url.URL // opts.Base before [written.KeepEscapes]
+	credential string   // the name of a header in opts.Header that carries one
 
 	// What reading the input finds out, before any handler runs.
 	home       string         // the origin that credentials in opts.Header are for
 	template   *boundTemplate // nil unless rows are a table's cells
+	table      *input.Table   // nil unless the input is one
 	modelCalls atomic.Pointer[url.URL]
 	elsewhere  atomic.Int64
 
@@ -69,7 +74,8 @@ func New(opts Options) *Batch {
 	b := &Batch{opts: opts, credential: credentialIn(opts.Header), resends: map[string]int{}}
 	b.tally.failures = map[string]Failure{}
 	if opts.Base != nil {
-		b.home = secret.Origin(opts.Base)
+		b.home, b.givenBase, b.opts.Base = secret.Origin(opts.Base), opts.Base, new(*opts.Base)
+		written.KeepEscapes(b.opts.Base)
 	}
 	return b
 }

@@ -97,7 +97,7 @@ func (b *Batch) describe(f *input.File, c *chunk) {
 			return
 		}
 		start := len(contents)
-		contents = r.appendContent(contents)
+		contents = b.former(item.Data, &r).appendContent(contents)
 		item.ID, item.Numeric, item.Content = r.name(), r.hasNumericID(), contents[start:]
 		item.Scope, item.Route = b.opts.Transport.Scope(req), b.opts.Transport.Route(req)
 		item.Order, item.Write = r.order(), !reads(r.method)

@@ -22,6 +22,8 @@ type piece struct {
 	text   string
 	column string
 	escape func(cell string) (string, error)
+	// inner marks a hole inside a string of the GraphQL or JSON that the value is written in.
+	inner bool
 }
 
 // A hole's name has no quote and no space at its start, which sets it apart
@@ -71,7 +73,11 @@ func (p pattern) fill(cell func(column string) string) (string, error) {
 	for _, piece := range p {
 		text.WriteString(piece.text)
 		if piece.column != "" {
-			escaped, err := piece.escape(cell(piece.column))
+			value := cell(piece.column)
+			if piece.inner {
+				value, _ = escapeJSONCell(value) // GraphQL's strings are escaped as JSON's are
+			}
+			escaped, err := piece.escape(value)
 			if err != nil {
 				return "", fmt.Errorf("{%s} %w", piece.column, err)
 			}
@@ -89,6 +95,9 @@ func urlPattern(text string) (pattern, error) {
 	if len(p) > 1 && !pastHost.MatchString(p[0].text) {
 		return nil, fmt.Errorf("{%s} could change the host: it must come after the / that begins the path "+
 			`(a table of whole URLs needs no template, only a column named "url")`, p[1].column)
+	}
+	if err := p.readBraces(lastField); err != nil {
+		return nil, err
 	}
 	return p, p.place(func(before string) (func(string) (string, error), error) {
 		_, query, inQuery := strings.Cut(before, "?")
@@ -108,12 +117,12 @@ func urlPattern(text string) (pattern, error) {
 // escapePathCell refuses what would name another resource however it is
 // escaped: DELETE /users/{id} must never become DELETE /users/ or DELETE /.
 func escapePathCell(cell string) (string, error) {
-	if cell == "" {
+	if strings.TrimSpace(cell) == "" {
 		return "", errors.New("is empty, so the URL's path would name something else: fill it in, or remove the row")
 	}
 	// Some servers decode %2F before they resolve dots.
-	segments := strings.FieldsFunc(cell, func(r rune) bool { return r == '/' || r == '\\' })
-	if len(segments) == 0 || cell == "." || slices.Contains(segments, "..") {
+	segments := strings.FieldsFunc(strings.TrimSpace(cell), func(r rune) bool { return r == '/' || r == '\\' })
+	if len(segments) == 0 || strings.TrimSpace(cell) == "." || slices.Contains(segments, "..") {
 		return "", errors.New(`is only a dot or a slash, or has ".." in it, so the URL's path could name something else: correct it, or remove the row`)
 	}
 	return url.PathEscape(cell), nil
@@ -128,12 +137,15 @@ func headerPattern(name, value string) (pattern, error) {
 		return jsonPattern(value)
 	}
 	p := split(value)
+	if err := p.checkDoubled(); err != nil {
+		return nil, err
+	}
 	return p, p.place(func(string) (func(string) (string, error), error) {
 		if name == "Host" {
 			return nil, errors.New("could change the host")
 		}
 		return func(cell string) (string, error) {
-			if !httpguts.ValidHeaderFieldValue(cell) || name == "Cookie" && strings.Contains(cell, ";") {
+			if cell = strings.TrimSpace(cell); !httpguts.ValidHeaderFieldValue(cell) || name == "Cookie" && strings.Contains(cell, ";") {
 				return "", fmt.Errorf("has a line break or another character that cannot go in the %s header: remove it", name)
 			}
 			return cell, nil
@@ -154,10 +166,10 @@ func formPattern(text string) (pattern, error) {
 		}
 		p = append(p, piece{text: escapeFormText(name) + "="})
 		for _, part := range split(value) {
-			p = append(p, piece{escapeFormText(part.text), part.column, escapeQueryCell})
+			p = append(p, piece{text: escapeFormText(part.text), column: part.column, escape: escapeQueryCell})
 		}
 	}
-	return p, nil
+	return p, p.readBraces(lastField)
 }
 
 // escapeFormText escapes literal text, whether or not its writer already has.
@@ -188,6 +200,9 @@ func jsonPattern(text string) (pattern, error) {
 			p[i].escape, sample = bareJSONCell, sample+"null"
 		}
 	}
+	if err := p.readBraces(lastString); err != nil {
+		return nil, err
+	}
 	if !json.Valid([]byte(sample)) {
 		return nil, errors.New(`not valid JSON: write it like {"name":"{name}","age":{age}}`)
 	}
@@ -206,6 +221,7 @@ var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$`)
 
 // bareJSONCell fills a hole that has no quotes around it.
 func bareJSONCell(cell string) (string, error) {
+	cell = strings.TrimSpace(cell)
 	switch word := strings.ToLower(cell); {
 	case word == "":
 		return "null", nil

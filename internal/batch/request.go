@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/written"
 )
 
 // request returns the request that r makes, without configured credentials.
@@ -22,6 +23,7 @@ func (b *Batch) request(ctx context.Context, r *row) *http.Request {
 		bare := *u
 		bare.User, u = nil, &bare
 	}
+	ctx = written.WithNames(written.WithNames(ctx, b.opts.HeaderNames...), r.names...)
 	req := (&http.Request{Method: r.method, URL: u, Header: header}).WithContext(ctx)
 	if user := r.url.User; user != nil && header["Authorization"] == nil {
 		password, _ := user.Password()

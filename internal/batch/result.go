@@ -31,6 +31,9 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 	if reads(x.row.method) && (x.row.name() == "" || x.task.Page > 1) {
 		fields = append(jsontext.AppendString(append(fields, `"url":`...), x.storable(x.row.url)), ',')
 	}
+	if x.redirected {
+		fields = append(jsontext.AppendString(append(fields, `"final_url":`...), x.storable(x.url)), ',')
+	}
 	fields = x.appendHeaders(append(fields, `"headers":`...), resp.Header, echoes)
 	if err == nil {
 		fields = body.appendTo(fields)

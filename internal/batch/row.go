@@ -27,7 +27,9 @@ type row struct {
 	id     gjson.Result // a string or a number, as written; null if there is none
 	method string
 	url    *url.URL
+	target string      // the URL as written
 	header http.Header // nil if there is none
+	names  []string    // of the headers, as written
 	body   string
 	// bodyType is the Content-Type that the way of writing the body implies.
 	bodyType string
@@ -45,8 +47,8 @@ var rowFields = [...]string{"id", "custom_id", "method", "url", "headers", "json
 // Errors quote no value but the id, since any other may be a credential.
 func parseRow(text []byte, base *url.URL) (r row, err error) {
 	if len(text) == 0 || text[0] != '{' {
-		r.method = http.MethodGet
-		r.url, err = parseBareURL(string(text), base)
+		r.method, r.target = http.MethodGet, string(text)
+		r.url, err = parseBareURL(r.target, base)
 		return r, err
 	}
 	f, err := splitFields(text)
@@ -57,7 +59,8 @@ func parseRow(text []byte, base *url.URL) (r row, err error) {
 	if target.Type != gjson.String {
 		return r, errors.New(`"url" is missing, or is not a string`)
 	}
-	if r.url, err = parseURL(target.Str, base); err != nil {
+	r.target = target.Str
+	if r.url, err = parseURL(r.target, base); err != nil {
 		return r, err
 	}
 	r.batchFile = given(customID) && body.IsObject()
@@ -182,7 +185,10 @@ func (r *row) setHeaders(headers gjson.Result) (err error) {
 		return errors.New(`"headers" must be an object, such as {"Accept":"text/csv"}`)
 	}
 	r.header = http.Header{}
-	return eachPair(headers, "header", func(name, value string) error { return addHeader(r.header, name, value) })
+	return eachPair(headers, "header", func(name, value string) error {
+		r.names = append(r.names, strings.TrimSpace(name))
+		return addHeader(r.header, name, value)
+	})
 }
 
 func addHeader(header http.Header, name, value string) error {

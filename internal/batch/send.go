@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/redirect"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
 
@@ -61,10 +63,12 @@ type exchange struct {
 	scrubber scrubber
 	url      *url.URL // of the latest hop
 	away     bool     // a redirect has left the row's origin
+	cookies  redirect.Cookies
 	attempts int
 	cancel   context.CancelCauseFunc
 
 	// What became of the reply.
+	redirected bool // it came from where a redirect led
 	tryAgain   bool // it broke off, and the row is a read
 	incomplete bool // it could not be kept, and the row is a write
 	unfetched  bool // it has a next page that is not followed
@@ -123,7 +127,8 @@ func (x *exchange) follow(req *http.Request) (resp *http.Response, unfollowed, e
 			return resp, unfollowed, nil
 		}
 		resp.Body.Close()
-		req = next
+		x.cookies.Keep(req.URL, resp)
+		req, x.redirected = next, true
 	}
 }
 
@@ -134,6 +139,7 @@ func (x *exchange) send(req *http.Request) (_ *http.Response, err error) {
 			return nil, err
 		}
 	}
+	req = x.cookies.Add(req, x.opts.Transport.Scope)
 	x.url = req.URL
 	x.scrubber.addRequest(req)
 	resp, err := x.opts.Transport.RoundTrip(req)
@@ -185,7 +191,7 @@ func (x *exchange) redirect(req *http.Request, resp *http.Response) (*http.Reque
 
 // resolve reads a URL that a reply to from refers to.
 func resolve(from *url.URL, reference string) (*url.URL, error) {
-	target, err := from.Parse(reference)
+	target, err := written.Resolve(from, reference)
 	if err != nil {
 		return nil, errors.New("not a URL")
 	}

@@ -75,10 +75,11 @@ func requestLines(f *input.File) iter.Seq2[input.Line, error] {
 
 // requestTable yields a JSON row for each row of a table whose columns are named like its fields.
 func (b *Batch) requestTable(f *input.File) (iter.Seq2[input.Line, error], error) {
-	table, err := f.Table(input.TableOptions{Expect: []string{"url", "id", "method"}, Sheet: b.opts.Sheet})
+	table, err := f.Table(input.TableOptions{Expect: []string{"url", "id", "method"}, Sheet: b.opts.Sheet, Exact: true})
 	if err != nil {
 		return nil, fmt.Errorf("%w (%w)", err, errNoTemplate)
 	}
+	b.table = table
 	if _, ok := table.Column("url"); !ok {
 		return nil, f.Errorf(table.Line, "%w", errNoTemplate)
 	}
@@ -93,10 +94,13 @@ func (b *Batch) requestTable(f *input.File) (iter.Seq2[input.Line, error], error
 				continue
 			}
 			cell, err := cells.Cell(column)
-			switch cell = strings.TrimSpace(cell); {
+			if name != "body" {
+				cell = strings.TrimSpace(cell)
+			}
+			switch {
 			case err != nil:
 				return input.Line{}, err
-			case cell == "":
+			case strings.TrimSpace(cell) == "":
 			case name == "headers", name == "json", name == "form", name == "cost":
 				if fields[name] = json.RawMessage(cell); !json.Valid([]byte(cell)) {
 					return input.Line{}, f.Errorf(cells.Line, "column %q must hold JSON", name)
@@ -138,10 +142,11 @@ func (b *Batch) templateLines(f *input.File) (iter.Seq2[input.Line, error], erro
 			return input.Line{Number: record.Number, Text: data}, nil
 		}), nil
 	}
-	table, err := f.Table(input.TableOptions{Expect: b.template.required(), Sheet: b.opts.Sheet})
+	table, err := f.Table(input.TableOptions{Expect: b.template.required(), Sheet: b.opts.Sheet, Exact: true})
 	if err != nil {
 		return nil, err
 	}
+	b.table = table
 	for _, name := range b.template.required() {
 		if _, ok := table.Column(name); !ok {
 			return nil, f.Errorf(table.Line, "no column is named %.40q: the header has %.40q (for a literal brace, write {{)", name, table.Columns[:min(len(table.Columns), 30)])
@@ -189,7 +194,11 @@ func (t *boundTemplate) fromObject(record []byte) ([]byte, error) {
 	}
 	members := map[string]gjson.Result{}
 	for name, value := range gjson.ParseBytes(record).All() {
-		members[input.ColumnKey(name.Str)] = value
+		key := input.ColumnKey(name.Str)
+		if other, taken := members[key]; taken && other.Raw != value.Raw && (slices.Contains(t.names, key) || key == input.ColumnKey(t.id)) {
+			return nil, fmt.Errorf("two fields are named %.40q, or differ only in case or spacing: rename or remove one", name.Str)
+		}
+		members[key] = value
 	}
 	return t.pack(func(name string) (string, bool, error) {
 		value, ok := members[name]

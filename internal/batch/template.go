@@ -94,14 +94,15 @@ func (t *Template) setBody(text TemplateText) (err error) {
 	return nil
 }
 
-func (t *Template) columns() []string {
-	names := slices.Concat(t.url.columns(), t.body.columns())
+func (t *Template) columns() []string { return t.pieces().columns() }
+
+// pieces returns those of all its patterns.
+func (t *Template) pieces() pattern {
+	all := slices.Concat(t.url, t.body)
 	for _, patterns := range t.header {
-		for _, p := range patterns {
-			names = append(names, p.columns()...)
-		}
+		all = append(all, slices.Concat(patterns...)...)
 	}
-	return names
+	return all
 }
 
 // A boundTemplate knows which cells an item's data holds, and in what order:
@@ -110,6 +111,7 @@ type boundTemplate struct {
 	*Template
 	names    []string       // as [input.ColumnKey] writes them
 	position map[string]int // by name as the template writes it
+	hasInner bool           // some cell is escaped twice
 }
 
 // cellSeparator is not valid UTF-8, so no cell has it.
@@ -117,6 +119,7 @@ const cellSeparator = "\xff"
 
 func (t *Template) bind(check *Check) *boundTemplate {
 	bound := &boundTemplate{Template: t, position: map[string]int{}}
+	bound.hasInner = slices.ContainsFunc(t.pieces(), func(p piece) bool { return p.inner })
 	used := t.columns()
 	if check != nil {
 		used = append(used, check.url.columns()...)
@@ -159,7 +162,7 @@ func (t *boundTemplate) pack(cell func(name string) (text string, exists bool, e
 		if !exists {
 			return nil, fmt.Errorf("the template uses {%s}, and this object has no such field: add it, as null if it is empty", name)
 		}
-		data = append(append(data, cellSeparator...), strings.TrimSpace(text)...)
+		data = append(append(data, cellSeparator...), text...)
 	}
 	return data, nil
 }
@@ -191,10 +194,9 @@ func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 	if r.body, err = t.body.fill(r.cell); err != nil {
 		return r, err
 	}
-	target, err := t.url.fill(r.cell)
-	if err != nil {
+	if r.target, err = t.url.fill(r.cell); err != nil {
 		return r, err
 	}
-	r.url, err = parseURL(target, base)
+	r.url, err = parseURL(r.target, base)
 	return r, err
 }

@@ -2,11 +2,11 @@ package batch
 
 import (
 	"errors"
-	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
-	"unicode/utf8"
+
+	"github.com/heed/heed/internal/written"
 )
 
 // ParseBaseURL reads the URL under which relative ones are put.
@@ -14,7 +14,7 @@ func ParseBaseURL(text string) (*url.URL, error) {
 	if !hasScheme(text) {
 		return nil, errors.New("it must begin with http:// or https://")
 	}
-	return parseURL(text, nil)
+	return readURL(url.Parse, text, nil) // New sees to its escapes, since [Batch.former] needs it without
 }
 
 // parseBareURL is parseURL for a line that might as well be something else,
@@ -29,11 +29,15 @@ func parseBareURL(text string, base *url.URL) (*url.URL, error) {
 
 // parseURL reads an HTTP URL, or a path to put under base.
 func parseURL(text string, base *url.URL) (*url.URL, error) {
+	return readURL(written.ParseURL, text, base)
+}
+
+func readURL(parse func(string) (*url.URL, error), text string, base *url.URL) (*url.URL, error) {
 	text = strings.TrimSpace(text)
 	if text == "" {
 		return nil, errors.New("the URL is empty")
 	}
-	u, err := url.Parse(text)
+	u, err := parse(text)
 	switch {
 	case err != nil: // its text would show the URL
 		return nil, errors.New("the URL cannot be read: look for a bad host or port, a control character, or a % that should be %25")
@@ -51,7 +55,7 @@ func parseURL(text string, base *url.URL) (*url.URL, error) {
 			return nil, errors.New("the URL's port is above 65535")
 		}
 	}
-	u.RawQuery, u.Fragment, u.RawFragment = escapeQuery(u.RawQuery), "", ""
+	u.RawQuery, u.Fragment, u.RawFragment = written.Query(u.RawQuery), "", ""
 	return u, nil
 }
 
@@ -78,22 +82,4 @@ func under(base, ref *url.URL) *url.URL {
 	}
 	u.RawQuery += ref.RawQuery
 	return &u
-}
-
-// escapeQuery escapes spaces and non-ASCII text as a browser does. net/url
-// does that for the path, but would send the query as it is.
-func escapeQuery(query string) string {
-	unsafe := func(r rune) bool { return r <= ' ' || r >= utf8.RuneSelf || r == '"' || r == '<' || r == '>' }
-	if !strings.ContainsFunc(query, unsafe) {
-		return query
-	}
-	var escaped []byte
-	for _, c := range []byte(query) {
-		if unsafe(rune(c)) {
-			escaped = fmt.Appendf(escaped, "%%%02X", c)
-		} else {
-			escaped = append(escaped, c)
-		}
-	}
-	return string(escaped)
 }

@@ -104,6 +104,8 @@ func (f *batchFlags) batchOptions(cmd *cobra.Command) (opts batch.Options, err e
 		if err := batch.ParseHeader(opts.Header, header); err != nil {
 			return opts, fmt.Errorf("-H: %w", err)
 		}
+		name, _, _ := strings.Cut(header, ":")
+		opts.HeaderNames = append(opts.HeaderNames, strings.TrimSpace(name))
 	}
 	if changed("base-url") {
 		if opts.Base, err = batch.ParseBaseURL(f.baseURL); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/config"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/fetch"
 	"github.com/heed/heed/job"
@@ -114,7 +115,7 @@ func (a *app) fetch(ctx context.Context, flags *fetchFlags) (err error) {
 		ctx, cancel = context.WithTimeout(ctx, flags.maxTime)
 		defer cancel()
 	}
-	outcome := f.Do(ctx, eng)
+	outcome := f.Do(ctx, fetchTransport{eng.transport, eng.config})
 	if err := f.Close(); err != nil && outcome.State == job.Done {
 		outcome = job.Outcome{State: job.Failed, Err: err}
 	}
@@ -126,6 +127,16 @@ func (a *app) fetch(ctx context.Context, flags *fetchFlags) (err error) {
 		return exitWith(code, nil)
 	}
 	return withHint(exitWith(code, outcome.Err), "%s", hint)
+}
+
+// A fetchTransport leaves it to the fetch to add heed.toml's headers, which come before a redirect's cookies.
+type fetchTransport struct {
+	*heed.Transport
+	config *config.Config
+}
+
+func (t fetchTransport) Authorize(req *http.Request) (*http.Request, error) {
+	return t.config.Authorize(req)
 }
 
 func (f *fetchFlags) tune(base *http.Transport) {
@@ -156,6 +167,8 @@ func fetchExit(o job.Outcome) (code int, hint string) {
 	switch {
 	case o.State == job.Uncertain:
 		return classify(new(heed.UncertainError))
+	case o.Reason != job.Deferred && errors.As(o.Err, new(*heed.ProxyError)) && code == exitFailed:
+		return exitPerson, "check the proxy's credential, and that it allows this host"
 	case o.State == job.Failed && code == exitDeferred:
 		return exitFailed, "" // cut short after the server had answered
 	case o.State == job.Failed, o.Reason == job.Review, o.Reason == job.Stopped, errors.As(o.Err, new(*heed.DeferredError)):

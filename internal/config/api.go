@@ -3,8 +3,10 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/written"
 )
 
 // An API is one [api.NAME] table: the settings for the requests under its URL.
@@ -99,14 +102,21 @@ func (c *Config) Authorize(req *http.Request) (*http.Request, error) {
 			return nil, &CredentialError{"proxy", err}
 		}
 	}
-	if api == nil || len(api.Headers)+len(api.Query) == 0 {
+	if api == nil || len(api.Headers)+len(api.Query)+len(api.IdempotencyHeader) == 0 {
 		return req, nil
 	}
-	req = req.Clone(req.Context())
+	req = req.Clone(written.WithNames(req.Context(), api.namesToAdd(req.Header)...))
 	if err := errors.Join(api.addHeaders(req), api.addQuery(req.URL)); err != nil {
 		return nil, &CredentialError{"[api." + api.Name + "]", err}
 	}
 	return req, nil
+}
+
+// namesToAdd spells, as the file does, the headers that heed may add to the given ones.
+func (a *API) namesToAdd(given http.Header) []string {
+	return slices.DeleteFunc(append(slices.Collect(maps.Keys(a.Headers)), a.IdempotencyHeader), func(name string) bool {
+		return name == "" || given.Values(name) != nil
+	})
 }
 
 func (a *API) addHeaders(req *http.Request) error {

@@ -11,10 +11,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/redirect"
+	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
 
@@ -44,11 +45,22 @@ type Options struct {
 	Repeatable bool
 }
 
+// A Transport is a heed transport, with the configured headers for each API.
+type Transport interface {
+	http.RoundTripper
+	// Authorize returns the request with those headers.
+	Authorize(*http.Request) (*http.Request, error)
+	// Scope is [heed.Transport.Scope].
+	Scope(*http.Request) string
+}
+
 // A Fetch is a request that is ready to send.
 type Fetch struct {
 	Options
 	sources sources
 	first   hop
+	names   []string // of the headers, as typed
+	cookies redirect.Cookies
 	out     *output
 	totals  totals
 }
@@ -84,9 +96,9 @@ func (f *Fetch) Close() error {
 
 // Do sends the request, follows redirects if asked to, and writes the output.
 // Unless the outcome is [job.Done], its Err says why, and who answered.
-func (f *Fetch) Do(ctx context.Context, transport http.RoundTripper) job.Outcome {
+func (f *Fetch) Do(ctx context.Context, transport Transport) job.Outcome {
 	start := time.Now()
-	outcome := f.chain(ctx, transport)
+	outcome := f.chain(written.WithNames(ctx, f.names...), transport)
 	f.totals.took = time.Since(start)
 	text, _ := f.totals.format(f.WriteOut) // checked by Prepare
 	if err := f.out.print(text); err != nil && outcome.State == job.Done {
@@ -95,20 +107,21 @@ func (f *Fetch) Do(ctx context.Context, transport http.RoundTripper) job.Outcome
 	return outcome
 }
 
-func (f *Fetch) chain(ctx context.Context, transport http.RoundTripper) job.Outcome {
-	written := false // an earlier hop was a write that the server may have acted on
+func (f *Fetch) chain(ctx context.Context, transport Transport) job.Outcome {
+	wrote := false // an earlier hop was a write that the server may have acted on
 	for h := f.first; ; f.totals.redirects++ {
 		r := f.send(ctx, transport, h)
 		outcome, next := f.receive(r)
 		if next == nil {
-			if written && (outcome.State == job.Pending || outcome.State == job.Failed) {
+			if wrote && (outcome.State == job.Pending || outcome.State == job.Failed) {
 				// Running the command again would repeat the write.
 				outcome.State = job.Uncertain
 				outcome.Err = fmt.Errorf("the write was answered with a redirect, so it may have been applied. After that: %w", outcome.Err)
 			}
 			return outcome
 		}
-		written = written || !f.repeatable(h) && r.resp.StatusCode <= http.StatusSeeOther
+		f.cookies.Keep(h.url, r.resp)
+		wrote = wrote || !f.repeatable(h) && r.resp.StatusCode <= http.StatusSeeOther
 		h = h.follow(r.resp.StatusCode, next)
 	}
 }
@@ -127,7 +140,7 @@ type result struct {
 	status int // of the last attempt, even if it was a proxy's reply to CONNECT; zero for no reply
 }
 
-func (f *Fetch) send(ctx context.Context, transport http.RoundTripper, h hop) *result {
+func (f *Fetch) send(ctx context.Context, transport Transport, h hop) *result {
 	r := &result{hop: h}
 	call := heed.CallFrom(ctx)
 	call.Report = &r.report
@@ -138,7 +151,10 @@ func (f *Fetch) send(ctx context.Context, transport http.RoundTripper, h hop) *r
 	}
 	var req *http.Request
 	if req, r.err = h.request(heed.WithCall(ctx, call), f.Method); r.err == nil {
-		r.resp, r.err = transport.RoundTrip(req) //nolint:bodyclose // receive closes it
+		req, r.err = transport.Authorize(req)
+	}
+	if r.err == nil {
+		r.resp, r.err = transport.RoundTrip(f.cookies.Add(req, transport.Scope)) //nolint:bodyclose // receive closes it
 	}
 	if r.resp != nil {
 		r.status = r.resp.StatusCode // a cache makes no attempt
@@ -185,7 +201,7 @@ func (f *Fetch) redirect(r *result) (*url.URL, error) {
 	if r.resp.StatusCode/100 != 3 || r.resp.StatusCode == http.StatusNotModified || location == "" {
 		return nil, nil
 	}
-	to, err := r.hop.url.Parse(strings.ReplaceAll(location, " ", "%20"))
+	to, err := written.Resolve(r.hop.url, location)
 	switch {
 	case err != nil || to.Scheme != "http" && to.Scheme != "https" || to.Hostname() == "":
 		return nil, errors.New("its Location is not an http or https URL")

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/written"
 )
 
 // maxInline bounds what goes from a file into the URL or the headers.
@@ -53,7 +54,7 @@ func parseURL(text string) (*url.URL, error) {
 	if scheme, _, found := strings.Cut(text, "://"); !found || strings.ContainsAny(scheme, "/?") {
 		text = "http://" + text
 	}
-	u, err := url.Parse(text)
+	u, err := written.ParseURL(text)
 	switch {
 	case err != nil || strings.Contains(text, " "):
 		return nil, errors.New("the URL is malformed: check its port, and percent-encode any space or stray %")
@@ -102,6 +103,8 @@ func (f *Fetch) typedHeaders() (http.Header, error) {
 			if err := addHeader(header, line); err != nil {
 				return nil, fmt.Errorf("-H number %d: %w", i+1, err)
 			}
+			name, _, _ := strings.Cut(strings.TrimSpace(line), ":")
+			f.names = append(f.names, strings.TrimSuffix(name, ";"))
 		}
 	}
 	return header, nil

@@ -23,6 +23,9 @@ type csvReader struct {
 	sep  string
 	head []Line       // lines read ahead
 	more *lineScanner // the rest, or nil
+
+	exact  bool   // see [TableOptions.Exact]
+	ending string // of the latest line
 }
 
 // openCSV tries each separator on each of the first lines, and keeps what gives the best header.
@@ -41,7 +44,7 @@ func (f *File) openCSV(opts TableOptions) (header cells, next func() (cells, err
 	var best csvReader
 	for i := range head {
 		for _, sep := range separators {
-			trial := csvReader{file: f, sep: sep, head: head[i:]}
+			trial := csvReader{file: f, sep: sep, head: head[i:], exact: opts.Exact}
 			if row, err := trial.next(); err == nil && row.betterHeader(header, opts.Expect) {
 				header, best = row, trial
 			}
@@ -60,7 +63,7 @@ func readHead(lines *lineScanner) (head []Line, err error) {
 		if err != nil {
 			return nil, err
 		}
-		head = append(head, Line{line.Number, bytes.Clone(line.Text)})
+		head = append(head, Line{line.Number, bytes.Clone(line.Text), line.ending})
 		size += len(line.Text)
 	}
 	return head, nil
@@ -70,11 +73,15 @@ func (r *csvReader) line() (line Line, err error) {
 	switch {
 	case len(r.head) > 0:
 		line, r.head = r.head[0], r.head[1:]
-		return line, nil
 	case r.more == nil:
-		return Line{}, io.EOF
+		err = io.EOF
+	default:
+		line, err = r.more.next()
 	}
-	return r.more.next()
+	if r.ending = "\n"; r.exact {
+		r.ending = line.ending
+	}
+	return line, err
 }
 
 // maxColumns is Excel's own limit.
@@ -117,11 +124,11 @@ func (r *csvReader) quotedCell(text string, room int) (value, rest string, err e
 		cell.WriteString(part)
 		switch {
 		case !found:
+			cell.WriteString(r.ending)
 			line, err := r.line()
 			if err != nil {
 				return "", "", err
 			}
-			cell.WriteByte('\n')
 			text = string(line.Text)
 		case strings.HasPrefix(after, `"`):
 			cell.WriteByte('"')

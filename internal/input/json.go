@@ -22,7 +22,7 @@ func (f *File) Records() iter.Seq2[Line, error] {
 		if !scanner.Scan() {
 			return Line{}, f.scanError(scanner, s.startLine)
 		}
-		record := Line{s.startLine, scanner.Bytes()}
+		record := Line{Number: s.startLine, Text: scanner.Bytes()}
 		return record, f.checkText(record)
 	})
 }

@@ -12,6 +12,8 @@ import (
 type Line struct {
 	Number int    // from 1
 	Text   []byte // valid UTF-8, and only until the next Line is read
+
+	ending string // what ended it in the file
 }
 
 // Lines yields the lines that are not blank, without the space around them.
@@ -46,6 +48,7 @@ type lineScanner struct {
 	scanner *bufio.Scanner
 	number  int
 	seen    int // how much of a long line has been searched already
+	ending  string
 }
 
 func (f *File) scanLines() *lineScanner {
@@ -80,7 +83,7 @@ func (s *lineScanner) next() (Line, error) {
 		return Line{}, s.file.scanError(s.scanner, s.number)
 	}
 	// Files joined with cat have a byte order mark at each seam.
-	line := Line{s.number, bytes.TrimPrefix(s.scanner.Bytes(), []byte("\ufeff"))}
+	line := Line{s.number, bytes.TrimPrefix(s.scanner.Bytes(), []byte("\ufeff")), s.ending}
 	return line, s.file.checkText(line)
 }
 
@@ -96,7 +99,11 @@ func (s *lineScanner) split(data []byte, atEOF bool) (advance int, line []byte, 
 		return 0, nil, nil
 	}
 	if bytes.HasPrefix(data[end:], []byte("\r\n")) {
+		s.ending = "\r\n"
 		return end + 2, data[:end], nil
+	}
+	if s.ending = "\n"; bytes.HasPrefix(data[end:], []byte("\r")) {
+		s.ending = "\r"
 	}
 	return min(end+1, len(data)), data[:end], nil
 }

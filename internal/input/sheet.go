@@ -17,14 +17,15 @@ type sheet struct {
 	book          *excelize.File
 	name          string
 	stored, shown *excelize.Rows
+	exact         bool // see [TableOptions.Exact]
 
 	line  int
 	ahead []cells // read while looking for the header
 	width int     // the header's
 }
 
-func (f *File) openSheet(book *excelize.File, name string) (s *sheet, err error) {
-	s = &sheet{file: f, book: book, name: name}
+func (f *File) openSheet(book *excelize.File, name string, exact bool) (s *sheet, err error) {
+	s = &sheet{file: f, book: book, name: name, exact: exact}
 	for _, rows := range []**excelize.Rows{&s.stored, &s.shown} {
 		if *rows, err = book.Rows(name); err != nil {
 			return nil, f.Errorf(0, "sheet %q: %w", name, err)
@@ -79,7 +80,10 @@ func (s *sheet) read() (cells, error) {
 		return cells{}, &Error{s.file.Name, s.line, err}
 	}
 	for i := range min(len(stored), len(shown)) {
-		shown[i] = strings.TrimSpace(s.value(i, stored[i], shown[i]))
+		// As in the sheet's CSV form, where only a cell of several lines is sure to be in quotes.
+		if shown[i] = s.value(i, stored[i], shown[i]); !s.exact || !strings.Contains(strings.TrimSpace(shown[i]), "\n") {
+			shown[i] = strings.TrimSpace(shown[i])
+		}
 	}
 	return cells{s.line, shown}, nil
 }

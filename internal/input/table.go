@@ -19,12 +19,16 @@ type TableOptions struct {
 	Expect []string
 	// Sheet names a workbook's sheet. It is needed only if several have the columns.
 	Sheet string
+	// Exact keeps a cell of several lines as it is. Otherwise "\n" stands for
+	// each line break in CSV, and a workbook's cell loses the space around it.
+	Exact bool
 }
 
 // A Table is the rows of a CSV file or a workbook, under their header.
 type Table struct {
 	Columns []string // as written; empty for a column with no heading
 	Line    int      // the header's
+	IsCSV   bool     // and not a workbook
 
 	file  *File
 	index map[string]int
@@ -48,8 +52,8 @@ type Row struct {
 // Table reads up to the header of an xlsx workbook, or of text separated by
 // commas, semicolons or tabs.
 func (f *File) Table(opts TableOptions) (*Table, error) {
-	open := f.openCSV
-	if f.isWorkbook() {
+	open, isCSV := f.openCSV, !f.isWorkbook()
+	if !isCSV {
 		open = f.openWorkbook
 	}
 	header, next, err := open(opts)
@@ -63,7 +67,7 @@ func (f *File) Table(opts TableOptions) (*Table, error) {
 		return nil, f.Errorf(header.line, "no header found: expected columns such as %.40q, but the first row has %.40q",
 			opts.Expect[:min(len(opts.Expect), 6)], header.values[:min(len(header.values), 12)])
 	}
-	t := &Table{Columns: header.values, Line: header.line, file: f, index: map[string]int{}, next: next}
+	t := &Table{Columns: header.values, Line: header.line, IsCSV: isCSV, file: f, index: map[string]int{}, next: next}
 	for i, name := range t.Columns {
 		t.Columns[i] = strings.TrimSpace(name)
 		key := ColumnKey(name)
@@ -108,7 +112,7 @@ func (t *Table) Rows() iter.Seq2[Row, error] {
 }
 
 func (t *Table) repeatsHeader(c cells) bool {
-	return len(t.index) > 1 && slices.Equal(c.values, t.Columns)
+	return len(t.index) > 1 && slices.EqualFunc(c.values, t.Columns, func(cell, name string) bool { return strings.TrimSpace(cell) == name })
 }
 
 // checkWidth refuses a row whose cells may have slipped into the wrong columns.

@@ -165,7 +165,7 @@ func TestWorkbookSheets(t *testing.T) {
 		if f.IsJSON() {
 			t.Error("a workbook is taken for JSON")
 		}
-		if got := showTable(f, TableOptions{people.Expect, sheet}); got != want {
+		if got := showTable(f, TableOptions{Expect: people.Expect, Sheet: sheet}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -49,7 +49,7 @@ func (f *File) openWorkbook(opts TableOptions) (header cells, next func() (cells
 	var best *sheet
 	var tied []string
 	for _, name := range names {
-		s, err := f.openSheet(book, name)
+		s, err := f.openSheet(book, name, opts.Exact)
 		if err != nil {
 			return cells{}, nil, err
 		}

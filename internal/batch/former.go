@@ -1,0 +1,75 @@
+package batch
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+)
+
+var oneLineBreak = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// former returns the row as the first version of the ledger knew it, which is
+// r itself for most. Cells were trimmed then, had "\n" for any line break of
+// CSV and were escaped only once, and net/url might encode a path afresh.
+func (b *Batch) former(data []byte, r *row) *row {
+	was := r
+	switch {
+	case b.template != nil:
+		was = b.formerFromCells(string(data), r)
+	case b.table != nil && r.bodyType == "" && b.formerCell(r.body) != r.body:
+		was = new(*r)
+		was.body = b.formerCell(r.body)
+	}
+	if strings.Contains(was.url.RawPath, "%") {
+		if u, err := readURL(url.Parse, was.target, b.givenBase); err == nil && u.EscapedPath() != was.url.EscapedPath() {
+			was = new(*was)
+			was.url = u
+		}
+	}
+	return was
+}
+
+func (b *Batch) formerFromCells(data string, r *row) *row {
+	same := !b.template.hasInner
+	for cell := range strings.SplitSeq(data, cellSeparator) {
+		same = same && b.formerCell(cell) == cell
+	}
+	if same {
+		return r
+	}
+	cells := strings.Split(data, cellSeparator)
+	for i, cell := range cells {
+		cells[i] = b.formerCell(cell)
+	}
+	was, err := b.template.escapingOnce().expand(strings.Join(cells, cellSeparator), b.opts.Base)
+	if err != nil {
+		return r // no ledger has it
+	}
+	return &was
+}
+
+func (b *Batch) formerCell(cell string) string {
+	if b.table != nil && b.table.IsCSV && strings.Contains(cell, "\r") {
+		cell = oneLineBreak.Replace(cell)
+	}
+	return strings.TrimSpace(cell)
+}
+
+func (t *boundTemplate) escapingOnce() *boundTemplate {
+	once := func(p pattern) pattern {
+		p = slices.Clone(p)
+		for i := range p {
+			p[i].inner = false
+		}
+		return p
+	}
+	plain := *t
+	plain.Template = new(*t.Template)
+	plain.url, plain.body, plain.header = once(t.url), once(t.body), map[string][]pattern{}
+	for name, patterns := range t.header {
+		for _, p := range patterns {
+			plain.header[name] = append(plain.header[name], once(p))
+		}
+	}
+	return &plain
+}
