@@ -13,14 +13,18 @@ import (
 // Entries are numbered as they are first written, and found through the table
 // in memory, so the file grows at its end and has no index to keep up. Results
 // lie apart so that a resumed run need not read them.
-var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 1, Schema: `
+var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 2, Schema: `
 	CREATE TABLE round (number INTEGER NOT NULL, shard TEXT NOT NULL, pending INTEGER NOT NULL, finished_at INTEGER NOT NULL);
 	INSERT INTO round VALUES (1, '', 1, 0);
 	CREATE TABLE items (
 		seq INTEGER PRIMARY KEY, key BLOB NOT NULL, content INTEGER NOT NULL, state TEXT NOT NULL, page INTEGER NOT NULL,
 		parent INTEGER, data BLOB, name TEXT, attempts INTEGER, status INTEGER,
 		sent_at INTEGER, idempotency_key TEXT, scope TEXT, scope_until INTEGER);
-	CREATE TABLE results (seq INTEGER PRIMARY KEY, parent INTEGER NOT NULL, fields BLOB NOT NULL)`}
+	CREATE TABLE results (seq INTEGER PRIMARY KEY, parent INTEGER NOT NULL, fields BLOB NOT NULL)`,
+	Upgrades: []string{`
+	ALTER TABLE items ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+	ALTER TABLE items ADD COLUMN credential INTEGER;
+	ALTER TABLE items ADD COLUMN doubts BLOB`}}
 
 // A ledger is the job's SQLite file. Only nextSeq is safe for concurrent use.
 type ledger struct {
@@ -47,7 +51,9 @@ func openLedger(path string) (*ledger, error) {
 		return stmt
 	}
 	l.begin, l.commit = prepare(`BEGIN`), prepare(`COMMIT`)
-	l.putItem = prepare(`REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+	l.putItem = prepare(`REPLACE INTO items (seq, key, content, state, page,
+		parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
 	l.getRest = prepare(`SELECT parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until FROM items WHERE seq = ?`)
 	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?)`)
 	l.getResult = prepare(`SELECT parent, fields FROM results WHERE seq = ?`)

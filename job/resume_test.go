@@ -132,7 +132,7 @@ func TestFilesThatAreNotOursAreLeftAlone(t *testing.T) {
 		f.run()
 		db, err := sqlite3.Open(ledger)
 		testenv.Must(t, err)
-		testenv.Must(t, errors.Join(db.Exec(`PRAGMA user_version=2`), db.Close()))
+		testenv.Must(t, errors.Join(db.Exec(`PRAGMA user_version=99`), db.Close()))
 		f.refuse("newer version")
 		testenv.Must(t, os.Truncate(ledger, 5000))
 		f.refuse("damaged")

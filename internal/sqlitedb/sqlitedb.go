@@ -22,12 +22,14 @@ var (
 type Format struct {
 	ID      int32 // SQLite's application_id
 	Version int   // SQLite's user_version, from 1
-	Schema  string
+	// Schema makes a file of version 1, and each of Upgrades takes it to the next.
+	Schema   string
+	Upgrades []string
 }
 
-// Open opens the database at path, and creates it if need be. The caller must
-// hold a lock that keeps other processes away for as long as it is open.
-// Commits are synced to disk.
+// Open opens the database at path, and creates or upgrades it if need be. The
+// caller must hold a lock that keeps other processes away for as long as it is
+// open. Commits are synced to disk.
 func Open(path string, format Format) (*sqlite3.Conn, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -76,16 +78,23 @@ func prepare(conn *sqlite3.Conn, format Format) error {
 	switch {
 	case err != nil:
 		return err
-	case tables > 0 && id != int(format.ID):
+	case tables > 0 && (id != int(format.ID) || version < 1):
 		return ErrForeign
 	case version > format.Version:
 		return ErrNewer
 	}
-	if err := conn.Exec(`PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL`); err != nil || tables > 0 {
+	if err := conn.Exec(`PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL`); err != nil {
 		return err
 	}
+	steps := append([]string{format.Schema}, format.Upgrades...)
+	if tables > 0 {
+		steps = steps[version:]
+	}
+	if len(steps) == 0 {
+		return nil
+	}
 	return conn.Exec(fmt.Sprintf(`BEGIN; %s; PRAGMA application_id=%d; PRAGMA user_version=%d; COMMIT`,
-		format.Schema, format.ID, format.Version))
+		strings.Join(steps, ";"), format.ID, format.Version))
 }
 
 // Query runs a query and calls scan for each of its rows.
