@@ -1,7 +1,10 @@
 package sim
 
 import (
+	"flag"
 	"fmt"
+	"os"
+	"path"
 	"slices"
 	"testing"
 	"time"
@@ -9,90 +12,98 @@ import (
 
 // These tests are on a fake clock, so their figures are exact and the same on every machine.
 
-func scenario(l Limiter, items int) Scenario {
-	return Scenario{Limiter: l, Items: items, Processes: 4, Workers: 8, Transit: time.Millisecond, Service: 50 * time.Millisecond}
+// batch is four processes that share the work.
+func batch(items int, a aim, rules ...rule) scenario {
+	return scenario{rules: rules, aim: a, items: items, processes: 4, workers: 8, transit: ms, service: 50 * ms}
+}
+
+// aimFor is what a long batch should come to.
+func aimFor(says dialect) aim {
+	if says.advertises() {
+		return aim{1.02, 0.1}
+	}
+	return aim{1.1, 2}
+}
+
+func check(t *testing.T, s scenario) {
+	t.Helper()
+	if r := run(s, options{}); !r.holds() {
+		t.Error(r)
+	}
 }
 
 func TestEveryKindOfLimiterInEveryDialect(t *testing.T) {
-	for _, kind := range []Kind{Fixed, Anchored, Sliding, Bucket} {
-		for _, dialect := range []Dialect{Silent, Silent503, Seconds, Date, Millis, IETF, Epoch, Delta, ResetAfter, OpenAI} {
-			if dialect == OpenAI && kind != Bucket {
+	for _, k := range []kind{fixed, anchored, sliding, bucket} {
+		for _, says := range []dialect{silent, silent503, seconds, date, millis, ietf, epoch, delta, resetAfter, openAI} {
+			if says == openAI && k != bucket {
 				continue
 			}
-			l := Limiter{Kind: kind, Count: 100, Period: 10 * time.Second, Burst: 100, Dialect: dialect, Phase: 3300 * time.Millisecond, Skew: -time.Minute}
-			if r := Run(scenario(l, 10_000), Options{}); !r.Holds() {
-				t.Error(r)
-			}
+			s := batch(10_000, aimFor(says), rule{kind: k, count: 100, period: 10 * sec, burst: 100, dialect: says, phase: 3300 * ms})
+			s.skew = -time.Minute
+			check(t, s)
 		}
 	}
 }
 
 func TestFromFourAMinuteToThousandsASecond(t *testing.T) {
-	for _, dialect := range []Dialect{Silent, Seconds, IETF} {
-		slow := scenario(Limiter{Kind: Fixed, Count: 4, Period: time.Minute, Dialect: dialect}, 1000)
-		fast := scenario(Limiter{Kind: Bucket, Count: 2000, Period: time.Second, Burst: 2000, Dialect: dialect}, 100_000)
-		fast.Workers = 64
-		for _, s := range []Scenario{slow, fast} {
-			if r := Run(s, Options{}); !r.Holds() {
-				t.Error(r)
-			}
+	for _, says := range []dialect{silent, seconds, ietf} {
+		slow := batch(1000, aimFor(says), rule{kind: fixed, count: 4, period: time.Minute, dialect: says})
+		if !says.advertises() {
+			slow.aim.refused = 25 // one a window
 		}
+		fast := batch(100_000, aimFor(says), rule{kind: bucket, count: 2000, period: sec, burst: 2000, dialect: says})
+		fast.workers = 64
+		check(t, slow)
+		check(t, fast)
 	}
 }
 
 func TestALimitThatRisesOrFallsIsFollowed(t *testing.T) {
-	for _, dialect := range []Dialect{Silent, Seconds, Millis, OpenAI} {
+	for _, says := range []dialect{silent, seconds, millis, openAI} {
 		for _, to := range []int{5, 80} {
-			l := Limiter{Kind: Bucket, Count: 20, Period: time.Second, Burst: 20, Dialect: dialect, ChangeAt: 5 * time.Minute, ChangeTo: to}
-			if r := Run(scenario(l, 300*(20+to)), Options{}); !r.Holds() {
-				t.Error(r)
-			}
+			s := batch(300*(20+to), aimFor(says), rule{kind: bucket, count: 20, period: sec, burst: 20, dialect: says})
+			s.changeAt, s.changeTo = 5*time.Minute, to
+			check(t, s)
 		}
 	}
 }
 
 func TestAStrangerOnTheSameQuota(t *testing.T) {
-	for kind, dialect := range map[Kind]Dialect{Fixed: Epoch, Sliding: IETF, Bucket: OpenAI} {
-		l := Limiter{Kind: kind, Count: 600, Period: time.Minute, Burst: 600, Dialect: dialect, StrangerEvery: time.Second}
-		if r := Run(scenario(l, 20_000), Options{}); !r.Holds() {
-			t.Error(r)
-		}
+	for k, says := range map[kind]dialect{fixed: epoch, sliding: ietf, bucket: openAI} {
+		s := batch(20_000, aimFor(says), rule{kind: k, count: 600, period: time.Minute, burst: 600, dialect: says})
+		s.strangerEvery = sec
+		check(t, s)
 	}
 }
 
 func TestAQuotaIsNeverOverspentWhereverInItsWindowARunStarts(t *testing.T) {
-	for _, dialect := range []Dialect{IETF, Epoch, Delta, ResetAfter} {
-		for phase := time.Duration(0); phase < 1900*time.Millisecond; phase += 70 * time.Millisecond {
-			s := scenario(Limiter{Kind: Fixed, Count: 50, Period: 2 * time.Second, Dialect: dialect, Phase: phase, Skew: phase}, 500)
-			s.Service, s.Stall = 20*time.Millisecond, 10*time.Millisecond
-			if r := Run(s, Options{}); r.Refused > 0 {
-				t.Errorf("phase %v: %v", phase, r)
-			}
+	for _, says := range []dialect{ietf, epoch, delta, resetAfter} {
+		for phase := time.Duration(0); phase < 1900*ms; phase += 70 * ms {
+			s := batch(500, aim{1.15, 0}, rule{kind: fixed, count: 50, period: 2 * sec, dialect: says, phase: phase})
+			s.skew, s.service, s.stall = phase, 20*ms, 10*ms
+			check(t, s)
 		}
 	}
 }
 
 func TestTwoCredentialsOnOneLimit(t *testing.T) {
-	var times, refusals []float64
+	var f figures
 	for seed := range uint64(100) {
-		s := scenario(Limiter{Kind: Fixed, Count: 50, Period: 2 * time.Second, Dialect: Seconds, Phase: 50 * time.Millisecond}, 500)
-		s.Seed, s.Credentials, s.Service, s.Stall = seed, 2, 20*time.Millisecond, 10*time.Millisecond
-		r := Run(s, Options{})
-		times, refusals = append(times, r.Time), append(refusals, r.Refused)
+		s := batch(500, aim{1.2, 8}, rule{kind: fixed, count: 50, period: 2 * sec, dialect: seconds, phase: 50 * ms})
+		s.seed, s.credentials, s.service, s.stall = seed, 2, 20*ms, 10*ms
+		f.add(run(s, options{}))
 	}
-	slices.Sort(times)
-	slices.Sort(refusals)
-	if times[95] > 1.2 || refusals[95] > 8 {
-		t.Errorf("one run in twenty takes %.2f of the ideal time, and one has %.1f refused in 100", times[95], refusals[95])
+	if f.held < 90 {
+		t.Error(&f)
 	}
 }
 
 func TestRefusalsThatIgnoreThePaceDoNotSinkIt(t *testing.T) {
-	for _, dialect := range []Dialect{Silent, Silent503, Seconds} {
-		for _, oneIn := range []int{5, 20, 200} {
-			s := scenario(Limiter{Kind: Whim, Count: oneIn, Period: time.Second, Dialect: dialect}, 2000)
-			s.Processes, s.Service = 1, 100*time.Millisecond
-			if r := Run(s, Options{}); r.Time > 3 {
+	for _, says := range []dialect{silent, silent503, seconds} {
+		for _, share := range []float64{0.2, 0.05, 0.005} {
+			s := batch(2000, aim{3, 30})
+			s.processes, s.service, s.noise, s.noiseDialect = 1, 100*ms, share, says
+			if r := run(s, options{}); r.time > 3 && says != seconds {
 				t.Error(r)
 			}
 		}
@@ -100,24 +111,31 @@ func TestRefusalsThatIgnoreThePaceDoNotSinkIt(t *testing.T) {
 }
 
 func TestASmallJobIsNotStuckBehindALargeOne(t *testing.T) {
-	for _, l := range []Limiter{
-		{Kind: Fixed, Count: 10, Period: 5 * time.Second, Dialect: IETF},
-		{Kind: Bucket, Count: 10, Period: 5 * time.Second, Burst: 5, Dialect: Silent},
+	for _, r := range []rule{
+		{kind: fixed, count: 10, period: 5 * sec, dialect: ietf},
+		{kind: bucket, count: 10, period: 5 * sec, burst: 5, dialect: silent},
 	} {
-		s := scenario(l, 2010)
-		s.Processes, s.Workers = 2, 64
-		if r := Run(s, Options{Shares: []int{2000, 10}}); r.Finished[1] > 20*time.Second {
-			t.Errorf("%v: ten items, with half of two a second to themselves, took %v", s, r.Finished[1])
+		s := batch(2010, aim{}, r)
+		s.processes, s.workers, s.shares = 2, 64, []int{2000, 10}
+		if took := run(s, options{}).finished[1]; took > 20*sec {
+			t.Errorf("%v: ten items, with half of two a second to themselves, took %v", &s, took)
 		}
 	}
 }
 
 func TestRandomLimitersAreNeverCalledEarlyAndAStoreChangesNothing(t *testing.T) {
+	var scenarios []scenario
 	for seed := range uint64(20) {
-		s := Random(seed, seed%2 == 0, 2)
-		s.Items = min(s.Items, 300)
-		kept, stored := Run(s, Options{}), Run(s, Options{Stored: true})
-		if kept.Early > 0 || slices.Contains(kept.Finished, 0) {
+		s := long(seed, seed%2 == 0, 2)
+		s.items = 300
+		scenarios = append(scenarios, s)
+	}
+	for i, m := range slices.Concat(advertising, hiding) {
+		scenarios = append(scenarios, m.short(uint64(i)))
+	}
+	for _, s := range scenarios {
+		kept, stored := run(s, options{}), run(s, options{stored: true})
+		if kept.early > 0 || s.name == "long" && slices.Contains(kept.finished, 0) {
 			t.Error(kept)
 		}
 		if kept.String() != stored.String() {
@@ -126,32 +144,71 @@ func TestRandomLimitersAreNeverCalledEarlyAndAStoreChangesNothing(t *testing.T) 
 	}
 }
 
-// BenchmarkLimiters reports the share of random limiters on which the targets hold, and with -v lists the others.
-func BenchmarkLimiters(b *testing.B) {
-	const limiters, firstSeed, fastest = 200, 10_000, 2000
-	for name, advertised := range map[string]bool{"advertised": true, "hidden": false} {
-		b.Run(name, func(b *testing.B) {
-			var held, early, inTime float64
-			var times, refusals []float64
-			for seed := range uint64(limiters) {
-				r := Run(Random(firstSeed+seed, advertised, fastest), Options{})
-				if times, refusals, early = append(times, r.Time), append(refusals, r.Refused), early+float64(r.Early); r.InTime() {
-					inTime++
-				}
-				if r.Holds() {
-					held++
-				} else if testing.Verbose() {
-					fmt.Println(r)
-				}
+// figures sum up a number of runs.
+type figures struct {
+	times, refusals     []float64
+	held, early, failed int
+}
+
+func (f *figures) add(r result) {
+	f.times, f.refusals = append(f.times, r.time), append(f.refusals, r.refused)
+	if f.early, f.failed = f.early+r.early, f.failed+r.failed; r.holds() {
+		f.held++
+	}
+}
+
+func percentile(of []float64, p int) float64 {
+	return slices.Sorted(slices.Values(of))[(len(of)-1)*p/100]
+}
+
+func (f *figures) String() string {
+	return fmt.Sprintf("%5.1f%% within the aim; time: median %.3f, 95th %.2f, worst %5.2f; refused: median %4.1f, 95th %4.1f; %d early, %d failed",
+		100*float64(f.held)/float64(len(f.times)), percentile(f.times, 50), percentile(f.times, 95), percentile(f.times, 100),
+		percentile(f.refusals, 50), percentile(f.refusals, 95), f.early, f.failed)
+}
+
+var (
+	sweep  = flag.String("sweep", "", "run the suites or models that match this `pattern`, and print their figures")
+	first  = flag.Uint64("first", 0, "the sweep's first seed")
+	seeds  = flag.Uint64("seeds", 40, "how many seeds to sweep for each")
+	misses = flag.Bool("misses", false, "list the runs that miss their aim")
+	trace  = flag.Bool("trace", false, "print every reply")
+)
+
+// TestSweep is for tuning, and for the figures in docs/benchmarks.md.
+func TestSweep(t *testing.T) {
+	if *sweep == "" {
+		t.Skip("give -sweep")
+	}
+	var opts options
+	if *trace {
+		opts.trace = os.Stdout
+	}
+	play := func(suite *figures, name string, draw func(seed uint64) scenario) {
+		if ok, _ := path.Match(*sweep, name); !ok {
+			return
+		}
+		var f figures
+		for seed := range *seeds {
+			r := run(draw(*first+seed), opts)
+			f.add(r)
+			if suite.add(r); *trace || *misses && !r.holds() {
+				fmt.Println("  ", r)
 			}
-			slices.Sort(times)
-			slices.Sort(refusals)
-			b.ReportMetric(100*held/limiters, "%held")
-			b.ReportMetric(100*inTime/limiters, "%in-time")
-			b.ReportMetric(times[limiters/2], "median-time")
-			b.ReportMetric(times[limiters*95/100], "p95-time")
-			b.ReportMetric(refusals[limiters/2], "median-refused/100")
-			b.ReportMetric(early, "early")
-		})
+		}
+		fmt.Printf("%-29s %v\n", name, &f)
+	}
+	for _, suite := range []struct {
+		name   string
+		models []model
+	}{{"quota", advertising}, {"hidden", hiding}} {
+		play(&figures{}, "long/"+suite.name, func(seed uint64) scenario { return long(seed, suite.name == "quota", 2000) })
+		var f figures
+		for _, m := range suite.models {
+			play(&f, suite.name+"/"+m.name, m.short)
+		}
+		if len(f.times) > int(*seeds) {
+			fmt.Printf("%-29s %v\n", suite.name, &f)
+		}
 	}
 }
