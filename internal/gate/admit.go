@@ -23,7 +23,12 @@ type Request struct {
 	Cost       Cost
 	Limits     Limits
 	Repeatable bool
-	Retry      bool // it has met an error before
+	// Job marks work that nobody is waiting for. Only that sits out an outage,
+	// stops after uncertain probes and opens a cold scope slowly.
+	Job bool
+	// Priority above zero goes ahead of a backlog, and below zero gives way.
+	Priority int
+	Retry    bool // it has met an error before
 	// Patience is the longest wait that it can take. Zero means any.
 	Patience time.Duration
 	Behind   int // how many more the member has waiting
@@ -38,8 +43,14 @@ type Decision struct {
 	Wait time.Duration
 	// Soft marks a wait that a reply, or another member's turn, may end sooner.
 	// Wait is then only when to ask again.
-	Soft  bool
-	Basis string
+	Soft bool
+	// Guess marks a wait that rests on heed's own estimate. It has been fitted
+	// to the request's Patience, and is no reason to defer the call.
+	Guess bool
+	// Return, unless it is zero, is when to tell a deferred call to come back:
+	// no sooner than Wait, and spaced from other such calls at the scope's pace.
+	Return time.Duration
+	Basis  string
 	// Source is who asked for the wait, as the transport named it, or empty for heed.
 	Source   string
 	Conflict bool

@@ -23,6 +23,8 @@ type Outcome struct {
 	Failures     int
 	FirstFailure uint64
 	LastFailure  uint64
+	// Refusals counts the same request's earlier refusals.
+	Refusals int
 }
 
 // A Finding is what the gate made of an outcome.
@@ -33,6 +35,8 @@ type Finding struct {
 	Alone bool
 	// Passed is the same for a request that has been refused.
 	Passed bool
+	// Own reports a refusal that holds nobody else: the request itself must sit out Wait.
+	Own bool
 	// Outage reports that the scope is sending one probe at a time.
 	Outage bool
 	// Episode reports that this refusal began a new wait.

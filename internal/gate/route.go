@@ -2,6 +2,7 @@ package gate
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/heed/heed/verdict"
@@ -12,10 +13,40 @@ const maxRoutes = 256
 // A Route describes a request by one-way hashes, coarse to fine. Replies teach
 // the gate which routes share a quota.
 type Route struct {
-	Model uint64 // the model that an LLM request names, or zero
-	Group uint64 // the model and the path's first word
-	Shape uint64 // these, the method, the path without its ids, and Major
-	Major uint64 // the first id in the path
+	Model    uint64 // the model that an LLM request names, or zero
+	Group    uint64 // the model and the path's first word
+	Endpoint uint64 // the model, the method and the path without its ids
+	Shape    uint64 // these and Major
+	Major    uint64 // the first id in the path
+}
+
+// RouteOf describes a request. model is the one that an LLM request names, or "".
+func RouteOf(method, path, model string) Route {
+	var r Route
+	if model != "" {
+		r.Model = Hash(0, model)
+	}
+	r.Group, r.Endpoint = Hash(r.Model, "/"), Hash(r.Model, method)
+	r.Shape = r.Endpoint
+	grouped := false
+	for segment := range strings.SplitSeq(path, "/") {
+		switch {
+		case segment == "" || segment == "api" || isVersion(segment):
+		case strings.ContainsAny(segment, "0123456789"):
+			if r.Endpoint, r.Shape = Hash(r.Endpoint, "*"), Hash(r.Shape, "*"); r.Major == 0 {
+				r.Major, r.Shape = Hash(0, segment), Hash(r.Shape, segment)
+			}
+		default:
+			if r.Endpoint, r.Shape = Hash(r.Endpoint, segment), Hash(r.Shape, segment); !grouped {
+				r.Group, grouped = Hash(r.Group, segment), true
+			}
+		}
+	}
+	return r
+}
+
+func isVersion(segment string) bool {
+	return len(segment) > 1 && len(segment) < 9 && segment[0] == 'v' && segment[1] >= '0' && segment[1] <= '9'
 }
 
 // A routing says which lane the requests with a given Model, Group or Shape belong to.

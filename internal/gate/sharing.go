@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -65,6 +66,17 @@ func (s *State) noteRefused(sent Instant, v *verdict.Verdict, now Instant) {
 type Evidence struct {
 	Together int // the other was refused too, and had nothing accepted
 	Apart    int // the other was accepted
+}
+
+// Witnesses returns the few states that have the most evidence to give.
+// Comparing each scope with only these takes linear time.
+func Witnesses(states []*State) []*State {
+	const most = 16
+	states = slices.Clone(states)
+	slices.SortFunc(states, func(a, b *State) int {
+		return cmp.Or(len(b.History)+len(b.Successes)-len(a.History)-len(a.Successes), cmp.Compare(b.LastSend, a.LastSend))
+	})
+	return states[:min(len(states), most)]
 }
 
 // Compare weighs whether two scopes share one limit, from traffic that was going out anyway.
