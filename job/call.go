@@ -34,6 +34,8 @@ type call struct {
 
 	flags     flags // the row's
 	witnesses []uint32
+	// earlierStatus is that of the rejection with which an earlier run left the row pending, or zero.
+	earlierStatus int
 
 	// These are the dispatcher's.
 	inbox              chan *call // of the goroutine that does it
@@ -49,8 +51,10 @@ type call struct {
 	entry   entry  // as the ledger has it, if it has it at all
 	content uint64 // the row's, which differs from the entry's after an edit
 	name    string
+	line    int
 	earlier int // attempts before this call
 	sends   int
+	sent    uint64 // the dispatcher's count of sends, at its latest
 	silence string // the error of the latest stall
 	writing bool   // the latest attempt is a write that cannot simply be repeated
 	onlyOne bool   // and no other attempt at it may have been applied
@@ -72,6 +76,9 @@ func newCall(d *dispatcher, q *queue, n uint32) *call {
 	}
 	if e := d.open[n]; e != nil {
 		c.entry, c.earlier = *e, e.attempts
+		if e.wasRejected() {
+			c.earlierStatus = e.status
+		}
 	}
 	c.waitingSince.Store(time.Now().UnixNano())
 	return c
@@ -84,7 +91,7 @@ func (c *call) do(ctx context.Context) {
 		return
 	}
 	e, cfg := c.entry, c.d.cfg
-	c.name = pageName(h.name(), e.page)
+	c.name, c.line = pageName(h.name(), e.page), h.line
 	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, call: c}
 	if e.page > 1 {
 		task.Data = e.data
@@ -126,6 +133,7 @@ func (c *call) beforeSend(a heed.Attempt) error {
 	if c.sends++; c.sends == 1 {
 		c.d.admitted <- c
 	}
+	c.sent = c.d.sends.Add(1)
 	c.waitingSince.Store(0)
 	c.backingOff.Store(false)
 	c.writing = false
@@ -230,12 +238,12 @@ func (c *call) conclude(o Outcome, task *Task) {
 		o.State, o.RetryAt = Uncertain, time.Time{}
 	}
 	c.outcome = o
-	if o.State == Pending && c.sends == 0 && o.Reason != Deferred {
+	if o.State == Pending && c.sends == 0 && o.Reason != Deferred && !o.mayBeOwn {
 		return
 	}
 	o.Attempts += c.earlier
 	ch := change{urgent: o.Next != nil}
-	if o.State != Pending {
+	if o.State != Pending || o.mayBeOwn {
 		ch.fields = resultFields(o)
 	}
 	if sent && o.State != Pending {
@@ -279,5 +287,9 @@ func (c *call) after(o Outcome) entry {
 		e.scope, e.scopeUntil = c.queue.scope.name, o.RetryAt
 	}
 	e.state, e.attempts, e.status = o.State, o.Attempts, o.Status
+	if o.State == Failed && o.likeness() != "" {
+		// It is a suspect. An API would answer its key with the same rejection.
+		e.state, e.idempotencyKey = Pending, ""
+	}
 	return e
 }

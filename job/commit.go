@@ -44,9 +44,11 @@ func startCommitter(l *ledger, makeRoom func()) *committer {
 	return c
 }
 
-func (c *committer) stop() {
+// stop returns once all changes are committed, with the first failure.
+func (c *committer) stop() error {
 	close(c.changes)
 	<-c.ended
+	return c.err()
 }
 
 // err returns the first failure. After one, no intent is accepted.
@@ -71,8 +73,7 @@ func (c *committer) save(ch *change) error {
 		c.unsaved.Add(1)
 		defer c.unsaved.Add(-1)
 	}
-	ch.done = make(chan error, 1)
-	c.changes <- ch
+	c.post(ch)
 	if ch.urgent {
 		select {
 		case c.hurry <- struct{}{}:
@@ -80,6 +81,12 @@ func (c *committer) save(ch *change) error {
 		}
 	}
 	return <-ch.done
+}
+
+// post hands over a change to an entry that has been saved before, and does not wait for it.
+func (c *committer) post(ch *change) {
+	ch.done = make(chan error, 1)
+	c.changes <- ch
 }
 
 func (c *committer) loop() {

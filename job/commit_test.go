@@ -27,7 +27,9 @@ func TestAFullDiskKeepsTheStateOfEveryAnsweredWrite(t *testing.T) {
 			t.Errorf("write %d: %v", i, err)
 		}
 	}
-	c.stop()
+	if c.stop() == nil {
+		t.Error("the full disk went unreported")
+	}
 	if _, fields, err := l.result(1, nil); err != nil || len(fields) != 20_000 {
 		t.Errorf("the first reply, which fits, has %d bytes: %v", len(fields), err)
 	}

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/heed/heed"
@@ -37,6 +38,8 @@ type dispatcher struct {
 	calls    map[*call]struct{}
 	maxCalls int
 	bytes    int64
+	sends    atomic.Uint64 // attempts so far
+	spells   []*spell
 
 	// Queues that have just had a call admitted go before those that may be paused.
 	moving, untried line
@@ -65,7 +68,6 @@ func (r *run) dispatch(ctx context.Context) {
 		run: r, workers: heed.NewWorkers(r.cfg.Workers), committer: startCommitter(r.ledger, r.in.spool.surrender),
 		calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers),
 	}
-	defer d.committer.stop()
 	d.admitted, d.returned = make(chan *call, d.maxCalls), make(chan *call, d.maxCalls)
 	defer d.dismiss(0)
 	d.plan()
@@ -88,6 +90,10 @@ func (r *run) dispatch(ctx context.Context) {
 		case <-cancelled:
 			cancelled = nil
 		}
+	}
+	d.endSpells()
+	if err := d.committer.stop(); err != nil {
+		r.meter.halt("", Outcome{Reason: StorageFailed, Err: err})
 	}
 	if r.cfg.Limit > 0 && d.chosen > r.cfg.Limit {
 		r.meter.halt("", Outcome{Reason: LimitReached})
@@ -166,7 +172,7 @@ func (d *dispatcher) hasRoom(size int64) bool {
 // enough to keep a queue moving; more let the transport admit several at once.
 func (d *dispatcher) wantsCall(q *queue) bool {
 	ahead := min(d.cfg.Workers, d.maxCalls/2/max(d.busyQueues, 1))
-	return !q.empty() && !q.shut() && !q.parked && q.unadmitted < max(ahead, 1)
+	return !q.empty() && !q.shut() && !q.parked && !q.scope.spell.holds(q) && q.unadmitted < max(ahead, 1)
 }
 
 // offer puts q in line if it has a call to start.
@@ -191,8 +197,9 @@ func (d *dispatcher) enqueue(n uint32) {
 }
 
 // requeue puts a row ahead of those that have not had a turn.
-func (d *dispatcher) requeue(n uint32) {
-	q := d.in.queues[d.in.at(n).queue]
+func (d *dispatcher) requeue(n uint32) { d.putBack(d.in.queues[d.in.at(n).queue], n) }
+
+func (d *dispatcher) putBack(q *queue, n uint32) {
 	if d.in.at(n).state() == Uncertain {
 		q.checks = append(q.checks, n)
 	} else {
@@ -204,6 +211,7 @@ func (d *dispatcher) requeue(n uint32) {
 func (d *dispatcher) start(ctx context.Context, q *queue) {
 	c := newCall(d, q, q.pop())
 	q.unadmitted++
+	q.scope.calls++
 	d.calls[c] = struct{}{}
 	d.bytes += c.size
 	if n := len(d.idle); n > 0 {

@@ -172,8 +172,6 @@ func TestFaultsOfTheAccountLeaveItemsPending(t *testing.T) {
 func TestRowsThatAloneGet401DoNotBlockTheRest(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, f *fixture) {
 		f.rows, f.serve = slices.Concat(rows(4, "a%d GET api/admin"), rows(100, "%d GET api/%[1]d")), failing(401, "/admin")
-		f.run()
-		f.run()
 		equal(t, "the counts", f.run().Counts, job.Counts{Total: 104, Done: 100, Pending: 4})
 	})
 }

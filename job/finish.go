@@ -7,14 +7,13 @@ import (
 	"github.com/heed/heed"
 )
 
-// maxRejections is how many 401s in a row show that the credential is at fault.
-const maxRejections = 3
-
 // finish takes in the outcome of a call, which is in the ledger by now.
 func (d *dispatcher) finish(c *call) {
 	delete(d.calls, c)
 	d.bytes -= c.size
 	d.admit(c)
+	c.queue.scope.calls--
+	defer d.advanceSpell(c.queue.scope)
 
 	row, o := d.in.at(c.row), c.outcome
 	d.meter.move(row.state(), c.entry.state, 1)
@@ -31,6 +30,10 @@ func (d *dispatcher) finish(c *call) {
 	}
 
 	switch {
+	case e.state == Pending && o.likeness() != "":
+		c.queue.finished++
+		c.queue.scope.answered()
+		d.suspect(c)
 	case o.State == Pending:
 		d.leave(c)
 	case e.state == Uncertain:
@@ -41,10 +44,14 @@ func (d *dispatcher) finish(c *call) {
 		}
 	default:
 		c.queue.finished++
-		c.queue.scope.rejections, c.queue.parkedBy = 0, 0
+		c.queue.parkedBy = 0
 		if e.state.succeeded() || !isError(e.status) {
-			c.queue.scope.downSince = time.Time{}
-			c.queue.scope.blameRows.Store(false)
+			c.queue.scope.answered()
+		}
+		if o.State.succeeded() {
+			d.vouch(c)
+		} else {
+			d.reportFailure(c.line, o)
 		}
 		d.noteWitness(c.row)
 		if c.next == nil {
@@ -57,11 +64,17 @@ func (d *dispatcher) finish(c *call) {
 	}
 }
 
+func (d *dispatcher) reportFailure(line int, o Outcome) {
+	if d.cfg.OnFailure != nil {
+		d.cfg.OnFailure(line, o.Err)
+	}
+}
+
 // leave works out how much an item that was left pending takes with it.
 func (d *dispatcher) leave(c *call) {
 	o, q := c.outcome, c.queue
 	if o.Reason == Stopped && c.recalled {
-		d.requeue(c.row)
+		d.putBack(q, c.row)
 		return
 	}
 	if o.Reason == Deferred && d.pastDeadline() && time.Until(o.RetryAt) <= time.Second {
@@ -72,11 +85,7 @@ func (d *dispatcher) leave(c *call) {
 	switch o.Reason {
 	case Deferred:
 		q.closed = q.closed || defersQueue(c)
-	case BadCredential:
-		if q.scope.rejections++; q.scope.rejections >= maxRejections {
-			d.closeScope(q.scope)
-		}
-	case Exhausted:
+	case BadCredential, Exhausted, Rejected: // met by the check of an uncertain write
 		d.closeScope(q.scope)
 	case Review:
 		if e, ok := errors.AsType[*heed.ReviewError](o.Err); ok && e.Reason != heed.UnreadableWait {

@@ -94,7 +94,7 @@ func (f *fixture) items(yield func(job.Item, error) bool) {
 	for _, row := range f.rows {
 		id, data, _ := strings.Cut(row, " ")
 		req := f.request(context.Background(), []byte(data))
-		item := job.Item{ID: strings.TrimPrefix(id, "-"), Data: []byte(data), Scope: f.transport.Scope(req), Write: req.Method != "GET"}
+		item := job.Item{ID: strings.TrimPrefix(id, "-"), Data: []byte(data), Scope: f.transport.Scope(req), Route: f.transport.Route(req), Write: req.Method != "GET"}
 		if req.Method == "PUT" || req.Method == "PATCH" {
 			item.Order = req.URL.Host
 		}

@@ -49,6 +49,9 @@ type Config struct {
 	Again bool
 	// RetryFailed makes the failed items pending.
 	RetryFailed bool
+	// KeepGoing fails each rejected item at once. Otherwise, when items from all over
+	// a scope are rejected alike and none succeeds, they stay pending: see [Rejected].
+	KeepGoing bool
 	// CheckUncertain hands uncertain items to Handle too, for it to find out what
 	// became of them: see [Task.UncertainSince].
 	CheckUncertain bool
@@ -68,6 +71,8 @@ type Config struct {
 	OnStart func(Counts) error
 	// OnProgress, unless nil, is called several times a second, never concurrently.
 	OnProgress func(Progress)
+	// OnFailure, unless nil, is called for each item that fails, never concurrently.
+	OnFailure func(line int, err error)
 }
 
 // A Shard is one of Count shares of an input, with Index counting from zero.

@@ -36,7 +36,8 @@ const (
 	DeadlinePast  Reason = "deadline"       // see [Config.Deadline]
 	Deferred      Reason = "deferred"       // a wait did not fit
 	LockLost      Reason = "lock_lost"      // see [Lock.Check]
-	BadCredential Reason = "bad_credential" // a 401, or a proxy's 407
+	BadCredential Reason = "bad_credential" // a 401, a proxy's 407, or an API's code for that
+	Rejected      Reason = "rejected"       // items from all over a scope were rejected alike, or a proxy forbids it
 	Exhausted     Reason = "exhausted"      // a spent balance
 	Review        Reason = "review"         // see [heed.ReviewError]
 	StorageFailed Reason = "storage"        // the ledger or the results cannot be written: a full disk, most often
@@ -44,7 +45,7 @@ const (
 
 var gravity = map[Reason]int{
 	LimitReached: 1, Stopped: 2, DeadlinePast: 3, Deferred: 4, LockLost: 5,
-	BadCredential: 6, Exhausted: 7, Review: 8, StorageFailed: 9,
+	BadCredential: 6, Rejected: 7, Exhausted: 8, Review: 9, StorageFailed: 10,
 }
 
 // NeedsPerson reports whether running the job again, with nothing changed, would stop the same way.
@@ -72,12 +73,15 @@ type Outcome struct {
 
 	// Next is the follow-up of an item that is Done, or nil.
 	Next *FollowUp
+
+	rejection string // see likeness
+	mayBeOwn  bool   // only its status says that the account is spent
 }
 
 // Judge returns the outcome that a request's response, error and report add up
-// to. It leaves the body alone. A 3xx is Done, except that a write answered
+// to. It leaves the body alone, and Err may quote the server, which may echo a credential. A 3xx is Done, except that a write answered
 // with 301 or 302 is Uncertain, and a 300 or anything past 304, such as a 307 that
-// was not followed, is Failed.
+// was not followed, is Failed. A repeated DELETE that finds nothing is Done.
 func Judge(resp *http.Response, err error, report heed.Report) Outcome {
 	var o Outcome
 	if err != nil {
@@ -116,6 +120,8 @@ func judgeError(err error, report heed.Report) Outcome {
 	}
 	if e, ok := errors.AsType[*heed.ProxyError](err); ok && e.StatusCode == http.StatusProxyAuthRequired {
 		return Outcome{State: Pending, Reason: BadCredential, Err: e}
+	} else if ok && e.StatusCode < http.StatusInternalServerError {
+		return Outcome{State: Pending, Reason: Rejected, Err: e}
 	}
 	return Outcome{State: Failed, Err: err}
 }
@@ -125,9 +131,13 @@ func judgeResponse(resp *http.Response, report heed.Report) Outcome {
 	o := Outcome{State: Failed, Status: code}
 	switch {
 	case v.Exhausted:
-		o.State, o.Reason = Pending, Exhausted
-	case code == http.StatusUnauthorized, code == http.StatusProxyAuthRequired:
+		o.State, o.Reason, o.mayBeOwn = Pending, Exhausted, v.Reason == ""
+	case v.BadCredential, code == http.StatusUnauthorized, code == http.StatusProxyAuthRequired:
 		o.State, o.Reason = Pending, BadCredential
+	case code == http.StatusForbidden && report.Source == heed.SourceProxy:
+		o.State, o.Reason = Pending, Rejected
+	case isGone(code) && report.Repeated && resp.Request != nil && resp.Request.Method == http.MethodDelete:
+		return Outcome{State: Done, Status: code}
 	case !report.RetryAt.IsZero():
 		o.State, o.Reason, o.RetryAt = Pending, Deferred, report.RetryAt
 	case v.Kind == verdict.Limited:
@@ -138,16 +148,24 @@ func judgeResponse(resp *http.Response, report heed.Report) Outcome {
 	case code == http.StatusMultipleChoices, code > http.StatusNotModified && code < 400: // the request belongs elsewhere
 	case code >= 300 && code < 400, code < 300 && (v.Kind == verdict.OK || v.Kind == ""):
 		return Outcome{State: Done, Status: code}
+	case v.Kind == verdict.Rejected && !isError(code) && !isGone(code):
+		o.rejection = describeRejection(code, v.Reason, v.Message)
 	}
-	o.Err = answered(code, v.Reason)
+	o.Err = answered(code, &v)
 	return o
 }
 
-func answered(code int, reason string) error {
-	if reason != "" {
-		return fmt.Errorf("the reply was %d %s (%q)", code, http.StatusText(code), reason)
+func isGone(status int) bool { return status == http.StatusNotFound || status == http.StatusGone }
+
+func answered(code int, v *verdict.Verdict) error {
+	text := fmt.Sprintf("the reply was %d %s", code, http.StatusText(code))
+	if v.Reason != "" && v.Reason != v.Message {
+		text += fmt.Sprintf(" (%q)", v.Reason)
 	}
-	return fmt.Errorf("the reply was %d %s", code, http.StatusText(code))
+	if v.Message != "" {
+		text += ": " + v.Message
+	}
+	return errors.New(text)
 }
 
 func isWrite(req *http.Request) bool {

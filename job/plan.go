@@ -1,13 +1,16 @@
 package job
 
-import (
-	"net/http"
-	"slices"
-)
+import "slices"
 
 // plan chooses the rows that this run is to do, and queues those that can start.
 func (d *dispatcher) plan() {
+	for _, q := range d.in.queues {
+		q.scope.queues = append(q.scope.queues, q)
+	}
 	for n, row := range d.in.all() {
+		if row.state().succeeded() {
+			d.in.queues[row.queue].scope.done++
+		}
 		d.noteWitness(n)
 		if d.wants(row.state()) && d.withinLimit() {
 			row.flags |= selected
@@ -20,7 +23,7 @@ func (d *dispatcher) plan() {
 		case !row.is(selected) || row.is(blocked):
 		case row.is(last):
 			d.last = append(d.last, n)
-		case e != nil && e.status == http.StatusUnauthorized:
+		case e != nil && e.wasRejected():
 			// If the fault is with these rows alone, they must not stop every run.
 			rejected = append(rejected, n)
 		default:

@@ -11,14 +11,28 @@ type scope struct {
 	name string
 	kept bool // name is an earlier run's, which requests must be told
 
-	closed     bool // for the rest of the run
-	rejections int  // 401s since the last finished item
+	queues  []*queue
+	calls   int  // under way
+	closed  bool // for the rest of the run
+	refused bool // and that for its credential or its account
+
+	spell    *spell // nil until a row is rejected
+	done     int    // rows that have succeeded in this round
+	lastGood uint64 // see call.sent: the latest of this run's successes, or zero
+	mended   bool   // one of those had been left pending by a reply in an earlier run
+
 	// outage is set by calls that wait in one, and cleared when the dispatcher has acted on it.
 	outage atomic.Bool
 	// downSince is when the dispatcher first saw an outage since the last success.
 	downSince time.Time
 	// wasDown says that there has been one in this run, and blameRows that it is put down to the rows.
 	wasDown, blameRows atomic.Bool
+}
+
+// answered notes a reply that shows the server to be up.
+func (sc *scope) answered() {
+	sc.downSince = time.Time{}
+	sc.blameRows.Store(false)
 }
 
 // A queue holds the rows of one scope and route that have yet to start.

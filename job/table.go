@@ -39,6 +39,7 @@ const (
 	known                       // an earlier run recorded it among the known writes
 	erred                       // it failed on a server error in an earlier run, and is being retried
 	unchanged                   // the ledger has it as it now is
+	refused                     // this run has left it pending for its credential or its account
 )
 
 var states = []State{Pending, Done, Exists, Failed, Uncertain}

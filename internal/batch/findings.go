@@ -62,7 +62,7 @@ func (t *tally) doubt(outcome job.Outcome) {
 	}
 }
 
-func (t *tally) add(x *exchange, outcome job.Outcome) {
+func (t *tally) add(x *exchange, _ job.Outcome) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if x.unfetched {
@@ -74,11 +74,15 @@ func (t *tally) add(x *exchange, outcome job.Outcome) {
 	if x.redacted {
 		t.found.Redacted++
 	}
-	if outcome.State != job.Failed {
-		return
-	}
-	cause := outcome.Err.Error()
+}
+
+// CountFailure adds a failed item to the findings. It suits [job.Config.OnFailure].
+func (b *Batch) CountFailure(line int, err error) {
+	t := &b.tally
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	cause := err.Error()
 	if f, known := t.failures[cause]; known || len(t.failures) < maxCauses {
-		t.failures[cause] = Failure{cause, f.Count + 1, min(cmp.Or(f.Line, x.task.Line), x.task.Line)}
+		t.failures[cause] = Failure{cause, f.Count + 1, min(cmp.Or(f.Line, line), line)}
 	}
 }

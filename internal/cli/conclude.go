@@ -2,10 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/progress"
 	"github.com/heed/heed/job"
@@ -58,6 +60,10 @@ func (a *app) nextStep(cmd *cobra.Command, s progress.Summary) (advice, command 
 		return "nothing is lost: " + reviewAdvice + "; then run", same
 	case s.Reason == job.Exhausted:
 		return "nothing is lost: top up the account, then run", same
+	case s.Reason == job.Rejected && errors.As(s.Cause, new(*heed.ProxyError)):
+		return "nothing is lost: have the proxy allow that host, then run", same
+	case s.Reason == job.Rejected:
+		return "nothing is lost: see to the account or the request (or, if the rows are at fault, add --keep-going), then run", same
 	case s.Reason == job.BadCredential:
 		return "nothing is lost: correct the credential, then run", same
 	case s.Uncertain > 0 && s.Results != "":

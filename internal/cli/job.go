@@ -32,6 +32,7 @@ type jobFlags struct {
 	limit       int
 	again       bool
 	retryFailed bool
+	keepGoing   bool
 	json        bool
 }
 
@@ -46,6 +47,7 @@ func (f *jobFlags) add(cmd *cobra.Command, except ...string) {
 	set.IntVar(&f.limit, "limit", 0, "a trial: do only the first `N` unfinished items")
 	set.BoolVar(&f.again, "again", false, "if the job is finished, do all of it again; if not, resume it")
 	set.BoolVar(&f.retryFailed, "retry-failed", false, "try the failed items again")
+	set.BoolVar(&f.keepGoing, "keep-going", false, "go on when every item is rejected alike, and fail each")
 	set.BoolVar(&f.json, "json", false, "print the closing summary as JSON on stdout")
 	addFlags(cmd, set, except)
 }
@@ -83,7 +85,7 @@ func (a *app) display(flags *engineFlags) *progress.Display {
 func (a *app) jobConfig(flags *jobFlags, eng *engine, shown *progress.Display) job.Config {
 	cfg := job.Config{
 		Results: flags.results, Workers: flags.workers, Limit: flags.limit, Again: flags.again, RetryFailed: flags.retryFailed,
-		Store: eng.store, Fleet: eng.fleet, StateDir: eng.stateDir, OnProgress: shown.Update, Stop: a.stopping(),
+		KeepGoing: flags.keepGoing, Store: eng.store, Fleet: eng.fleet, StateDir: eng.stateDir, OnProgress: shown.Update, Stop: a.stopping(),
 	}
 	if flags.deadline > 0 {
 		cfg.Deadline = time.Now().Add(flags.deadline)

@@ -147,7 +147,7 @@ func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyC
 
 	cfg := a.jobConfig(&flags.jobFlags, b.engine, shown)
 	cfg.Items, cfg.Handle, cfg.Shard = b.Items(b.file), b.Handle, flags.shard
-	cfg.CheckUncertain, cfg.OnlyUncertain = flags.checkURL != "", onlyCheck
+	cfg.CheckUncertain, cfg.OnlyUncertain, cfg.OnFailure = flags.checkURL != "", onlyCheck, b.CountFailure
 	cfg.OnStart = func(counts job.Counts) error {
 		if counts.Pending > 0 && !onlyCheck {
 			b.advise(flags, shown)

@@ -48,7 +48,7 @@ settle never sends a write: run the job again for those that are to be resent.`,
 			return a.settle(cmd, &flags, args[1:])
 		},
 	}
-	flags.add(cmd, "output", "again", "retry-failed", "limit", "paginate", "max-body", "no-redact", "repeatable", "cache")
+	flags.add(cmd, "output", "again", "retry-failed", "keep-going", "limit", "paginate", "max-body", "no-redact", "repeatable", "cache")
 	set := cmd.Flags()
 	set.Lookup("json").Usage = "print JSON on stdout"
 	set.BoolVar(&flags.done, "done", false, "these writes were applied")

@@ -40,6 +40,7 @@ func (s Summary) Why() string {
 		job.Deferred:      "deferred",
 		job.LockLost:      "stopped",
 		job.BadCredential: "a credential was not accepted",
+		job.Rejected:      "stopped, since every request is rejected",
 		job.Exhausted:     "the account's balance or quota is spent",
 		job.Review:        "needs review",
 		job.StorageFailed: "stopped",
