@@ -18,14 +18,19 @@ func (d *dispatcher) plan() {
 	}
 	d.chain()
 	var rejected []uint32
+	retried := map[uint32]bool{} // by queue
 	for n, row := range d.in.all() {
 		switch e := d.open[n]; {
 		case !row.is(selected) || row.is(blocked):
 		case row.is(last):
 			d.last = append(d.last, n)
-		case e != nil && e.wasRejected():
+		case e != nil && e.wasRejected() && retried[row.queue]:
 			// If the fault is with these rows alone, they must not stop every run.
 			rejected = append(rejected, n)
+		case e != nil && e.wasRejected():
+			// One goes first: if it is rejected again and another succeeds, the fault is theirs.
+			retried[row.queue] = true
+			d.requeue(n)
 		default:
 			d.enqueue(n)
 		}

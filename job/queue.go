@@ -19,7 +19,6 @@ type scope struct {
 	spell    *spell // nil until a row is rejected
 	done     int    // rows that have succeeded in this round
 	lastGood uint64 // see call.sent: the latest of this run's successes, or zero
-	mended   bool   // one of those had been left pending by a reply in an earlier run
 
 	// outage is set by calls that wait in one, and cleared when the dispatcher has acted on it.
 	outage atomic.Bool

@@ -42,6 +42,8 @@ type spell struct {
 	// excused are the rejections that a trial has put down to the rows.
 	excused   map[string]bool
 	successes int // in a row
+	// confirmed is a rejection that a row has met in two runs, with a success after it.
+	confirmed string
 }
 
 type suspect struct {
@@ -99,7 +101,7 @@ func (d *dispatcher) suspect(c *call) {
 	}
 	sp := sc.spell
 	sp.successes = 0
-	if s.outcome.State == Failed && (d.cfg.KeepGoing || sp.excused[s.likeness]) {
+	if s.outcome.State == Failed && (d.cfg.KeepGoing || sp.excused[s.likeness] || s.again && s.likeness == sp.confirmed) {
 		d.fail(s)
 		return
 	}
@@ -119,7 +121,6 @@ func (d *dispatcher) vouch(c *call) {
 	sc := c.queue.scope
 	sc.done++
 	sc.lastGood = max(sc.lastGood, c.sent)
-	sc.mended = sc.mended || c.earlierStatus != 0
 	sp := sc.spell
 	if sp == nil {
 		return
@@ -128,14 +129,18 @@ func (d *dispatcher) vouch(c *call) {
 		clear(sp.excused)
 	}
 	for len(sp.suspects) > 0 && sp.suspects[0].heard < c.sent {
-		if s := sp.pop(); s.outcome.State == Failed || s.outcome.mayBeOwn {
+		s := sp.pop()
+		if s.again {
+			sp.excused[s.likeness], sp.confirmed, sp.successes = true, s.likeness, 0
+		}
+		if s.outcome.State == Failed || s.outcome.mayBeOwn {
 			d.fail(s)
 		} else {
 			d.spare(s)
 		}
 	}
 	if t := sp.trial; t != nil && (t.of.heard < c.sent || sp.alike[t.of.likeness] < t.of.evidence().trigger) {
-		sp.excused[t.of.likeness] = t.of.heard < c.sent
+		sp.excused[t.of.likeness] = sp.excused[t.of.likeness] || t.of.heard < c.sent
 		d.endTrial(sc)
 	}
 }
@@ -185,12 +190,10 @@ func (d *dispatcher) advanceTrial(sc *scope) {
 
 // accountAtFault judges a trial in which nothing succeeded.
 func (sc *scope) accountAtFault(t *trial) bool {
-	alike, again := 0, 0
+	alike := 0
 	for _, s := range sc.spell.suspects {
 		if s.likeness == t.of.likeness && s.sent >= sc.lastGood {
-			if alike++; s.again {
-				again++
-			}
+			alike++
 		}
 	}
 	switch o := t.of.outcome; {
@@ -198,8 +201,6 @@ func (sc *scope) accountAtFault(t *trial) bool {
 		return false
 	case o.State == Pending:
 		return true
-	case again == alike && sc.lastGood > 0 && !sc.mended:
-		return false // other rows have succeeded between two rejections of these
 	default:
 		return !namesContent(o.Status) || sc.done < alike+sc.waiting()
 	}
