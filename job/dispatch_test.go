@@ -223,7 +223,7 @@ func TestDeferredWriteKeepsItsKeyWhileThatLasts(t *testing.T) {
 				f.run()
 				f.wantResults(want)
 				equal(t, "the number of keys", len(keys), 1)
-			}, heed.WithIdempotencyKeys("Idempotency-Key"))
+			}, heed.WithIdempotencyKeys("Idempotency-Key"), heed.WithKeyLifetime(24*time.Hour))
 		})
 	}
 }
