@@ -20,6 +20,7 @@ type Engine struct {
 	Variable string // the environment variable that holds its credential
 	Endpoint string // its scheme and host
 
+	moved    bool // Endpoint is not the engine's own
 	maxBatch int
 	// quotaZone is where the daily quota's midnight falls. It is nil for no quota.
 	quotaZone *time.Location
@@ -36,7 +37,7 @@ func (e Engine) At(endpoint string) (Engine, error) {
 		!slices.Contains([]string{"", "/indexnow", "/urls"}, strings.TrimSuffix(u.Path, "/")) { // as people copy them
 		return Engine{}, fmt.Errorf("give only a scheme and a host, such as %s", e.Endpoint)
 	}
-	e.Endpoint = secret.Origin(u)
+	e.Endpoint, e.moved = secret.Origin(u), e.moved || secret.Origin(u) != e.Endpoint
 	return e, nil
 }
 

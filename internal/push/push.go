@@ -8,13 +8,10 @@ package push
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/heed/heed"
@@ -70,19 +67,17 @@ type Result struct {
 	Strays int // of the failed, the entries that were not URLs of the site
 }
 
-func (c *Config) name() string { return "push " + c.Engine.Name + " " + c.Site.Name() }
+func (c *Config) name() string {
+	name := "push " + c.Engine.Name + " " + c.Site.Name()
+	if c.Engine.moved {
+		name += " at " + c.Engine.Endpoint
+	}
+	return name
+}
 
 // scope is what the quota belongs to: the site, whichever credential is used.
 func (c *Config) scope() string {
 	return fmt.Sprintf("%s:%s@%s", c.Engine.Name, c.Site.Root.Host, c.Engine.Endpoint)
-}
-
-var notInFileName = regexp.MustCompile(`[^a-z0-9.-]+`)
-
-func (c *Config) queuePath() string {
-	digest := sha256.Sum256([]byte(c.Site.Name()))
-	host := notInFileName.ReplaceAllString(c.Site.Root.Host, "_")
-	return filepath.Join(c.Dir, fmt.Sprintf("%s-%.100s-%x.db", c.Engine.Name, host, digest[:4]))
 }
 
 // Run queues what is new or changed in the sources, and submits as much of the
@@ -150,6 +145,9 @@ func (c *Config) withQueue(use func(*queue, *job.Lock) error) error {
 		return err
 	}
 	defer lock.Release()
+	if err := c.inherit(); err != nil {
+		return err
+	}
 	q, err := openQueue(c.queuePath())
 	if err != nil {
 		return err
