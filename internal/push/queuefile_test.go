@@ -33,7 +33,7 @@ func TestEachEndpointStartsFromTheSharedQueue(t *testing.T) {
 	withRig(t, IndexNow, 100, func(r *rig) {
 		testenv.Must(t, os.CopyFS(r.cfg.Dir, os.DirFS("testdata/shared")))
 		r.push("", 0, old, pageA)
-		r.accepted(pageA, waiting)
+		r.accepted(waiting, pageA)
 		r.push("", 0, old, pageA)
 		r.accepted()
 		r.wantWaitingAt("https://other.test", []string{old, pageA}, pageA, waiting)
