@@ -3,6 +3,7 @@ package heed
 import (
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
@@ -12,7 +13,8 @@ import (
 )
 
 // A Scope says which requests share a limit. The zero value is the default:
-// those with the same origin and credential. The outgoing proxy is never part of it.
+// those with the same origin and credential. The outgoing proxy is never part of it,
+// nor is a value that is only named like a credential, such as ?key=PROJ-1.
 type Scope struct {
 	// Name puts all requests in one scope of that name, whatever their origin
 	// and credential.
@@ -79,11 +81,32 @@ func (s *Scope) name(req *http.Request, origin string, body *jsonBody) string {
 		}
 	}
 	if s.Name == "" && !s.Host {
-		if fingerprint := secret.Fingerprint(req); fingerprint != "" {
+		if fingerprint := secret.FingerprintWith(req, func() string { return fieldsOf(req, body) }); fingerprint != "" {
 			name += "#" + fingerprint
 		}
 	}
 	return name
+}
+
+// maxFields is how much of a body is searched for a credential.
+const maxFields = 64 << 10
+
+// fieldsOf returns the start of req's body, if that is JSON or a form.
+func fieldsOf(req *http.Request, body *jsonBody) string {
+	if req.GetBody == nil {
+		return ""
+	}
+	if !strings.HasPrefix(req.Header.Get("Content-Type"), "application/x-www-form-urlencoded") {
+		data := body.bytes(req)
+		return string(data[:min(len(data), maxFields)])
+	}
+	form, err := req.GetBody()
+	if err != nil {
+		return "" // sending will meet it again, and report it
+	}
+	defer form.Close()
+	data, _ := io.ReadAll(io.LimitReader(form, maxFields))
+	return string(data)
 }
 
 // under reports whether path is prefix or lies below it.

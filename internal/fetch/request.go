@@ -199,7 +199,7 @@ func (h hop) request(ctx context.Context, method string) (*http.Request, error) 
 	for _, framing := range []string{"Host", "Content-Length", "Transfer-Encoding"} {
 		req.Header.Del(framing) // net/http writes these from the request's fields
 	}
-	return req.WithContext(ctx), nil
+	return req.WithContext(secret.Declare(ctx, slices.Collect(maps.Keys(h.header))...)), nil
 }
 
 // travelHeaders are the only ones that follow a redirect to another origin.

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -16,13 +15,20 @@ import (
 // A credential has the same fingerprint in a header, the user info or the
 // query. A signed request is known by its key's id. Signatures, CSRF tokens and
 // the proxy's credential never count, and session cookies only when there is
-// nothing else.
-func Fingerprint(req *http.Request) string {
+// nothing else. A value in doubt counts only if it has a known token's shape
+// or was [Declare]d, and nothing is certain.
+func Fingerprint(req *http.Request) string { return FingerprintWith(req, nil) }
+
+// FingerprintWith is [Fingerprint], but if req's headers and URL have no
+// credential it looks for one in what body returns: a form or JSON.
+func FingerprintWith(req *http.Request, body func() string) string {
 	var found credentials
 	for name, values := range req.Header {
 		if r := headerRank(name); r > volatile {
 			for _, value := range values {
-				found.addHeader(r, name, value)
+				if r != likely || vendorHeaders[name] || hasScheme(value) || namesCaller(req, name, value) {
+					found.addHeader(r, name, value)
+				}
 			}
 		}
 	}
@@ -31,12 +37,35 @@ func Fingerprint(req *http.Request) string {
 			password, _ := u.User.Password() // as http.Client will send it
 			found.add(certain, base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
 		}
-		found.addQuery(u.RawQuery)
+		found.addQuery(req)
+		if found.rank < likely {
+			if token, shared := tokenInPath(u.Path); !shared {
+				found.add(likely, token)
+			}
+		}
+	}
+	if found.rank < likely && body != nil {
+		for _, v := range BodyValues(body()) {
+			if v.Kind == Certain || v.Kind == Token && !shapeOf(v.Text).shared {
+				found.add(likely, v.Text)
+			}
+		}
 	}
 	if found.n == 0 {
 		return ""
 	}
+	for _, name := range accountHeaders {
+		if account := req.Header[name]; len(account) > 0 {
+			found.add(found.rank, account[0])
+		}
+	}
 	return digest(found.values[:found.n])
+}
+
+// namesCaller reports whether a value in doubt has a limit of its own.
+func namesCaller(req *http.Request, name, value string) bool {
+	s := shapeOf(value)
+	return s != nil && !s.shared || isDeclared(req.Context(), name)
 }
 
 // credentials collects the distinct values of the highest rank seen, sorted,
@@ -88,8 +117,8 @@ func (c *credentials) addCookies(header string) {
 	}
 }
 
-func (c *credentials) addQuery(query string) {
-	for query != "" {
+func (c *credentials) addQuery(req *http.Request) {
+	for query := req.URL.RawQuery; query != ""; {
 		var pair string
 		pair, query, _ = strings.Cut(query, "&")
 		name, value, _ := strings.Cut(pair, "=")
@@ -97,8 +126,8 @@ func (c *credentials) addQuery(query string) {
 		if r <= volatile {
 			continue
 		}
-		if plain, err := url.PathUnescape(value); err == nil {
-			value = plain
+		if value = Unescape(value); r == likely && !namesCaller(req, name, value) {
+			continue
 		}
 		if r == keyID {
 			value, _, _ = strings.Cut(value, "/") // the date and region follow

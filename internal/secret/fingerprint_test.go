@@ -53,13 +53,21 @@ func TestFingerprint(t *testing.T) {
 		{
 			"", "Accept: */*", "?q=1&page_token=2", "Idempotency-Key: 1", "Proxy-Authorization: Basic c2Vzc2lvbjE=", "X-Csrf-Token: 1",
 			"X-Request-Id: 1", "Cookie: _ga=1; __cf_bm=2; csrftoken=3", "Authorization: ", "?token=", "?sv=1&sig=2",
+			"?key=PROJ-1", "?token=0xa0b86991c6218b36c1", "X-Device-Token: 1", "?license_key=1", "/a/0123456789abcdef0123", "Stripe-Account: 1",
+			"?token=eyJh.eyJzdWIiOjF9.c2ln", "/api/webhooks/123456789012345678/" + strings.Repeat("x", 68),
 		},
 		{
-			"Authorization: Bearer A", "Authorization: token A", "Authorization: A", "X-Api-Key: A", "?access_token=A", "?key=%41",
+			"Authorization: Bearer A", "Authorization: token A", "Authorization: A", "X-Api-Key: A", "?access_token=A", "?api_key=%41",
 			"Authorization: Bearer A\nCookie: session=1", "Authorization: Bearer A\nX-Signature: 1\n?key=row1&pageToken=2",
 			"Authorization: Bearer A\nX-Api-Key: A",
 		},
-		{"Authorization: Bearer B", "X-Acme-Key: B"},
+		{"Authorization: Bearer B", "X-Figma-Token: B"},
+		{"Authorization: Bearer B\nStripe-Account: acct_1"},
+		{"Authorization: Bearer B\nStripe-Account: acct_2"},
+		{"Authorization: Bearer xoxb-1-0123456789", "?token=xoxb-1-0123456789&key=1", "X-Slack-Token: xoxb-1-0123456789"},
+		{"/bot123456:AAAAAAAAAAAAAAAAAAAAAA/getMe", "/file/bot123456%3AAAAAAAAAAAAAAAAAAAAAAA/a?key=1"},
+		{"/bot654321:AAAAAAAAAAAAAAAAAAAAAA/getMe"},
+		{"/services/T01/B01/AAAAAAAAAAAAAAAAAAAAAAAA"},
 		{"Authorization: Bearer A:1"},
 		{"Authorization: Bearer A:2"},
 		{"Authorization: Bearer A\nX-Api-Key: B", "?api_key=B&access_token=A"},
@@ -97,6 +105,16 @@ func TestFingerprint(t *testing.T) {
 			if got := Fingerprint(request(t, text)); got != want {
 				t.Errorf("%q and %q are told apart", text, group[0])
 			}
+		}
+	}
+}
+
+func TestDeclaredNameSettlesADoubt(t *testing.T) {
+	want := Fingerprint(request(t, "Authorization: Bearer A"))
+	for _, text := range []string{"X-Acme-Key: A\nX-Tenant: 1", "?key=A&token=1"} {
+		req := request(t, text).WithContext(Declare(Declare(t.Context(), "key"), "X-Acme-Key", "X-Tenant"))
+		if got := Fingerprint(req); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}
 }

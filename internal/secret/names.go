@@ -1,5 +1,5 @@
 // Package secret recognises credentials in requests, and keeps them out of
-// scope names, logs and errors.
+// scope names, logs, errors and results.
 package secret
 
 import "strings"
@@ -13,16 +13,16 @@ const (
 	public   rank = iota
 	volatile      // secret, but it changes between requests or is not the origin's
 	cookie        // may rotate
-	likely        // named like a credential, and like other things too
+	likely        // named like a credential, and like other things too: in doubt
 	certain
 	keyID // names the key that signed the request
 )
 
-// IsHeader reports whether a request header carries a secret. Not all such
+// IsHeader reports whether a request header may carry a secret. Not all such
 // headers tell scopes apart: see [Fingerprint].
 func IsHeader(name string) bool { return headerRank(name) != public }
 
-// IsParam reports whether a query parameter carries a credential or a signature.
+// IsParam reports whether a query parameter may carry a credential or a signature.
 func IsParam(name string) bool { return paramRank(name) != public }
 
 func headerRank(name string) rank {
@@ -56,7 +56,7 @@ func paramRank(name string) rank {
 	switch n := string(folded); n {
 	case "xamzcredential", "xgoogcredential", "xosscredential", "googleaccessid", "keypairid", "qak":
 		return keyID
-	case "key", "appid", "ak", "wskey", "pass", "pwd":
+	case "key", "appid", "ak", "wskey", "pass", "pwd", "accountkey", "clientkey", "licensekey", "servicekey", "userkey":
 		return likely
 	case "sig":
 		return volatile

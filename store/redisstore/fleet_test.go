@@ -132,14 +132,14 @@ func TestHostRemembersPausesBetweenCommands(t *testing.T) {
 	redis.Kill()
 	deferred(refused, "/")
 	deferred(told, "/")
-	deferred(told, "/?token=new") // a pause that Redis never hears of
-	deferred(told, "/?token=new")
+	deferred(told, "/?api_key=new") // a pause that Redis never hears of
+	deferred(told, "/?api_key=new")
 
 	redis.Restart()
 	deferred(told, "/")
-	deferred(told, "/?token=new")
+	deferred(told, "/?api_key=new")
 	deferred(t.TempDir(), "/")
-	deferred(t.TempDir(), "/?token=new")
+	deferred(t.TempDir(), "/?api_key=new")
 	if n := a.requests.Load(); n != 2 {
 		t.Errorf("the API got %d requests, want one for each scope", n)
 	}
