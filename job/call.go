@@ -58,11 +58,14 @@ type call struct {
 	silence string // the error of the latest stall
 	writing bool   // the latest attempt is a write that cannot simply be repeated
 	onlyOne bool   // and no other attempt at it may have been applied
+	deletes bool   // the latest attempt is a DELETE
+	marked  bool   // and it was this call that set mayBeDeleted
 	replied bool   // and the server has said what became of it
 
 	// These are what the dispatcher gets back.
 	outcome      Outcome
 	wantsWitness bool
+	foundDown    bool
 	next         *entry
 	trail        map[uint64]bool // digests of the row's follow-ups so far
 }
@@ -92,7 +95,8 @@ func (c *call) do(ctx context.Context) {
 	}
 	e, cfg := c.entry, c.d.cfg
 	c.name, c.line = pageName(h.name(), e.page), h.line
-	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, call: c}
+	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, call: c,
+		Alternate: c.d.ledger.round.alternate}
 	if e.page > 1 {
 		task.Data = e.data
 		if c.trail[digest64(e.data)] {
@@ -137,8 +141,13 @@ func (c *call) beforeSend(a heed.Attempt) error {
 	c.waitingSince.Store(0)
 	c.backingOff.Store(false)
 	c.writing = false
-	if err := cmp.Or(c.d.committer.err(), c.d.lock.check(!a.Repeatable)); err != nil || a.Repeatable {
+	if err := cmp.Or(c.d.committer.err(), c.d.lock.check(!a.Repeatable)); err != nil {
 		return err
+	}
+	if c.deletes = a.Method == http.MethodDelete; c.deletes {
+		return c.markDelete()
+	} else if a.Repeatable {
+		return nil
 	}
 	e := c.entry
 	c.onlyOne = e.sentAt.IsZero()
@@ -157,7 +166,9 @@ func (c *call) beforeSend(a heed.Attempt) error {
 func (c *call) unapplied() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.writing && c.onlyOne {
+	if c.deletes {
+		c.unmarkDelete()
+	} else if c.writing && c.onlyOne {
 		c.replied = true
 		e := c.entry
 		e.sentAt = time.Time{}
@@ -205,7 +216,7 @@ func (c *call) observeWait(e heed.Event) {
 		return
 	}
 	c.queue.opensAt.Store(until.UnixNano())
-	if e.Level >= slog.LevelInfo && e.Wait >= time.Second {
+	if e.Level >= slog.LevelInfo && e.Wait >= time.Second && e.Source != heed.SourceHeed {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.outcome.State == "" {
@@ -226,6 +237,10 @@ func (c *call) conclude(o Outcome, task *Task) {
 	if o.Reason == Stopped && c.blamed.Load() {
 		o = Outcome{State: Failed, Attempts: o.Attempts, Err: errors.New(c.silence)}
 	}
+	if c.deletes {
+		o = c.concludeDelete(o, &task.Report)
+	}
+	c.foundDown = foundDown(o, &task.Report)
 	e := c.entry
 	sent := !e.sentAt.IsZero()
 	neverLeft := c.onlyOne && c.writing && task.Report.Unsent
@@ -247,12 +262,14 @@ func (c *call) conclude(o Outcome, task *Task) {
 		ch.fields = resultFields(o)
 	}
 	if sent && o.State != Pending {
-		ch.brief = func() []byte { return resultFields(Outcome{Status: o.Status, Attempts: o.Attempts, Err: errNoRoom}) }
+		ch.brief = func() []byte {
+			return resultFields(Outcome{State: o.State, Status: o.Status, Attempts: o.Attempts, Partial: o.Partial, Err: errNoRoom})
+		}
 	}
 	if o.State == Done && o.Next != nil {
 		ch.next = &entry{key: e.key, content: c.content, state: Pending, page: e.page + 1, data: bytes.Clone(o.Next.Data)}
 	}
-	if err := c.save(c.after(o), ch); err != nil {
+	if err := c.save(c.after(o, &task.Report), ch); err != nil {
 		c.outcome = Outcome{State: Pending, Reason: StorageFailed, Err: err}
 		if c.entry.inDoubt() {
 			c.entry.state = Uncertain // as the next run will find it
@@ -268,7 +285,7 @@ func (c *call) conclude(o Outcome, task *Task) {
 }
 
 // after returns the entry as an outcome leaves it.
-func (c *call) after(o Outcome) entry {
+func (c *call) after(o Outcome, report *heed.Report) entry {
 	e := c.entry
 	switch {
 	case o.State == Uncertain:
@@ -283,8 +300,13 @@ func (c *call) after(o Outcome) entry {
 	if o.State != Pending && o.State != Uncertain && e.state != Uncertain {
 		e.content = c.content // what a check finds is the content that was sent
 	}
-	if o.State == Pending && o.Reason == Deferred {
+	if o.State == Pending && announcedWait(o, report, c.queue.scope.name) {
 		e.scope, e.scopeUntil = c.queue.scope.name, o.RetryAt
+	}
+	if o.State == Done && o.Partial {
+		if e.marks = partial; c.flags&write != 0 && !o.onlyAsks {
+			e.marks |= partialWrite
+		}
 	}
 	e.state, e.attempts, e.status = o.State, o.Attempts, o.Status
 	if o.State == Failed && o.likeness() != "" {

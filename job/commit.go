@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -34,7 +35,8 @@ type committer struct {
 	ended    chan struct{}
 	unsaved  atomic.Int64 // results that wait for their commit
 	failure  atomic.Pointer[error]
-	abridged []*change // those whose brief results were stored
+	noRoom   atomic.Pointer[error] // see Task.StorageFailed
+	abridged []*change             // those whose brief results were stored
 }
 
 // startCommitter takes over the ledger until stop. It calls makeRoom when a commit fails.
@@ -53,7 +55,7 @@ func (c *committer) stop() error {
 
 // err returns the first failure. After one, no intent is accepted.
 func (c *committer) err() error {
-	if err := c.failure.Load(); err != nil {
+	if err := cmp.Or(c.failure.Load(), c.noRoom.Load()); err != nil {
 		return *err
 	}
 	return nil
@@ -114,7 +116,7 @@ func (c *committer) loop() {
 }
 
 func (c *committer) commit(batch []*change) {
-	if c.err() == nil {
+	if c.failure.Load() == nil {
 		err := c.write(batch...)
 		if err == nil {
 			for _, ch := range batch {
@@ -160,11 +162,11 @@ func (c *committer) salvage(batch []*change) {
 // write syncs only for an intent. If a power cut takes any other change, its
 // item is sent again or is uncertain, and both are safe.
 func (c *committer) write(batch ...*change) error {
-	synced := false
+	synced, counted := false, false
 	for _, ch := range batch {
-		synced = synced || ch.intent
+		synced, counted = synced || ch.intent, counted || ch.intent && !ch.entry.sentAt.IsZero()
 	}
-	return c.ledger.transact(synced, func() error {
+	err := c.ledger.transact(synced, func() error {
 		for _, ch := range batch {
 			err := c.ledger.put(ch.entry, ch.fields)
 			if err == nil && ch.next != nil {
@@ -174,6 +176,13 @@ func (c *committer) write(batch ...*change) error {
 				return err
 			}
 		}
+		if counted {
+			return c.ledger.countIntents()
+		}
 		return nil
 	})
+	if err == nil && counted {
+		err = c.ledger.copyCount()
+	}
+	return err
 }

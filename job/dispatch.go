@@ -107,8 +107,10 @@ func (d *dispatcher) heedSignals(ctx context.Context) {
 	}
 	select {
 	case <-d.cfg.Stop:
+		d.interrupted = true
 		d.stop(Outcome{Reason: Stopped})
 	case <-ctx.Done():
+		d.interrupted = true
 		d.stop(Outcome{Reason: Stopped, Err: context.Cause(ctx)})
 	default:
 	}

@@ -9,6 +9,7 @@ type entry struct {
 	content uint64
 	state   State
 	page    int
+	marks   marks
 
 	parent uint32 // the entry of the page before
 	data   []byte // a follow-up's
@@ -26,6 +27,14 @@ type entry struct {
 	scopeUntil time.Time
 }
 
+type marks uint8
+
+const (
+	partial      marks = 1 << iota // it is done, and its reply had errors beside its results
+	partialWrite                   // and it changes something
+	mayBeDeleted                   // it is a DELETE that may have been applied
+)
+
 // inDoubt reports a write that was in flight when a run ended, and has no key to make it safe.
 func (e *entry) inDoubt() bool {
 	return e.state == Pending && !e.sentAt.IsZero() && e.idempotencyKey == ""
@@ -37,6 +46,14 @@ type round struct {
 	shard      string
 	pending    bool // items were, or may have been, when the last run ended
 	finishedAt time.Time
+	stuck      bool // see run.isStuck
+
+	keptDone  int  // items that are done in the results that were set aside: see run.keepLastRound
+	alternate bool // see Task.Alternate
+
+	running bool   // a run with writes has begun, and has not ended
+	intents uint64 // commits that had one, in all rounds
+	store   string // the name of the one that knows of the waits on record
 }
 
 func toMillis(t time.Time) int64 {

@@ -18,6 +18,9 @@ func (d *dispatcher) finish(c *call) {
 	row, o := d.in.at(c.row), c.outcome
 	d.meter.move(row.state(), c.entry.state, 1)
 	e := c.entry
+	if e.marks != 0 {
+		d.meter.addMarks(e.marks)
+	}
 	if c.next != nil {
 		e = *c.next
 		d.meter.addPending()
@@ -73,6 +76,7 @@ func (d *dispatcher) reportFailure(line int, o Outcome) {
 // leave works out how much an item that was left pending takes with it.
 func (d *dispatcher) leave(c *call) {
 	o, q := c.outcome, c.queue
+	q.scope.down = q.scope.down || c.foundDown
 	if o.Reason == Stopped && c.recalled {
 		d.putBack(q, c.row)
 		return

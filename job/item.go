@@ -69,6 +69,10 @@ type Task struct {
 	// same [Item.Order] has been done. Sending it may undo that one.
 	Overtaken bool
 
+	// Alternate flips each time that a round's results are set aside: see [Config.Again].
+	// A handler that names files in its results keeps the two sets apart by it.
+	Alternate bool
+
 	// Report describes the latest request made with the handler's context.
 	Report heed.Report
 
@@ -78,6 +82,12 @@ type Task struct {
 // Unapplied records that the item's uncertain write is now known not to have
 // been applied. The handler may then send it again, or leave it [Pending].
 func (t *Task) Unapplied() error { return t.call.clearDoubt() }
+
+// StorageFailed stops the run, since a file that the handler keeps cannot be
+// written. No request leaves afterwards. The item's outcome is still recorded.
+func (t *Task) StorageFailed(err *StorageError) {
+	t.call.d.committer.noRoom.CompareAndSwap(nil, new(error(err)))
+}
 
 // A FollowUp is work that an item's reply calls for, such as its next page. It
 // joins its parent's queue, and its result follows its parent's.

@@ -44,7 +44,8 @@ type Config struct {
 	// Shard runs only a share of the input.
 	Shard Shard
 	// Again starts a new round, in which every item runs anew, if the last one
-	// is finished. It also allows writes that were sent before under another
+	// is finished, or has no writes and is held up only by bad credentials and dead
+	// hosts. Its results stay at [LastRoundPath]. Again also allows writes that were sent before under another
 	// id, or that StateDir knows from another job.
 	Again bool
 	// RetryFailed makes the failed items pending.

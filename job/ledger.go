@@ -2,6 +2,7 @@ package job
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"sync/atomic"
 
@@ -24,7 +25,16 @@ var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 2, Schema: `
 	Upgrades: []string{`
 	ALTER TABLE items ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
 	ALTER TABLE items ADD COLUMN credential INTEGER;
-	ALTER TABLE items ADD COLUMN doubts BLOB`}}
+	ALTER TABLE items ADD COLUMN doubts BLOB;
+	ALTER TABLE items ADD COLUMN marks INTEGER;
+	ALTER TABLE items ADD COLUMN sum INTEGER;
+	ALTER TABLE results ADD COLUMN sum INTEGER;
+	ALTER TABLE round ADD COLUMN stuck INTEGER NOT NULL DEFAULT 0;
+	ALTER TABLE round ADD COLUMN kept_done INTEGER NOT NULL DEFAULT 0;
+	ALTER TABLE round ADD COLUMN alternate INTEGER NOT NULL DEFAULT 0;
+	ALTER TABLE round ADD COLUMN running INTEGER NOT NULL DEFAULT 0;
+	ALTER TABLE round ADD COLUMN intents INTEGER NOT NULL DEFAULT 0;
+	ALTER TABLE round ADD COLUMN store TEXT NOT NULL DEFAULT ''`}}
 
 // A ledger is the job's SQLite file. Only nextSeq is safe for concurrent use.
 type ledger struct {
@@ -32,18 +42,23 @@ type ledger struct {
 	conn  *sqlite3.Conn
 	round round
 
-	begin, commit, putItem, getRest, putResult, getResult *sqlite3.Stmt
+	begin, commit, putItem, getRest, putResult, getResult, putIntents *sqlite3.Stmt
 
 	lastSeq atomic.Uint32
 	synced  bool // commits wait for the disk
+
+	countFile   *os.File // see copyCount
+	lostIntents bool
 }
 
 func openLedger(path string) (*ledger, error) {
+	l := &ledger{path: path, synced: true}
+	hadLog := l.hasLog()
 	conn, err := sqlitedb.Open(path, ledgerFormat)
 	if err != nil {
 		return nil, readError(path, err)
 	}
-	l := &ledger{path: path, conn: conn, synced: true}
+	l.conn = conn
 	prepare := func(sql string) (stmt *sqlite3.Stmt) {
 		if err == nil {
 			stmt, _, err = conn.PrepareFlags(sql, sqlite3.PREPARE_PERSISTENT)
@@ -52,16 +67,17 @@ func openLedger(path string) (*ledger, error) {
 	}
 	l.begin, l.commit = prepare(`BEGIN`), prepare(`COMMIT`)
 	l.putItem = prepare(`REPLACE INTO items (seq, key, content, state, page,
-		parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+		parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, marks, sum)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
 	l.getRest = prepare(`SELECT parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until FROM items WHERE seq = ?`)
-	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?)`)
-	l.getResult = prepare(`SELECT parent, fields FROM results WHERE seq = ?`)
+	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?, ?)`)
+	l.getResult = prepare(`SELECT parent, fields, sum FROM results WHERE seq = ?`)
+	l.putIntents = prepare(`UPDATE round SET intents = ?`)
 	if err == nil {
-		err = sqlitedb.Query(conn, `SELECT *, (SELECT max(seq) FROM items) FROM round`, func(s *sqlite3.Stmt) {
-			l.round = round{s.ColumnInt(0), s.ColumnText(1), s.ColumnBool(2), fromMillis(s.ColumnInt64(3))}
-			l.lastSeq.Store(uint32(s.ColumnInt64(4)))
-		})
+		err = l.readRound()
+	}
+	if err == nil {
+		err = l.checkLog(hadLog)
 	}
 	if err != nil {
 		l.close()
@@ -87,6 +103,7 @@ func (l *ledger) close() {
 		_ = stmt.Close()
 	}
 	_ = l.conn.Close()
+	l.closeCount()
 }
 
 func (l *ledger) nextSeq() uint32 { return l.lastSeq.Add(1) }
@@ -96,11 +113,14 @@ func (l *ledger) nextSeq() uint32 { return l.lastSeq.Add(1) }
 func (l *ledger) scan(visit func(entry)) error {
 	var failure error
 	// There may be millions, nearly all done, and each column selected takes time.
-	err := sqlitedb.Query(l.conn, `SELECT seq, key, content, state, page FROM items`, func(s *sqlite3.Stmt) {
-		e := entry{seq: uint32(s.ColumnInt64(0)), content: uint64(s.ColumnInt64(2)), page: s.ColumnInt(4)}
+	err := sqlitedb.Query(l.conn, `SELECT seq, key, content, state, page, marks, sum FROM items`, func(s *sqlite3.Stmt) {
+		e := entry{seq: uint32(s.ColumnInt64(0)), content: uint64(s.ColumnInt64(2)), page: s.ColumnInt(4), marks: marks(s.ColumnInt(5))}
 		copy(e.key[:], s.ColumnRawBlob(1))
 		if e.state = parseState(s.ColumnRawText(3)); !e.state.succeeded() && failure == nil {
 			failure = l.readRest(&e)
+		}
+		if failure == nil && s.ColumnType(6) != sqlite3.NULL && s.ColumnInt64(6) != e.sum() {
+			failure = sqlitedb.ErrForeign
 		}
 		visit(e)
 	})
@@ -160,7 +180,7 @@ func (l *ledger) put(e *entry, fields []byte) error {
 	s := l.putItem
 	err := errors.Join(s.ClearBindings(),
 		s.BindInt64(1, int64(e.seq)), s.BindBlob(2, e.key[:]), s.BindInt64(3, int64(e.content)),
-		s.BindText(4, string(e.state)), s.BindInt(5, e.page))
+		s.BindText(4, string(e.state)), s.BindInt(5, e.page), s.BindInt(15, int(e.marks)), s.BindInt64(16, e.sum()))
 	if err == nil && !e.state.succeeded() {
 		err = errors.Join(
 			s.BindInt64(6, int64(e.parent)), s.BindBlob(7, e.data), s.BindText(8, e.name),
@@ -174,8 +194,13 @@ func (l *ledger) put(e *entry, fields []byte) error {
 	if err != nil || fields == nil {
 		return err
 	}
-	s = l.putResult
-	if err := errors.Join(s.BindInt64(1, int64(e.seq)), s.BindInt64(2, int64(e.parent)), s.BindBlob(3, fields)); err != nil {
+	return l.putFields(e.seq, e.parent, fields)
+}
+
+func (l *ledger) putFields(seq, parent uint32, fields []byte) error {
+	s := l.putResult
+	err := errors.Join(s.BindInt64(1, int64(seq)), s.BindInt64(2, int64(parent)), s.BindBlob(3, fields), s.BindInt64(4, resultSum(seq, parent, fields)))
+	if err != nil {
 		return err
 	}
 	return s.Exec()
@@ -185,21 +210,44 @@ func (l *ledger) put(e *entry, fields []byte) error {
 func (l *ledger) result(seq uint32, buf []byte) (parent uint32, fields []byte, err error) {
 	s := l.getResult
 	if err = s.BindInt64(1, int64(seq)); err == nil && s.Step() {
-		parent, fields = uint32(s.ColumnInt64(0)), s.ColumnBlob(1, buf)
+		if parent, fields = uint32(s.ColumnInt64(0)), s.ColumnBlob(1, buf); !resultIsWhole(s, 2, seq, parent, fields) {
+			err = ErrDamaged
+		}
 	} else if err == nil && s.Err() == nil {
-		err = errors.New("a finished item has no result")
+		err = ErrDamaged
 	}
-	return parent, fields, storageError(l.path, errors.Join(err, s.Reset()))
+	if err = errors.Join(err, s.Reset()); errors.Is(err, sqlite3.CORRUPT) {
+		err = ErrDamaged
+	}
+	return parent, fields, storageError(l.path, err)
+}
+
+// roundColumns are in the order in which readRound and putRound take them.
+const roundColumns = `number, shard, pending, finished_at, stuck, kept_done, alternate, running, intents, store`
+
+func (l *ledger) readRound() error {
+	return sqlitedb.Query(l.conn, `SELECT `+roundColumns+`, (SELECT max(seq) FROM items) FROM round`, func(s *sqlite3.Stmt) {
+		l.round = round{s.ColumnInt(0), s.ColumnText(1), s.ColumnBool(2), fromMillis(s.ColumnInt64(3)), s.ColumnBool(4),
+			s.ColumnInt(5), s.ColumnBool(6), s.ColumnBool(7), uint64(s.ColumnInt64(8)), s.ColumnText(9)}
+		l.lastSeq.Store(uint32(s.ColumnInt64(10)))
+	})
 }
 
 func (l *ledger) putRound() error {
-	s, _, err := l.conn.Prepare(`UPDATE round SET number = ?, shard = ?, pending = ?, finished_at = ?`)
+	s, _, err := l.conn.Prepare(`UPDATE round SET (` + roundColumns + `) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
 	if err != nil {
 		return err
 	}
 	r := l.round
 	return errors.Join(s.BindInt(1, r.number), s.BindText(2, r.shard), s.BindBool(3, r.pending),
-		s.BindInt64(4, toMillis(r.finishedAt)), s.Exec(), s.Close())
+		s.BindInt64(4, toMillis(r.finishedAt)), s.BindBool(5, r.stuck), s.BindInt(6, r.keptDone), s.BindBool(7, r.alternate),
+		s.BindBool(8, r.running), s.BindInt64(9, int64(r.intents)), s.BindText(10, r.store), s.Exec(), s.Close())
+}
+
+// countIntents counts the transaction under way as one that has intents.
+func (l *ledger) countIntents() error {
+	l.round.intents++
+	return errors.Join(l.putIntents.BindInt64(1, int64(l.round.intents)), l.putIntents.Exec())
 }
 
 // newRound forgets every item.
@@ -211,7 +259,7 @@ func (l *ledger) newRound() error {
 
 // retryFailed drops the keys too: an API would answer an old one with the old failure.
 func (l *ledger) retryFailed() error {
-	return l.conn.Exec(`UPDATE items SET state = 'pending', attempts = 0, idempotency_key = '' WHERE state = 'failed'`)
+	return l.conn.Exec(`UPDATE items SET state = 'pending', attempts = 0, idempotency_key = '', sum = NULL WHERE state = 'failed'`)
 }
 
 // keepLog stops commits from copying a long write-ahead log into the ledger, which takes as much room again.

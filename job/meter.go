@@ -17,6 +17,20 @@ type Counts struct {
 	Failed    int `json:"failed"`
 	Uncertain int `json:"uncertain"`
 	Pending   int `json:"pending"`
+
+	// Partial counts those of Done whose replies had errors beside their
+	// results, and PartialWrites those of them that change something.
+	Partial       int `json:"partial,omitempty"`
+	PartialWrites int `json:"partial_writes,omitempty"`
+}
+
+func (c *Counts) addMarks(m marks) {
+	if m&partial != 0 {
+		c.Partial++
+	}
+	if m&partialWrite != 0 {
+		c.PartialWrites++
+	}
 }
 
 func (c *Counts) add(state State, n int) {
@@ -75,6 +89,9 @@ type Summary struct {
 	// Absent counts the finished items that the input no longer has. The ledger
 	// keeps them, and the results leave them out.
 	Absent int `json:"absent,omitempty"`
+	// LostLog reports that the ledger had lost part of its write-ahead log, so
+	// that the writes which it had as pending were made uncertain.
+	LostLog bool `json:"lost_log,omitempty"`
 	// Round counts from 1: see [Config.Again].
 	Round int `json:"round,omitempty"`
 	// FinishedAt is when the round was left with nothing pending or uncertain, or zero.
@@ -136,6 +153,12 @@ func (m *Meter) move(from, to State, n int) {
 	if from == Pending && to != Pending {
 		m.sum.Finished += n
 	}
+}
+
+func (m *Meter) addMarks(marks marks) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sum.addMarks(marks)
 }
 
 func (m *Meter) addPending() {

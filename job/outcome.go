@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/payload"
 	"github.com/heed/heed/verdict"
 )
 
@@ -61,6 +63,9 @@ type Outcome struct {
 	Attempts int // by this handler; the job adds the item's earlier ones
 	// Err says why the item is not done. It is stored, so it must hold no secret.
 	Err error
+	// Partial marks an item that is Done although its reply had errors beside its
+	// results. Its line has "partial":true, and Err may say more.
+	Partial bool
 	// Fields is a JSON object on one line, or nil.
 	Fields []byte
 
@@ -75,6 +80,7 @@ type Outcome struct {
 	Next *FollowUp
 
 	rejection string // see likeness
+	onlyAsks  bool   // it is Partial, and its request changes nothing
 	mayBeOwn  bool   // only its status says that the account is spent
 }
 
@@ -130,6 +136,8 @@ func judgeResponse(resp *http.Response, report heed.Report) Outcome {
 	code, v := resp.StatusCode, report.Verdict
 	o := Outcome{State: Failed, Status: code}
 	switch {
+	case v.HasData && code < 300 && (v.Kind == verdict.OK || changesSomething(resp.Request)):
+		o.State, o.Partial, o.onlyAsks = Done, true, !changesSomething(resp.Request)
 	case v.Exhausted:
 		o.State, o.Reason, o.mayBeOwn = Pending, Exhausted, v.Reason == ""
 	case v.BadCredential, code == http.StatusUnauthorized, code == http.StatusProxyAuthRequired:
@@ -159,6 +167,9 @@ func isGone(status int) bool { return status == http.StatusNotFound || status ==
 
 func answered(code int, v *verdict.Verdict) error {
 	text := fmt.Sprintf("the reply was %d %s", code, http.StatusText(code))
+	if v.HasData {
+		text += ", with errors beside its results"
+	}
 	if v.Reason != "" && v.Reason != v.Message {
 		text += fmt.Sprintf(" (%q)", v.Reason)
 	}
@@ -177,6 +188,20 @@ func isWrite(req *http.Request) bool {
 		return false
 	}
 	return true
+}
+
+// changesSomething is isWrite, less the POSTs that only ask.
+func changesSomething(req *http.Request) bool {
+	if !isWrite(req) || req.Method != http.MethodPost || req.GetBody == nil {
+		return isWrite(req)
+	}
+	body, err := req.GetBody()
+	if err != nil {
+		return true
+	}
+	defer body.Close()
+	text, err := io.ReadAll(body)
+	return err != nil || !payload.Read(req.URL.Path, text, true).ChangesNothing
 }
 
 func statusOf(resp *http.Response) int {

@@ -6,6 +6,7 @@ import "slices"
 func (d *dispatcher) plan() {
 	for _, q := range d.in.queues {
 		q.scope.queues = append(q.scope.queues, q)
+		d.keepWait(q)
 	}
 	for n, row := range d.in.all() {
 		if row.state().succeeded() {

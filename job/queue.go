@@ -14,6 +14,7 @@ type scope struct {
 	queues  []*queue
 	calls   int  // under way
 	closed  bool // for the rest of the run
+	down    bool // a call was left pending by server errors or silence
 	refused bool // and that for its credential or its account
 
 	spell    *spell // nil until a row is rejected

@@ -23,6 +23,9 @@ func resultFields(o Outcome) []byte {
 		b = strconv.AppendInt(append(b, `,"status":`...), int64(o.Status), 10)
 	}
 	b = strconv.AppendInt(append(b, `,"attempts":`...), int64(o.Attempts), 10)
+	if o.Partial && o.State == Done {
+		b = append(b, `,"partial":true`...)
+	}
 	if o.Err != nil {
 		b = jsontext.AppendString(append(b, `,"error":`...), secret.Text(o.Err.Error()))
 	}
@@ -80,14 +83,14 @@ func (r *run) writeLines(out *bufio.Writer) error {
 		}
 		for pages = pages[:0]; seq != 0; {
 			pages = append(pages, seq)
-			if seq, fields, err = r.ledger.result(seq, fields[:0]); err != nil {
+			if seq, fields, err = r.result(seq, fields[:0]); err != nil {
 				return err
 			}
 		}
 		slices.Reverse(pages)
 		for i, seq := range pages {
 			if i > 0 { // the walk back ended on the first page
-				if _, fields, err = r.ledger.result(seq, fields[:0]); err != nil {
+				if _, fields, err = r.result(seq, fields[:0]); err != nil {
 					return err
 				}
 			}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,11 +12,15 @@ var errInFlight = errors.New("the run ended while this write was in flight")
 
 // resume matches the ledger to the input, and records that a run has begun.
 // It changes nothing if the two are at odds.
-func (r *run) resume() (Counts, error) {
+func (r *run) resume(ctx context.Context) (Counts, error) {
 	l := r.ledger
-	again := r.cfg.Again && !l.round.finishedAt.IsZero() && r.in.len > 0
+	again := r.startsRound()
 	var counts Counts
-	if !again {
+	if again {
+		if err := r.keepLastRound(); err != nil {
+			return counts, err
+		}
+	} else {
 		if shard := r.cfg.Shard.String(); l.lastSeq.Load() > 0 && l.round.shard != shard {
 			return counts, badInput(0, "%s holds the results of %s, not of %s: give each its own results file",
 				r.cfg.Results, l.round.shard, shard)
@@ -30,15 +35,21 @@ func (r *run) resume() (Counts, error) {
 			}
 		}
 	}
-	doubts, err := r.doubts()
+	cause := errInFlight
+	if l.lostIntents && !again {
+		r.doubtPendingWrites()
+		cause = errLogLost
+	}
+	doubts, err := r.doubts(cause)
 	if err != nil {
 		return counts, err
 	}
 	r.keepScopes(time.Now())
+	r.shareWaits(ctx)
 	for _, row := range r.in.all() {
 		counts.add(row.state(), 1)
 	}
-	l.round.shard = r.cfg.Shard.String()
+	l.round.shard, l.round.stuck, l.round.running = r.cfg.Shard.String(), false, r.in.writes
 	if counts.Pending+counts.Uncertain > 0 {
 		l.round.pending, l.round.finishedAt = true, time.Time{}
 	}
@@ -74,6 +85,7 @@ func (r *run) match() (pages Counts, err error) {
 		if e.page > 1 {
 			pages.add(Done, 1)
 		}
+		pages.addMarks(e.marks)
 		changed := e.content != row.content
 		row.seq = e.seq
 		if !changed {
@@ -88,7 +100,7 @@ func (r *run) match() (pages Counts, err error) {
 				edited = append(edited, n)
 			}
 		case e.state == Failed && !changed && !r.cfg.RetryFailed:
-		case e.state == Failed && e.page == 1:
+		case e.state == Failed && e.page == 1 && e.marks == 0:
 			e.state = Pending
 		default:
 			r.open[n] = reopen(e, changed)
@@ -112,7 +124,7 @@ func reopen(e entry, changed bool) *entry {
 	}
 	if changed {
 		// The key stands for the old content, so it no longer makes a repeat safe.
-		e.idempotencyKey = ""
+		e.idempotencyKey, e.marks = "", 0
 	}
 	return &e
 }
@@ -158,7 +170,7 @@ func (r *run) againAdvice() string {
 
 // doubts makes uncertain the writes that were in flight when a run ended. It
 // returns them, and the uncertain items that an edit has moved to another name.
-func (r *run) doubts() ([]change, error) {
+func (r *run) doubts(cause error) ([]change, error) {
 	var changes []change
 	for n, e := range r.open {
 		if !e.inDoubt() && e.state != Uncertain {
@@ -173,7 +185,7 @@ func (r *run) doubts() ([]change, error) {
 			// The server may have gone on with it for as long as the run did.
 			e.state, e.sentAt = Uncertain, time.Now()
 			r.in.at(n).setState(Uncertain)
-			changes = append(changes, change{entry: e, fields: resultFields(Outcome{Attempts: e.attempts, Err: errInFlight})})
+			changes = append(changes, change{entry: e, fields: resultFields(Outcome{Attempts: e.attempts, Err: cause})})
 		} else if e.name != name {
 			changes = append(changes, change{entry: e})
 		}

@@ -22,7 +22,10 @@ type run struct {
 
 	open   map[uint32]*entry          // by row: the entries that are pending or uncertain
 	trails map[uint32]map[uint64]bool // by row: see call.trail
+	waits  map[string]time.Time       // by scope: see shareWaits
 	absent int
+	// interrupted says that the run was told to stop.
+	interrupted bool
 	// resumed says that the job had a ledger before this run.
 	resumed bool
 	// mayRepeat says that the job has been allowed writes that another has sent.
@@ -63,17 +66,18 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 			return Summary{}, err
 		}
 	}
-	counts, err := r.begin()
+	counts, err := r.begin(ctx)
 	if err != nil {
 		return Summary{}, err
 	}
 	defer r.ledger.close()
+	defer r.ledger.unguardLog()
 	defer r.recordWrites()
 	return r.execute(ctx, counts)
 }
 
 // begin opens the ledger and matches it to the input, unless the job would repeat another's writes.
-func (r *run) begin() (counts Counts, err error) {
+func (r *run) begin(ctx context.Context) (counts Counts, err error) {
 	unlock, err := r.lockKnown()
 	if err != nil {
 		return counts, err
@@ -90,7 +94,10 @@ func (r *run) begin() (counts Counts, err error) {
 	if r.ledger, err = openLedger(LedgerPath(r.cfg.Results)); err != nil {
 		return counts, err
 	}
-	if counts, err = r.resume(); err == nil {
+	if counts, err = r.resume(ctx); err == nil && r.in.writes {
+		err = r.ledger.guardLog()
+	}
+	if err == nil {
 		err = r.claimWrites()
 	}
 	if err != nil {
@@ -124,7 +131,7 @@ func (r *run) close() Summary {
 		err := r.writeResults()
 		// An input that came out empty by accident must not end the round.
 		if err == nil && !finishedBefore && r.in.len > 0 {
-			round.pending, round.finishedAt = s.Pending > 0, s.FinishedAt
+			round.pending, round.finishedAt, round.stuck = s.Pending > 0, s.FinishedAt, r.isStuck(&s)
 			err = r.ledger.transact(true, r.ledger.putRound)
 		}
 		if err != nil {
@@ -133,6 +140,7 @@ func (r *run) close() Summary {
 	}
 	s := r.meter.Summary()
 	s.Round, s.Absent, s.FinishedAt, s.AlreadyFinished = round.number, r.absent, round.finishedAt, finishedBefore
+	s.LostLog = r.ledger.lostIntents
 	if s.Reason == StorageFailed {
 		s.FinishedAt, s.AlreadyFinished = time.Time{}, false
 	}

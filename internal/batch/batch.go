@@ -47,6 +47,8 @@ type Options struct {
 	Verbatim bool
 	// Timeout returns the attempt timeout that is set for u, as in [heed.WithAttemptTimeout].
 	Timeout func(u *url.URL) time.Duration
+	// OnSlowBody, unless nil, is told of an item whose reply has been arriving for a long time.
+	OnSlowBody func(line int, since time.Duration)
 }
 
 // A Batch is one run over one file.

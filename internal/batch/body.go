@@ -110,7 +110,11 @@ var unsafeInName = regexp.MustCompile(`[^\pL\pN_]+`)
 // fileStem names a body's file after its item. The digest keeps apart ids that
 // differ only in case or punctuation, and rows that come to stand on one line.
 func (x *exchange) fileStem() string {
-	digest := sha256.Sum256(x.row.appendContent(fmt.Appendf(nil, "%s\n%d\n", x.task.ID, x.task.Page)))
+	named := fmt.Appendf(nil, "%s\n%d\n", x.task.ID, x.task.Page)
+	if x.task.Alternate { // the last round's results still name the other file
+		named = append(named, '\n')
+	}
+	digest := sha256.Sum256(x.row.appendContent(named))
 	readable := strings.Trim(unsafeInName.ReplaceAllString(fmt.Sprintf("%.40s", x.task.ID), "-"), "-")
 	return fmt.Sprintf("%s-%x", cmp.Or(readable, "item"), digest[:8])
 }

@@ -62,7 +62,7 @@ func (t *tally) doubt(outcome job.Outcome) {
 	}
 }
 
-func (t *tally) add(x *exchange, _ job.Outcome) {
+func (t *tally) add(x *exchange) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if x.unfetched {

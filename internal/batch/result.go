@@ -54,7 +54,10 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 
 // lostBody decides what it means that a reply's body could not be kept.
 func (x *exchange) lostBody(err error, outcome *job.Outcome) {
-	_, noRoom := errors.AsType[*job.StorageError](err)
+	full, noRoom := errors.AsType[*job.StorageError](err)
+	if noRoom {
+		x.task.StorageFailed(full)
+	}
 	switch {
 	case outcome.State != job.Done:
 		outcome.Err = fmt.Errorf("%w; %w", outcome.Err, err)

@@ -35,9 +35,7 @@ func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
 		}
 	}
 	if task.Overtaken {
-		outcome := job.Outcome{State: job.Failed, Err: errOvertaken}
-		b.tally.add(b.newExchange(task, &r), outcome)
-		return outcome
+		return job.Outcome{State: job.Failed, Err: errOvertaken}
 	}
 	for tries, attempts := 1, 0; ; tries++ {
 		x := b.newExchange(task, &r)
@@ -45,7 +43,7 @@ func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
 		attempts += outcome.Attempts
 		if !x.tryAgain || tries == maxReads {
 			outcome.Attempts = attempts
-			b.tally.add(x, outcome)
+			b.tally.add(x)
 			if outcome.State == job.Uncertain && b.opts.Check != nil {
 				outcome.RetryAt = time.Now()
 			}
@@ -89,6 +87,8 @@ func (x *exchange) run(ctx context.Context) job.Outcome {
 		call.Cost = x.row.cost
 		ctx = heed.WithCall(ctx, call)
 	}
+	ctx, drip := x.watchDrip(ctx)
+	defer drip.stop()
 	resp, unfollowed, err := x.follow(x.request(ctx, x.row))
 	outcome := job.Judge(resp, err, x.task.Report)
 	switch {
@@ -101,10 +101,15 @@ func (x *exchange) run(ctx context.Context) job.Outcome {
 		resp = uncertain.Response
 	}
 	if resp != nil {
-		if outcome.State != job.Pending {
+		// A spent balance may turn out to be the row's own fault.
+		if outcome.State != job.Pending || outcome.Reason == job.Exhausted {
+			drip.resume()
 			x.record(ctx, resp, &outcome)
 		}
 		resp.Body.Close()
+	}
+	if errors.Is(context.Cause(ctx), errDeadline) && outcome.State != job.Done {
+		outcome, x.tryAgain = job.Outcome{State: job.Pending, Reason: job.DeadlinePast}, false
 	}
 	outcome.Attempts, outcome.Err = x.attempts, x.scrubber.error(outcome.Err)
 	return outcome

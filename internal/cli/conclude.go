@@ -40,7 +40,7 @@ func exitCode(s job.Summary) int {
 		return exitPerson
 	case s.Pending > 0 && s.Reason != job.LimitReached: // a trial has done all that it was asked to
 		return exitDeferred
-	case s.Failed > 0:
+	case s.Failed > 0, s.PartialWrites > 0:
 		return exitFailed
 	default:
 		return exitOK
@@ -54,8 +54,10 @@ func (a *app) nextStep(cmd *cobra.Command, s progress.Summary) (advice, command 
 	same := a.commandLine(cmd, "again", "retry-failed", "limit")
 	_, reviewAdvice := classify(s.Cause)
 	switch {
+	case errors.Is(s.Cause, job.ErrDamaged):
+		return "restore the ledger from a copy, or move the results file away to have all but the damaged results written anew; then run", same
 	case s.Reason == job.StorageFailed:
-		return "nothing is lost: make room on the disk, then run", same
+		return "make room on the disk, then run", same
 	case s.Reason == job.Review:
 		return "nothing is lost: " + reviewAdvice + "; then run", same
 	case s.Reason == job.Exhausted:
@@ -76,6 +78,8 @@ func (a *app) nextStep(cmd *cobra.Command, s progress.Summary) (advice, command 
 		return "nothing is lost: to go on, run", same
 	case s.Failed > 0 && has("retry-failed"):
 		return "the results say why each failed; to try those again, run", same + " --retry-failed"
+	case s.PartialWrites > 0:
+		return `the lines with "partial":true say what was not applied: send that as new rows`, ""
 	case s.AlreadyFinished && has("again"):
 		return "to do it all again, run", same + " --again"
 	}

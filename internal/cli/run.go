@@ -108,6 +108,7 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 		}
 		return cmp.Or(flags.timeout, own, time.Duration(eng.config.Timeout))
 	}
+	opts.OnSlowBody = shown.SlowBody
 	if opts.Check != nil {
 		opts.Check.Resend = resend
 	}

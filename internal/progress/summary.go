@@ -66,6 +66,8 @@ func (s Summary) Text() string {
 	add(!s.AlreadyFinished, fmt.Sprintf("this run: %s in %s; limits: %d refused, %s; errors: %d",
 		display.Count(s.Requests, "request"), display.Duration(s.EndedAt.Sub(s.StartedAt)), s.Refusals, display.Count(s.Deferrals, "deferral"), s.Errors))
 	add(s.Reason != "", s.Why())
+	add(s.Partial > 0, fmt.Sprintf(`%d of those done had errors beside their results, and are marked "partial"`, s.Partial))
+	add(s.LostLog, "the ledger's write-ahead log was lost or damaged, so every write that is not on record as done is uncertain")
 	add(s.Absent > 0, "no longer in the input, and so not in the results: "+display.Count(s.Absent, "finished item"))
 	lines = append(lines, s.Notes...)
 	add(s.Results != "", "results: "+s.Results)
