@@ -16,6 +16,7 @@ import (
 	"github.com/heed/heed/internal/config"
 	"github.com/heed/heed/internal/proxy"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/metrics"
 )
 
@@ -50,7 +51,8 @@ A caller may send these headers, which go no further:
 A wait that does not fit gets a 429 with the true Retry-After. The sidecar's own
 replies carry Proxy-Status, and Heed-Outcome: not-sent or unknown.
 
-To listen anywhere but on loopback, set ` + proxyTokenVariable + ` or give --token-file.
+To hold a credential, or to listen anywhere but on loopback, it needs a token: set
+` + proxyTokenVariable + ` or give --token-file. Callers may give it as their API key.
 The health check is ` + proxy.HealthPath + `, and Prometheus metrics are at ` + proxy.MetricsPath + `.`,
 		Example: `  heed proxy --upstream https://api.example.com --listen 127.0.0.1:8429
   curl http://127.0.0.1:8429/items/1
@@ -91,7 +93,9 @@ func (a *app) proxy(ctx context.Context, flags *proxyFlags) error {
 		}
 	}
 	sidecar, err := proxy.New(flags.Config)
-	if err != nil {
+	if errors.Is(err, proxy.ErrNeedsToken) {
+		return withHint(usageError(err), "set %s to a long random text, and give that to callers as their API key", proxyTokenVariable)
+	} else if err != nil {
 		return usageError(err)
 	}
 
@@ -131,15 +135,31 @@ func proxyUpstreams(args []string, cfg *config.Config) ([]proxy.Upstream, error)
 			}
 			base = api.URL
 		}
-		u, err := url.Parse(base)
+		u, err := written.ParseURL(base)
 		if err != nil {
 			return nil, fmt.Errorf("--upstream: %w", err)
 		}
 		// Better now than at every request: a variable that heed.toml needs is not set.
-		if _, err := cfg.Authorize(&http.Request{URL: u}); err != nil {
+		req, err := cfg.Authorize(&http.Request{URL: u})
+		if err != nil {
 			return nil, err
 		}
-		upstreams = append(upstreams, proxy.Upstream{Name: name, URL: u})
+		upstreams = append(upstreams, proxy.Upstream{Name: name, URL: u, Holds: proxy.HoldsCredential(req) || credentialUnder(u, cfg)})
 	}
 	return upstreams, nil
+}
+
+// credentialUnder reports whether heed.toml has a credential for some path under base.
+func credentialUnder(base *url.URL, cfg *config.Config) bool {
+	for _, api := range cfg.APIs {
+		u, err := url.Parse(api.URL)
+		if err != nil || !strings.HasPrefix(secret.Origin(u)+u.Path+"/", secret.Origin(base)+strings.TrimSuffix(base.Path, "/")+"/") {
+			continue
+		}
+		// One whose variable is not set is never sent.
+		if req, err := cfg.Authorize(&http.Request{URL: u}); err == nil && proxy.HoldsCredential(req) {
+			return true
+		}
+	}
+	return false
 }

@@ -25,7 +25,7 @@ import (
 var planted = regexp.MustCompile(`(?i)planted[\w-]*|` + base64.StdEncoding.EncodeToString([]byte("plante")))
 
 var plantedEnv = []string{
-	"CONFIG_KEY=planted-variable", "HEED_BAIDU_TOKEN=planted-baidu", "HEED_BING_KEY=planted-bing",
+	"CONFIG_KEY=planted-variable", "HEED_PROXY_TOKEN=planted-password", "HEED_BAIDU_TOKEN=planted-baidu", "HEED_BING_KEY=planted-bing",
 	"HEED_INDEXNOW_KEY=planted-indexnow", "HEED_ANQICMS_TOKEN=planted-anqicms",
 }
 

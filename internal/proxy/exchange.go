@@ -14,6 +14,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/spool"
+	"github.com/heed/heed/internal/written"
 )
 
 // An exchange is one caller's request on its way through the sidecar.
@@ -23,6 +24,7 @@ type exchange struct {
 	in       *http.Request
 	upstream *Upstream
 	target   *url.URL
+	names    []string // see [namesIn]
 
 	queued bool
 	kept   *spool.Body // nil unless the request's body is streamed and kept
@@ -41,7 +43,7 @@ var noLog = log.New(io.Discard, "", 0)
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.active.Add(1)
 	defer s.active.Done()
-	x := &exchange{server: s, w: stallWriter{w, http.NewResponseController(w), s.Stall}, in: r, unread: r.ContentLength != 0}
+	x := &exchange{server: s, w: stallWriter{w, http.NewResponseController(w), s.Stall}, in: r, names: namesIn(r), unread: r.ContentLength != 0}
 	defer x.finish()
 
 	p := s.guard(r)
@@ -71,7 +73,7 @@ func (x *exchange) forward() (p *problem) {
 	call.Stop, call.Report = x.server.stopping, &x.report
 	call.Unapplied = func() { x.unapplied++ }
 
-	r := x.in.WithContext(heed.WithCall(x.in.Context(), call))
+	r := x.in.WithContext(heed.WithCall(written.WithNames(x.in.Context(), x.names...), call))
 	if p := x.takeBody(r); p != nil {
 		return p
 	}
@@ -150,6 +152,9 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	if httpguts.HeaderValuesContainsToken(header["Accept-Encoding"], "gzip") {
 		// A limit may be reported in the body, and gzip is the coding that heed reads.
 		header.Set("Accept-Encoding", "gzip")
+	}
+	if x.upstream.Holds {
+		header.Del("Accept-Encoding") // net/http then unpacks the reply, so that an echo in it can be found
 	}
 	if user := x.upstream.URL.User; user != nil {
 		password, _ := user.Password()

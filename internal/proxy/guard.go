@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"crypto/subtle"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -19,20 +18,12 @@ func (s *Server) guard(r *http.Request) *problem {
 		return denied(http.StatusForbidden, "the Host header must be localhost or a loopback address: to use another name, give the sidecar a token")
 	case r.URL.Path == HealthPath:
 		return nil
-	case s.Token != "" && !s.hasToken(r):
-		return denied(http.StatusUnauthorized, "send the sidecar's token in a "+headerToken+" header")
+	case s.Token != "" && !s.takeToken(r):
+		return denied(http.StatusUnauthorized, "send the sidecar's token as the API key, or in a "+headerToken+" header")
 	case s.Token == "" && crossSite(r):
 		return denied(http.StatusForbidden, "a request from another site's page is refused: leave out the Origin header, or give the sidecar a token")
 	}
 	return nil
-}
-
-func (s *Server) hasToken(r *http.Request) bool {
-	given := r.Header.Get(headerToken)
-	if given == "" && r.URL.Path == MetricsPath { // what Prometheus sends; elsewhere it is the API's
-		given = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
-	}
-	return subtle.ConstantTimeCompare([]byte(given), []byte(s.Token)) == 1
 }
 
 // crossSite is stricter than [http.CrossOriginProtection], which lets a GET

@@ -92,7 +92,7 @@ func TestToken(t *testing.T) {
 	s := start(t, up.URL, Config{Token: "sesame", Metrics: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "figures") })})
 	s.get(t, "/").want(t, http.StatusUnauthorized, headerToken)
 	s.get(t, "/", headerToken, "sesam").want(t, http.StatusUnauthorized, headerToken)
-	s.get(t, "/", "Authorization", "Bearer sesame").want(t, http.StatusUnauthorized, headerToken)
+	s.get(t, "/", "Authorization", "Bearer sesam").want(t, http.StatusUnauthorized, headerToken)
 	s.get(t, MetricsPath).want(t, http.StatusUnauthorized, headerToken)
 	s.get(t, MetricsPath, "Authorization", "Bearer sesame").want(t, http.StatusOK, "figures")
 	s.get(t, HealthPath, "Host", "pod.example").want(t, http.StatusOK, "ok")
@@ -164,7 +164,7 @@ func FuzzRoute(f *testing.F) {
 		f.Add(seed)
 	}
 	base := &url.URL{Scheme: "https", Host: "api.example", Path: "/v1"}
-	s, _ := New(Config{Upstreams: []Upstream{{"a", base}, {"", base}}})
+	s, _ := New(Config{Upstreams: []Upstream{{Name: "a", URL: base}, {URL: base}}})
 	f.Fuzz(func(t *testing.T, target string) {
 		from, err := url.ParseRequestURI(target)
 		if err != nil || target[0] != '/' {

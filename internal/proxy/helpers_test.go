@@ -65,7 +65,7 @@ func upstream(t *testing.T, name, base string) Upstream {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Upstream{name, u}
+	return Upstream{Name: name, URL: u}
 }
 
 type sidecar struct {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/written"
 )
 
 var linkTarget = regexp.MustCompile(`<[^<>]*>`)
@@ -32,7 +33,7 @@ func (x *exchange) leadBack(resp *http.Response) {
 }
 
 func (x *exchange) relink(link string, sent *url.URL) string {
-	ref, err := url.Parse(link)
+	ref, err := written.ParseURL(link)
 	if err != nil {
 		return link
 	}

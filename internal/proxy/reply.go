@@ -18,10 +18,12 @@ import (
 // passOn prepares the upstream's reply for the caller.
 func (x *exchange) passOn(resp *http.Response) error {
 	if resp.StatusCode == http.StatusSwitchingProtocols {
+		x.hideHeld(resp)
 		x.leaveQueue()
 		return nil
 	}
 	x.leadBack(resp)
+	x.hideHeld(resp)
 	if kind := x.report.Verdict.Kind; resp.StatusCode >= 400 || kind != verdict.OK && kind != "" {
 		x.markFailure(resp)
 	}
@@ -82,8 +84,10 @@ func (x *exchange) fail(err error) {
 
 // relay sends a reply that came inside an error, unless only part of it was kept.
 func (x *exchange) relay(resp *http.Response) bool {
-	body, err := io.ReadAll(resp.Body)
 	cutShort := resp.ContentLength >= 0 && resp.Header.Get("Content-Length") == ""
+	x.leadBack(resp)
+	x.hideHeld(resp)
+	body, err := io.ReadAll(resp.Body)
 	if err != nil || cutShort {
 		return false
 	}

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/spool"
 )
 
@@ -83,13 +84,16 @@ func New(config Config) (*Server, error) {
 		if s.upstreams[up.Name] != nil {
 			return nil, fmt.Errorf("two upstreams would be served at %s/: give each a name of its own, as in NAME=URL", up.Mount())
 		}
+		if up.Holds && s.Token == "" {
+			return nil, fmt.Errorf("it holds a credential for %s, which any program on this machine could spend, so %w", secret.Origin(up.URL), ErrNeedsToken)
+		}
 		s.upstreams[up.Name] = &up
 	}
 	return s, nil
 }
 
-// ErrNeedsToken refuses to offer the upstreams to the network with no token.
-var ErrNeedsToken = errors.New("listening anywhere but on loopback needs a token")
+// ErrNeedsToken refuses to offer the upstreams to the network, or a credential to anyone, with no token.
+var ErrNeedsToken = errors.New("the sidecar needs a token")
 
 // Listen opens addr, which is a host and port, or a port alone for loopback.
 func (s *Server) Listen(ctx context.Context, addr string) (net.Listener, error) {
@@ -98,7 +102,7 @@ func (s *Server) Listen(ctx context.Context, addr string) (net.Listener, error) 
 		host, port = "127.0.0.1", addr
 	}
 	if s.Token == "" && !isLoopback(host) {
-		return nil, fmt.Errorf("%s: %w", addr, ErrNeedsToken)
+		return nil, fmt.Errorf("to listen on %s, which is not loopback, %w", addr, ErrNeedsToken)
 	}
 	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
 }
@@ -115,6 +119,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, stop <-chan s
 	server := &http.Server{
 		Handler:           s,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       withConn,
+		ConnState:         expectHead,
 		ReadHeaderTimeout: s.Stall,
 		// Longer than clients keep a connection, so that none sends a write into one being closed.
 		IdleTimeout: time.Hour,
@@ -125,7 +131,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, stop <-chan s
 	defer server.Close()
 
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- server.Serve(headListener{listener}) }()
 	select {
 	case err := <-failed:
 		return err

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/heed/heed/internal/written"
 )
 
 // An Upstream is an API that the sidecar forwards to.
@@ -19,6 +21,8 @@ type Upstream struct {
 	// URL is the base that paths are added to. Its query is added to each
 	// request's, and its user info is sent as Basic authentication.
 	URL *url.URL
+	// Holds says that the URL or the transport adds a credential: see [HoldsCredential].
+	Holds bool
 }
 
 var namePattern = regexp.MustCompile(`^([A-Za-z0-9][\w.-]*)?$`)
@@ -49,6 +53,7 @@ func (s *Server) route(from *url.URL) (*Upstream, *url.URL, *problem) {
 	if climbs(from.Path) {
 		return nil, nil, denied(http.StatusBadRequest, "the path has a .. segment, which could lead outside the upstream's base path: resolve it first")
 	}
+	written.KeepEscapes(from)
 	path := from.EscapedPath()
 	name, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	up := s.upstreams[name]

@@ -133,9 +133,9 @@ func (r *scrubbedReader) Read(p []byte) (int, error) {
 
 // release moves to ready what no further byte can change.
 func (r *scrubbedReader) release() {
-	rest, undecided := r.held, len(r.secrets[0])
-	if r.err != nil {
-		undecided = 0
+	rest, undecided := r.held, 0
+	if r.err == nil {
+		undecided = r.undecided()
 	}
 	for len(rest) > undecided {
 		start, length := r.first(rest)
@@ -155,6 +155,17 @@ func (r *scrubbedReader) release() {
 		}
 	}
 	r.held = append(r.held[:0], rest...)
+}
+
+// undecided returns the length of the longest end of what is held with which a
+// credential begins. No more than that waits, so a stream's events pass as they come.
+func (r *scrubbedReader) undecided() int {
+	for n := min(len(r.held), len(r.secrets[0])); n > 0; n-- {
+		if end := r.held[len(r.held)-n:]; slices.ContainsFunc(r.secrets, func(value []byte) bool { return bytes.HasPrefix(value, end) }) {
+			return n
+		}
+	}
+	return 0
 }
 
 func (r *scrubbedReader) pass(text []byte) {
