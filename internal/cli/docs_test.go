@@ -68,6 +68,9 @@ func newDocsReader(t *testing.T) docsReader {
 		switch r.URL.Path {
 		case "/a1", "/a7": // makes a write uncertain
 			http.Redirect(w, r, "/", http.StatusFound)
+		case "/users/17":
+			w.Header().Set("Etag", `"1"`)
+			fmt.Fprint(w, `{"email":"ada@example.test","tags":["new"]}`)
 		case "/sitemap.xml":
 			fmt.Fprint(w, pushtest.Sitemap(3))
 		}
