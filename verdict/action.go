@@ -12,7 +12,7 @@ const (
 	Backoff Action = "backoff" // try again, with no usable hint as to when
 	Defer   Action = "defer"   // the wait is longer than the budget
 	Review  Action = "review"  // Retry-After cannot be read, and there is no other hint
-	Stop    Action = "stop"    // rejected; but see [Verdict.Alone]
+	Stop    Action = "stop"    // rejected, though other requests may have a wait; but see [Verdict.Alone]
 )
 
 // Action says what to do, given the longest wait that the caller can afford.

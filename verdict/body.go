@@ -3,153 +3,152 @@ package verdict
 import (
 	"bytes"
 	"cmp"
+	"net/http"
 	"regexp"
-	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
 
-// A document is a response's body, or the start of one.
+// A document is a response's body, or the start of one. Its strings share the
+// body's memory, so those that go into a verdict are copied.
 type document struct {
-	json      string // empty unless the body is a JSON object
-	truncated bool
-	xmlCode   string
+	text string
+	root gjson.Result // exists only for a JSON object or array
+
+	// Of a success:
+	outline
+	outcome   outcome
+	truncated bool // known only if there is a sign of an error
+
+	complaint // empty for a success that worked
 }
-
-var xmlCodePattern = regexp.MustCompile(`<Code>([^<]{1,100})</Code>`)
-
-// successKeys are the only keys that matter in a success. Most bodies have
-// none, and a search for them costs far less than parsing.
-var successKeys = [][]byte{[]byte(`errors"`), []byte(`code"`), []byte(`usage`), []byte(`xtensions"`)}
 
 // trimStart drops what may come before a body's first token.
 func trimStart(body []byte) []byte {
 	return bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")))
 }
 
-func parseDocument(body []byte, status int) document {
+var xmlError = regexp.MustCompile(`^(<\?xml[^>]*>\s*)?<Error(Response)?[ >]`)
+
+func (d *document) parse(resp *http.Response, body []byte) {
 	body = trimStart(body)
-	switch {
-	case len(body) == 0:
-	case body[0] == '{':
-		if status < 400 && !slices.ContainsFunc(successKeys, func(key []byte) bool { return bytes.Contains(body, key) }) {
-			break
-		}
+	d.text = unsafe.String(unsafe.SliceData(body), len(body)) //nolint:gosec // spares every success a copy of its body
+	if len(body) > 0 && (body[0] == '{' || body[0] == '[') {
 		// A number cut short by the end of the look must not pass for a smaller one.
-		return document{json: string(bytes.TrimRight(body, "0123456789.")), truncated: !gjson.ValidBytes(body)}
-	case body[0] == '<' && status >= 400:
-		if m := xmlCodePattern.FindSubmatch(body); m != nil {
-			return document{xmlCode: string(m[1])}
-		}
+		d.root = gjson.Parse(strings.TrimRight(d.text, "0123456789."))
 	}
-	return document{}
+	read := resp.Request != nil && (resp.Request.Method == http.MethodGet || resp.Request.Method == "")
+	switch status := resp.StatusCode; {
+	case status >= 400:
+		d.gatherAll()
+	case status/100 != 2:
+	case d.root.IsObject():
+		d.parseObject(read)
+	case d.root.IsArray():
+		d.parseArray(read)
+	case strings.HasPrefix(d.text, "<") && xmlError.MatchString(d.text) && xmlCode.MatchString(d.text):
+		d.outcome = failed
+		d.gatherAll()
+	}
 }
 
-func (d document) get(path string) gjson.Result {
-	if d.json == "" {
+// gatherAll reads the whole body as an error.
+func (d *document) gatherAll() {
+	switch {
+	case d.visited > 0:
+	case !d.root.Exists():
+		d.gatherText(d.text)
+	case d.results:
+		d.gather(d.root, 0, results)
+	default:
+		d.gather(d.root, 0)
+	}
+}
+
+func (d *document) parseObject(read bool) {
+	d.outline = outlineOf(d.root, read)
+	if d.results && !d.other && !d.record && d.batch.IsObject() && strings.HasPrefix(strings.TrimLeft(d.text, "{ \t\r\n"), `"Response"`) {
+		d.outline = outlineOf(d.batch, read) // a wrapper round the whole reply
+	}
+	if d.denied || d.list || d.single || d.hinted {
+		d.truncated = !gjson.Valid(d.text)
+		if d.outcome = d.weigh(read, d.truncated); d.outcome != worked {
+			d.gatherAll()
+		}
+	}
+	if !d.results || read || d.finding || !strings.Contains(d.batch.Raw, "rror") && !strings.Contains(d.text[:min(len(d.text), 200)], `"responses"`) {
+		return
+	}
+	if bad, _ := d.gatherItems(d.batch, d.list || d.root.Get("responses").Exists()); bad > 0 && d.outcome == worked {
+		d.outcome = partly
+	}
+}
+
+// parseArray reads a list of records, or the answers to a batch of calls.
+func (d *document) parseArray(read bool) {
+	d.results = true
+	if !strings.Contains(d.text, "rror") || read && d.root.Get("1").Exists() {
+		return
+	}
+	if first := outlineOf(d.root.Get("0"), read); read && !first.bare() {
+		return
+	}
+	if bad, all := d.gatherItems(d.root, false); bad > 0 {
+		d.truncated, d.outcome = !gjson.Valid(d.text), partly
+		if bad == all && !d.truncated {
+			d.outcome, d.results = failed, d.begun
+		}
+	}
+}
+
+// gatherItems reads the items of a batch that failed, and counts them. If they
+// are known to be answers, an id does not make one a record.
+func (d *document) gatherItems(items gjson.Result, answers bool) (bad, all int) {
+	list := items.IsArray()
+	items.ForEach(func(_, item gjson.Result) bool {
+		if all++; !item.IsObject() {
+			return true
+		}
+		if !list { // a GraphQL mutation's own errors
+			if item = item.Get("userErrors"); item.IsArray() && !isEmpty(item) {
+				bad++
+				d.gather(item, 0)
+			}
+			return true
+		}
+		o := outlineOf(item, false)
+		if inner := item.Get("*"); answers && inner.IsObject() && len(item.Map()) == 1 && !o.single { // {"index": {…}}
+			item, o = inner, outlineOf(inner, false)
+		}
+		if answers && (o.single || len(o.code) == 3 && o.code >= "400" && o.code < "600") || o.weigh(false, false) == failed {
+			bad++
+			d.begun = d.begun || !o.bare()
+			d.gather(item, 0, results)
+		}
+		return true
+	})
+	return bad, all
+}
+
+// subject is what the table's paths lead into: the body, or the first error of a list.
+func (d *document) subject() []byte {
+	if d.root.IsArray() {
+		return []byte(d.root.Get("0").Raw)
+	}
+	return unsafe.Slice(unsafe.StringData(d.text), len(d.text)) //nolint:gosec // it is only read
+}
+
+func (d *document) get(path string) gjson.Result {
+	if !d.root.IsObject() {
 		return gjson.Result{}
 	}
-	return gjson.Get(d.json, path)
-}
-
-// text returns the string at path, or the number as it was written.
-func (d document) text(path string) string {
-	r := d.get(path)
-	if r.Type == gjson.Number {
-		return r.Raw
-	}
-	return r.Str
-}
-
-// each returns the strings at the given paths within each element of a list.
-func (d document) each(list string, paths ...string) []string {
-	var found []string
-	if elements := d.get(list); elements.IsArray() {
-		for _, element := range elements.Array() {
-			for _, path := range paths {
-				if text := element.Get(path).Str; text != "" {
-					found = append(found, text)
-				}
-			}
-		}
-	}
-	return found
-}
-
-// permanentCode returns a code that says the account is out of money or allowance.
-func (d document) permanentCode() string {
-	const noCredit, spendCap = "insufficient_quota", "enforced_spend_limit_reached"
-	switch {
-	case d.text("error.type") == noCredit, d.text("error.code") == noCredit:
-		return noCredit
-	case d.text("error.details.error_code") == spendCap:
-		return spendCap
-	case strings.HasSuffix(d.text("type"), "/usage-capped"):
-		return "usage-capped"
-	}
-	return ""
-}
-
-// throttleCode returns a code that says "too fast". Only the places where APIs
-// put codes are searched: validation errors and ordinary data use the same words.
-func (d document) throttleCode(status int) string {
-	const feishuTooFast, weChatMinuteQuota = "99991400", "45011"
-	switch {
-	case d.text("code") == feishuTooFast:
-		return feishuTooFast
-	case d.text("errcode") == weChatMinuteQuota:
-		return weChatMinuteQuota
-	}
-	codes := d.each("errors", "type", "extensions.code")
-	if status >= 400 {
-		codes = append(codes, d.xmlCode, d.text("__type"), d.text("code"))
-		codes = append(codes, d.each("error.errors", "reason")...)
-	}
-	if i := slices.IndexFunc(codes, isThrottleCode); i >= 0 {
-		return codes[i]
-	}
-	return ""
-}
-
-var throttleWords = []string{"throttl", "ratelimit", "toomanyrequests", "slowdown", "requestlimitexceeded", "throughputexceeded"}
-
-func isThrottleCode(code string) bool {
-	letters := strings.Map(func(r rune) rune {
-		if r < 'a' || r > 'z' {
-			return -1
-		}
-		return r
-	}, strings.ToLower(code))
-	return slices.ContainsFunc(throttleWords, func(word string) bool { return strings.Contains(letters, word) })
-}
-
-// mentions reports whether the body's message holds a lower-case phrase.
-func (d document) mentions(phrase string) bool {
-	return strings.Contains(strings.ToLower(d.text("message")), phrase)
-}
-
-// secondaryLimit recognises GitHub's limit on bursts, which its quota headers do not describe.
-func (d document) secondaryLimit() bool {
-	const phrase = "secondary rate limit"
-	return d.mentions(phrase) || strings.Contains(strings.ToLower(d.text("errors.0.message")), phrase)
-}
-
-// hasData reports whether the body carries results, or may do so past the end of the look.
-func (d document) hasData() bool {
-	data := d.get("data")
-	if !data.Exists() {
-		return d.truncated
-	}
-	switch strings.Join(strings.Fields(data.Raw), "") {
-	case "null", "{}", "[]":
-		return false
-	}
-	return true
+	return d.root.Get(path)
 }
 
 // setCost fills in the tokens or points that the body says the request used.
-func (d document) setCost(v *Verdict) {
+func (d *document) setCost(v *Verdict) {
 	sum := func(usage gjson.Result, parts ...string) (total float64) {
 		for _, part := range parts {
 			total += max(parseCount(usage.Get(part).Raw), 0)
@@ -165,5 +164,5 @@ func (d document) setCost(v *Verdict) {
 		v.InputCost, v.OutputCost = sum(usage, "promptTokenCount"), sum(usage, "candidatesTokenCount", "thoughtsTokenCount")
 		v.Cost = max(v.Cost, cmp.Or(sum(usage, "totalTokenCount"), v.InputCost+v.OutputCost))
 	}
-	v.Cost = max(v.Cost, parseCount(d.text("extensions.cost.actualQueryCost")))
+	v.Cost = max(v.Cost, parseCount(scalar(d.get("extensions.cost.actualQueryCost"))))
 }

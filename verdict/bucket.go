@@ -6,13 +6,13 @@ import (
 )
 
 // costBucket reads the bucket of points that a GraphQL API reports in its body.
-func (d document) costBucket() (quota, bool) {
+func (d *document) costBucket() (quota, bool) {
 	const path = "extensions.cost.throttleStatus"
 	status := d.get(path)
 	if !status.IsObject() {
 		return quota{}, false
 	}
-	q := quota{basis: path, need: parseCount(d.text("extensions.cost.requestedQueryCost")), Quota: Quota{
+	q := quota{basis: path, need: parseCount(scalar(d.get("extensions.cost.requestedQueryCost"))), Quota: Quota{
 		Name:      "cost",
 		Limit:     parseCount(status.Get("maximumAvailable").Raw),
 		Remaining: parseCount(status.Get("currentlyAvailable").Raw),

@@ -52,6 +52,8 @@ func isSignal(name string) bool {
 			word = "retry"
 		case 'p':
 			word = "proxy-status"
+		case 'q':
+			word = "quota"
 		case 'c':
 			word = "charge"
 		case 'e':
@@ -90,12 +92,14 @@ func (fs fields) shouldRetry(answer string) bool {
 	})
 }
 
-// headerValue is like [http.Header.Get], but also finds a name that is not in canonical form.
+// headerValue is like [http.Header.Get], but also finds a name that is not in
+// canonical form. A leading * stands for any start.
 func headerValue(header http.Header, canonical string) string {
 	lines := header[canonical]
 	if lines == nil {
+		end, anyStart := strings.CutPrefix(canonical, "*")
 		for name := range header {
-			if strings.EqualFold(name, canonical) {
+			if start := len(name) - len(end); (start == 0 || start > 0 && anyStart) && strings.EqualFold(name[start:], end) {
 				lines = header[name]
 			}
 		}

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,9 +15,15 @@ type quota struct {
 	basis  string        // the header or field that gave the reset
 	latest time.Duration // the longest of its resets, where it has several
 	need   float64       // the units that the request asked for, if the server says
+	noCap  bool          // its limit is given as 0
 }
 
 func (q quota) spent() bool { return q.Remaining == 0 }
+
+func (q *quota) setLimit(text string) {
+	size := parseCount(text)
+	q.Limit, q.noCap = max(size, 0), size == 0
+}
 
 // A reset is one reading of when a quota is renewed.
 type reset struct {
@@ -41,6 +48,9 @@ func (r *reading) readReset(text, basis string) (reset, bool) {
 	}
 	if in, step, ok := parseDuration(text); ok {
 		return reset{in: in, step: step, basis: basis}, true
+	}
+	if clock, err := time.Parse(time.TimeOnly, text); err == nil { // a length, as .NET writes it
+		return reset{in: clock.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)), step: time.Second, basis: basis}, true
 	}
 	if at, step, ok := parseInstant(text, r.now); ok {
 		return reset{r.until(at), step, at, basis}, true
@@ -71,6 +81,7 @@ type family struct {
 	resets    []reset
 	limits    []member // "100" or "100;w=60"
 	window    time.Duration
+	loose     bool // its headers say only "limit" or "quota", which may be of anything
 }
 
 // maxQuotas bounds the work that one response can cause, and what is kept of it.
@@ -85,29 +96,90 @@ func (r *reading) readQuotas() []quota {
 	)
 	for _, f := range r.fields {
 		name, role, ok := parseQuotaHeader(f.lower)
+		loose := !ok
+		if loose {
+			name, role, ok = parseQuotaHeader(asRateLimit(f.lower))
+		}
 		switch {
-		case !ok, max(len(families), len(policies), len(quotas)) >= maxQuotas:
+		case !ok, loose && (role == "" || role == "policy"), max(len(families), len(policies), len(quotas)) >= maxQuotas:
 		case role == "policy":
 			policies = append(policies, parseMembers(f.value)...)
 		case role == "" && strings.Contains(f.value, "="):
 			quotas = append(quotas, r.readQuotaList(name, f)...)
 		default:
-			i := slices.IndexFunc(families, func(fam family) bool { return fam.name == name })
+			i := slices.IndexFunc(families, func(fam family) bool { return fam.name == name && fam.loose == loose })
 			if i < 0 {
-				i, families = len(families), append(families, family{name: name})
+				i, families = len(families), append(families, family{name: name, loose: loose})
 			}
 			r.addToFamily(&families[i], role, f)
 		}
 	}
 	for _, fam := range families {
-		quotas = append(quotas, fam.quotas()...)
+		if !fam.loose || len(fam.remaining) > 0 && len(fam.resets) > 0 {
+			quotas = append(quotas, fam.quotas()...)
+		}
 	}
-	quotas = slices.DeleteFunc(quotas, func(q quota) bool { return q.Remaining < 0 && q.Reset == 0 })
 	for i := range quotas {
 		quotas[i].complete(policies)
+		quotas[i].mendUnit()
 	}
+	// A limit of 0 is no cap, unless it is all there is to explain a refusal.
+	shut := len(quotas) == 1 && r.resp.StatusCode == http.StatusTooManyRequests
+	quotas = mergeTwins(slices.DeleteFunc(quotas, func(q quota) bool {
+		return q.Remaining < 0 && q.Reset == 0 || q.noCap && !shut || q.isMoney()
+	}))
 	slices.SortStableFunc(quotas, func(a, b quota) int { return strings.Compare(a.Name, b.Name) })
 	return quotas
+}
+
+// asRateLimit respells a name such as x-user-quota-remaining, or returns "".
+func asRateLimit(lower string) string {
+	for _, word := range []string{"-quota-", "-limit-"} {
+		if before, after, ok := strings.Cut(lower, word); ok {
+			return before + "-ratelimit-" + after
+		}
+	}
+	return ""
+}
+
+// isMoney reports a sum of money, of which a request may take any part.
+func (q quota) isMoney() bool {
+	for word := range strings.SplitSeq(q.Name, "-") {
+		if isOneOf(word, "usd", "eur", "gbp", "cny", "dollars", "cents", "balance", "spend") {
+			return true
+		}
+	}
+	return false
+}
+
+// mendUnit reads a relative reset as milliseconds where, as seconds, it would far outlast the quota's window.
+func (q *quota) mendUnit() {
+	short := q.latest / 1000
+	if q.ResetAt.IsZero() && q.Step == time.Second && !q.Refills && q.latest > 10*q.Window && short <= q.Window && q.Window > 0 {
+		q.Reset, q.latest, q.Step = short, short, time.Millisecond
+	}
+}
+
+// mergeTwins joins a quota that has a reset and no name to one with the same
+// figures that is named for its window, such as "month", and has no reset.
+func mergeTwins(quotas []quota) []quota {
+	plain := slices.IndexFunc(quotas, func(q quota) bool { return q.Name == "" && q.Reset > 0 })
+	if plain < 0 {
+		return quotas
+	}
+	p, twin := quotas[plain], -1
+	for i, q := range quotas {
+		same := q.Named && q.basis == "" && q.Limit == p.Limit && q.Remaining == p.Remaining && q.Window+time.Second >= p.Reset
+		if same && (twin < 0 || q.Window < quotas[twin].Window) {
+			twin = i
+		}
+	}
+	if twin < 0 {
+		return quotas
+	}
+	p.Name, p.Window, p.Named = quotas[twin].Name, quotas[twin].Window, true
+	quotas[twin] = p
+	return slices.Delete(quotas, plain, plain+1)
 }
 
 // parseQuotaHeader splits a header's name into the quota that it concerns and
@@ -116,10 +188,14 @@ func parseQuotaHeader(lower string) (name, role string, ok bool) {
 	lower = strings.Replace(strings.TrimPrefix(lower, "x-"), "rate-limit", "ratelimit", 1)
 	for word := range strings.SplitSeq(lower, "-") {
 		switch {
+		case word == "beta" && !ok: // announced, and not yet enforced
+			return "", "", false
 		case word == "ratelimit":
 			ok = true
 		case word == "remaining", word == "reset":
 			role = word
+		case word == "resets", word == "until":
+			role = "reset"
 		case role == "" && (word == "limit" || word == "max"):
 			role = "limit"
 		case role == "" && (word == "window" || word == "interval" || word == "period"):
@@ -127,8 +203,8 @@ func parseQuotaHeader(lower string) (name, role string, ok bool) {
 		case role == "" && word == "policy":
 			role = word
 		case role == "reset" && word == "after", role == "window" && word == "seconds":
-		case role == "window" && (word == "milliseconds" || word == "ms"):
-			role = "window-ms"
+		case (role == "window" || role == "reset") && (word == "milliseconds" || word == "ms"):
+			role += "-ms"
 		case name == "":
 			name = word
 		default:
@@ -153,6 +229,14 @@ func (r *reading) addToFamily(fam *family, role string, f field) {
 				fam.resets = append(fam.resets, found)
 			}
 		}
+	case "reset-ms":
+		text := f.value
+		if d, ok := parseDecimal(text); ok && d.magnitude() < 10 {
+			text += "ms"
+		}
+		if found, ok := r.readReset(text, f.name); ok {
+			fam.resets = append(fam.resets, found)
+		}
 	case "window":
 		if found, ok := r.readReset(f.value, f.name); ok && found.at.IsZero() {
 			fam.window = found.in
@@ -173,7 +257,8 @@ func (m member) window() time.Duration {
 // lists, as in "Remaining: 0, 950" with "Reset: 1, 86000".
 func (fam family) quotas() []quota {
 	n := len(fam.remaining)
-	if n < 2 || n != len(fam.resets) || slices.Min(fam.remaining) == slices.Max(fam.remaining) {
+	sizesDiffer := len(fam.limits) == n && slices.ContainsFunc(fam.limits, func(m member) bool { return m.value != fam.limits[0].value })
+	if n < 2 || n != len(fam.resets) || slices.Min(fam.remaining) == slices.Max(fam.remaining) && !sizesDiffer {
 		return []quota{fam.quota()}
 	}
 	quotas := make([]quota, n)
@@ -198,7 +283,7 @@ func (fam family) quota() quota {
 		q.Remaining = slices.Min(fam.remaining)
 	}
 	if len(fam.limits) > 0 {
-		q.Limit = max(parseCount(fam.limits[0].value), 0)
+		q.setLimit(fam.limits[0].value)
 		q.applyPolicy(fam.limits)
 	}
 	return q
@@ -209,7 +294,8 @@ func (fam family) quota() quota {
 func (r *reading) readQuotaList(name string, f field) []quota {
 	var quotas []quota
 	add := func(name, limit, remaining, resetText string) {
-		q := quota{Quota: Quota{Name: name, Limit: max(parseCount(limit), 0), Remaining: parseCount(remaining)}}
+		q := quota{Quota: Quota{Name: name, Remaining: parseCount(remaining)}}
+		q.setLimit(limit)
 		if found, ok := r.readReset(resetText, f.name); ok {
 			q.setReset(found)
 		}
@@ -242,7 +328,7 @@ func (q *quota) applyPolicy(policies []member) {
 	for _, p := range policies {
 		if size := parseCount(p.param("q")); size >= 0 && p.value == q.Name {
 			unit := p.param("qu")
-			q.Limit, q.Window = size, p.window()
+			q.Limit, q.noCap, q.Window = size, size == 0, p.window()
 			q.Weighted = unit != "" && !strings.HasSuffix(unit, "requests") && unit != "request"
 			return
 		}
@@ -266,7 +352,7 @@ func (q *quota) complete(policies []member) {
 		if q.Window == 0 && namedWindows[word] > 0 {
 			q.Window, q.Named = namedWindows[word], true
 		}
-		q.Weighted = q.Weighted || word == "tokens" || word == "points" || word == "cost" || word == "complexity"
+		q.Weighted = q.Weighted || word == "tokens" || word == "points" || word == "credits" || word == "cost" || word == "complexity"
 	}
 	q.Name = clip(q.Name)
 }

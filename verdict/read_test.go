@@ -46,11 +46,19 @@ func untilReset(kind Kind, wait time.Duration, basis string) Verdict {
 	return Verdict{Kind: kind, Wait: wait, HasWait: true, Basis: basis, FromQuota: true}
 }
 
+// holds is a rejection whose Retry-After holds other requests.
+func holds(wait time.Duration, v Verdict) Verdict {
+	v.Kind = Rejected
+	v.SetWait(wait, "Retry-After")
+	return v
+}
+
 func conflicting(v Verdict) Verdict { v.Conflict = true; return v }
 
 const (
 	github    = date + "x-ratelimit-resource: core|x-ratelimit-reset: 1773144100|x-ratelimit-remaining: "
 	discord   = "Retry-After: 3|X-RateLimit-Bucket: b1|X-RateLimit-Reset-After: 3|X-RateLimit-Remaining: "
+	roomLeft  = "X-RateLimit-Limit: 9|X-RateLimit-Remaining: 8|X-RateLimit-Reset: 1773144040|"
 	tokens    = "x-ratelimit-limit-tokens: 6000|x-ratelimit-remaining-tokens: 0|x-ratelimit-reset-tokens: 1m0s"
 	requests  = "x-ratelimit-limit-requests: 500|x-ratelimit-remaining-requests: 0|x-ratelimit-reset-requests: 1m0s"
 	throttled = `"errors":[{"extensions":{"code":"THROTTLED"}}]`
@@ -61,7 +69,7 @@ var verdictCases = []struct {
 	name          string
 	status        int
 	headers, body string
-	want          Verdict // apart from Quotas and Date
+	want          Verdict // apart from Quotas, Date, Row and Message
 }{
 	{"fraction", 429, "Retry-After: 2.5", "", told(2500*ms, "Retry-After")},
 	{"tiny fraction", 429, "Retry-After: 1.0000000000001", "", told(1001*ms, "Retry-After")},
@@ -91,13 +99,64 @@ var verdictCases = []struct {
 	{"data may follow", 200, "", `{` + throttled + `,"extensions":{"a":"`, Verdict{Kind: Limited, Reason: "THROTTLED", HasData: true}},
 	{"nested errors are data", 200, "", `{"data":{` + throttled + `},"code":"rate_limited"}`, Verdict{Kind: OK}},
 	{"billing in prose", 429, "", `{"error":{"message":"insufficient_quota? check billing"}}`, Verdict{Kind: Limited}},
-	{"no credit", 429, "Retry-After: 1", `{"error":{"code":"insufficient_quota"}}`, Verdict{Kind: Rejected, Exhausted: true, Reason: "insufficient_quota"}},
-	{"usage cap", 429, "", `{"type":"https://x.example/problems/usage-capped"}`, Verdict{Kind: Rejected, Exhausted: true, Reason: "usage-capped"}},
+	{"no credit", 429, "", `{"error":{"code":"insufficient_quota"}}`, Verdict{Kind: Rejected, Exhausted: true, Reason: "insufficient_quota"}},
+	{"usage cap", 429, "", `{"type":"https://x.example/problems/usage-capped"}`, Verdict{Kind: Rejected, Exhausted: true}},
 	{"payment required", 402, "", "", Verdict{Kind: Rejected, Exhausted: true}},
+
+	{"ban", 418, "Retry-After: 600", "", whole(told(600*sec, "Retry-After"))},
+	{"teapot", 418, "", "", Verdict{Kind: Rejected}},
+	{"calm", 420, "", "", Verdict{Kind: Limited}},
+	{"locked for now", 423, "Retry-After: 6", "", whole(told(6*sec, "Retry-After"))},
+	{"bad request with no real wait", 400, "Retry-After: 0", "", holds(0, Verdict{})},
+	{"not found, and wait", 404, "Retry-After: 6", "", holds(6*sec, Verdict{})},
+	{"bad key, and wait", 401, "Retry-After: 6", "", holds(6*sec, Verdict{BadCredential: true})},
+	{"no repeat, and wait", 429, "Retry-After: 6|X-Should-Retry: false", "", holds(6*sec, Verdict{NoRetry: true})},
+	{"wait in an error", 400, "", `{"error":{"retryAfter":8}}`, whole(told(8*sec, "retryAfter"))},
+	{"wait in a list", 403, "", `[{"message":"a"},{"errors":[{"extensions":{"retry_after_ms":1500}}]}]`, told(1500*ms, "retry_after_ms")},
+	{"wait as a time", 429, "", `{"retry_after":"2026-03-10T12:00:30Z"}`, whole(told(30*sec, "retry_after"))},
+	{"milliseconds that agree", 429, "Retry-After: 7", `{"retryAfter":6500}`, whole(told(7*sec, "Retry-After"))},
+	{"wait in words", 429, "", `{"error":{"message":"Please try again in 1m2.5s."}}`, told(62500*ms, "the message")},
+	{"wait in plain text", 403, "", "Blocked. Retry in 5 minutes", whole(told(5*time.Minute, "the message"))},
+	{"echoed wait", 400, "", `{"detail":[{"msg":"bad","input":{"retry_after":30}}]}`, Verdict{Kind: Rejected}},
+	{"wait in a success", 200, "", `{"items":[],"backoff":10}`, whole(Verdict{Kind: OK, Wait: 10 * sec, HasWait: true, Basis: "backoff"})},
+	{"a setting called backoff", 200, "", `{"id":3,"items":[1],"backoff":10}`, Verdict{Kind: OK}},
+	{"minutes in a header's JSON", 400, `X-Business-Use-Case-Usage: {"1":[{"estimated_time_to_regain_access":0}],"2":[{"estimated_time_to_regain_access":3}]}`, "",
+		whole(told(3*time.Minute, "X-Business-Use-Case-Usage"))},
+
+	{"stamped on a success", 200, roomLeft + "Retry-After: 39", "", Verdict{Kind: OK}},
+	{"stamped as a date", 403, roomLeft + "Retry-After: Tue, 10 Mar 2026 12:00:40 GMT", "", Verdict{Kind: Rejected}},
+	{"stamped on a bad request", 400, roomLeft + "Retry-After: 40", "", Verdict{Kind: Rejected}},
+	{"stamped on an error", 500, roomLeft + "Retry-After: 40", "", Verdict{Kind: ServerError}},
+	{"not the reset", 403, roomLeft + "Retry-After: 90", "", whole(told(90*sec, "Retry-After"))},
+	{"a refusal means it", 429, roomLeft + "Retry-After: 40", "", whole(told(40*sec, "Retry-After"))},
+	{"cached wait", 200, "Age: 50|Retry-After: 9", "", Verdict{Kind: OK}},
+	{"Unix time", 429, roomLeft + "Retry-After: 1773144040", "", whole(told(40*sec, "Retry-After"))},
+	{"Unix milliseconds", 429, roomLeft + "Retry-After: 1773144040000", "", whole(told(40*sec, "Retry-After"))},
+	{"Unix time alone", 429, "Retry-After: 1773144040", "", Verdict{Kind: Limited, Unreadable: "1773144040"}},
+	{"Unix time against the reset", 429, roomLeft + "Retry-After: 1773149000", "", Verdict{Kind: Limited, Unreadable: "1773149000"}},
+	{"Unix time on a success", 200, "Retry-After: 1773144040", "", Verdict{Kind: OK}},
+	{"limit of 0", 200, "X-RateLimit-Limit: 0|X-RateLimit-Remaining: 0|X-RateLimit-Reset: 90000", "", Verdict{Kind: OK}},
+	{"policy of 0", 200, "RateLimit: m;r=0;t=90000|RateLimit-Policy: m;q=0", "", Verdict{Kind: OK}},
+	{"limit of 0 beside a spent one", 429, "X-RateLimit-Limit: 5, 0|X-RateLimit-Remaining: 0, 0|X-RateLimit-Reset: 1, 90000", "", whole(untilReset(Limited, sec, "X-RateLimit-Reset"))},
+	{"named window", 200, "X-RateLimit-Remaining-Month: 0", "", Verdict{Kind: OK}},
+	{"money", 200, "X-RateLimit-Remaining-Usd: 0|X-RateLimit-Reset-Usd: 900", "", Verdict{Kind: OK}},
+	{"reset named in milliseconds", 429, "X-RateLimit-Remaining: 0|X-RateLimit-Reset-Ms: 2500", "", untilReset(Limited, 2500*ms, "X-RateLimit-Reset-Ms")},
+	{"reset too long for its window", 429, "RateLimit-Remaining: 0;w=10|RateLimit-Reset: 2500", "", untilReset(Limited, 2500*ms, "RateLimit-Reset")},
+
+	{"declined", 402, "Retry-After: 9", `{"error":{"type":"card_error"}}`, Verdict{Kind: Rejected, Reason: "card_error"}},
+	{"declined elsewhere", 402, "", `{"errors":[{"code":"GENERIC_DECLINE"}]}`, Verdict{Kind: Rejected, Reason: "GENERIC_DECLINE"}},
+	{"never fits", 413, "Retry-After: 9", `{"error":{"code":"rate_limit_exceeded","message":"TPM: Limit 600, Requested 900"}}`, Verdict{Kind: Rejected}},
+	{"fits later", 429, "", `{"error":{"message":"TPM: Limit 600, Used 500, Requested 200"}}`, Verdict{Kind: Limited}},
+	{"challenge", 403, "cf-mitigated: challenge|Retry-After: 9", "<html>", Verdict{Kind: Rejected, Reason: "challenge"}},
+	{"challenge in a success", 202, "X-Amzn-Waf-Action: challenge", "", Verdict{Kind: Rejected, Reason: "challenge"}},
+	{"bad key in a 400", 400, "", `{"error":{"details":[{"reason":"API_KEY_INVALID"}]}}`, Verdict{Kind: Rejected, BadCredential: true, Reason: "API_KEY_INVALID"}},
+	{"a row's own token", 400, "", `{"error":"invalid_token"}`, Verdict{Kind: Rejected}},
+	{"daily cap", 403, "", `{"error":{"errors":[{"reason":"dailyLimitExceeded"}]}}`, Verdict{Kind: Rejected, Exhausted: true, Reason: "dailyLimitExceeded"}},
+	{"a limit as a setting", 400, "", `{"code":"invalid_rate_limit","message":"rate limit must be positive"}`, Verdict{Kind: Rejected}},
 
 	{"timeout", 408, "", "", Verdict{Kind: Rejected, Alone: true}},
 	{"too large", 413, "", "", Verdict{Kind: Rejected}},
-	{"too large for now", 413, "Retry-After: 3", "", whole(Verdict{Kind: Rejected, Alone: true, Wait: 3 * sec, HasWait: true, Basis: "Retry-After"})},
+	{"too large for now", 413, "Retry-After: 3", "", whole(told(3*sec, "Retry-After"))},
 	{"should retry", 409, "Stripe-Should-Retry: true", "", Verdict{Kind: Rejected, Alone: true}},
 	{"should not retry", 500, "x-should-retry: false", "", Verdict{Kind: ServerError, NoRetry: true}},
 
@@ -108,12 +167,13 @@ var verdictCases = []struct {
 		whole(Verdict{Kind: Limited, Reason: "THROTTLED", Wait: 4 * sec, HasWait: true, Basis: "extensions.cost.throttleStatus", FromQuota: true})},
 	{"query cost", 200, "", `{"extensions":{"cost":{"requestedQueryCost":300,"actualQueryCost":46,` + bucket + `}}}`, Verdict{Kind: OK, Cost: 46}},
 	{"input and output", 200, "", `{"usage":{"input_tokens":10,"output_tokens":5}}`, Verdict{Kind: OK, Cost: 15, InputCost: 10, OutputCost: 5}},
+	{"cache reads", 200, "", `{"id":"m","usage":{"input_tokens":1,"cache_creation_input_tokens":2,"cache_read_input_tokens":900,"output_tokens":5}}`, Verdict{Kind: OK, Cost: 8, InputCost: 3, OutputCost: 5}},
 	{"request charge", 200, "X-Ms-Request-Charge: 2.5", "", Verdict{Kind: OK, Cost: 2.5}},
 	{"parallel lists", 200, "X-RateLimit-Remaining: 0, 900|X-RateLimit-Reset: 1, 86000", "", whole(untilReset(OK, sec, "X-RateLimit-Reset"))},
 
 	{"partition", 200, github + "7", "", Verdict{Kind: OK, Partition: "core"}},
 	{"partition spent", 403, github + "0", "", whole(Verdict{Kind: Limited, Partition: "core", Wait: 100 * sec, HasWait: true, Basis: "x-ratelimit-reset", FromQuota: true})},
-	{"secondary limit", 403, github + "7", `{"message":"You hit a Secondary Rate Limit"}`, Verdict{Kind: Limited, MinBackoff: time.Minute}},
+	{"secondary limit", 403, github + "7", `{"message":"You hit a secondary rate limit"}`, Verdict{Kind: Limited, MinBackoff: time.Minute}},
 	{"bucket spent", 429, discord + "0", "", whole(Verdict{Kind: Limited, Partition: "b1", PerResource: true, Wait: 3 * sec, HasWait: true, Basis: "Retry-After"})},
 	{"global", 429, discord + "0", `{"global":true}`, whole(told(3*sec, "Retry-After"))},
 	{"not the bucket's doing", 429, discord + "4", "", whole(told(3*sec, "Retry-After"))},
@@ -128,7 +188,7 @@ var verdictCases = []struct {
 func TestRead(t *testing.T) {
 	for _, c := range verdictCases {
 		got := Read(response(c.status, c.headers), []byte(c.body), now)
-		if got.Quotas, got.Date = nil, (time.Time{}); !reflect.DeepEqual(got, c.want) {
+		if got.Quotas, got.Date, got.Row, got.Message = nil, (time.Time{}), "", ""; !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", c.name, got, c.want)
 		}
 	}
@@ -154,6 +214,10 @@ func TestQuotas(t *testing.T) {
 		{"X-Shopify-Shop-Api-Call-Limit: 32/40", "", []Quota{{Name: "calls", Limit: 40, Remaining: 8, Reset: 16 * sec, Window: 20 * sec, Refills: true}}},
 		{"", `{"extensions":{"cost":{` + bucket + `}}}`, []Quota{{Name: "cost", Limit: 1000, Remaining: 100, Reset: 18 * sec, Refills: true, Rate: 50, Weighted: true}}},
 		{"x-ratelimit-remaining-tokens: -1|x-ratelimit-reset-tokens: 0|X-Sentry-Rate-Limits: 60:error", "", nil},
+		{"X-RateLimit-Limit-Day: 9|X-RateLimit-Remaining-Day: 2|RateLimit-Limit: 9|RateLimit-Remaining: 2|RateLimit-Reset: 70", "",
+			[]Quota{{Name: "day", Limit: 9, Remaining: 2, Reset: 70 * sec, Step: sec, Window: 24 * time.Hour, Named: true}}},
+		{"X-App-Quota-Remaining: 3|X-App-Quota-Resets-After: 00:01:05|X-Storage-Quota-Remaining: 0", "", []Quota{{Name: "app", Remaining: 3, Reset: 65 * sec, Step: sec}}},
+		{"Beta-RateLimit: a;r=0;t=5|X-RateLimit-Remaining-Usd: 0.5", "", nil},
 		{github + "7|Age: 3", "", nil},
 	} {
 		v := Read(response(200, c.headers), []byte(c.body), now)
@@ -197,7 +261,10 @@ func TestHooks(t *testing.T) {
 		"keeps the body's wait":   {Read(response(200, ""), []byte(`{"retry_after":4}`), now, means(Limited)), whole(told(4*sec, "retry_after"))},
 		"sees data":               {Read(response(200, ""), []byte(`{"data":[1]}`), now, means(Limited)), Verdict{Kind: Limited, HasData: true}},
 		"sets a wait":             {Read(response(400, "Retry-After: 9"), nil, now, ownWait), whole(told(time.Minute, "mine"))},
-		"drops the wait":          {Read(response(429, "Retry-After: 9"), nil, now, means(Rejected)), Verdict{Kind: Rejected}},
+		"others still wait":       {Read(response(429, "Retry-After: 9"), nil, now, means(Rejected)), holds(9*sec, Verdict{})},
+		"drops the wait":          {Read(response(429, "Retry-After: 9"), nil, now, means(OK)), Verdict{Kind: OK}},
+		"clears an envelope":      {Read(response(200, ""), []byte(`{"errcode":42001,"errmsg":"old"}`), now, means(OK)), Verdict{Kind: OK}},
+		"finds the message":       {Read(response(200, ""), []byte(`{"n":1,"msg":"no"}`), now, means(Rejected)), Verdict{Kind: Rejected, Message: "no"}},
 	} {
 		if !reflect.DeepEqual(c.got, c.want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", name, c.got, c.want)
@@ -247,9 +314,30 @@ func BenchmarkRead(b *testing.B) {
 	}
 }
 
+func BenchmarkReadLargeSuccess(b *testing.B) {
+	const item = `{"id":7,"name":"seven","error":null,"tags":["a","b"]}`
+	body := []byte(`{"ok":true,"results":[` + strings.Repeat(item+",", 1<<20/len(item)) + item + `]}`)
+	for _, method := range []string{"GET", "POST"} {
+		b.Run(method, func(b *testing.B) {
+			resp := response(200, plainHeaders)
+			resp.Request = &http.Request{Method: method}
+			b.SetBytes(int64(len(body)))
+			b.ReportAllocs()
+			for b.Loop() {
+				Read(resp, body, now)
+			}
+		})
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, c := range verdictCases {
 		f.Add(c.status, c.headers, c.body)
+	}
+	for _, bodies := range envelopes {
+		for _, body := range bodies {
+			f.Add(200, "", body)
+		}
 	}
 	f.Fuzz(func(t *testing.T, status int, headers, body string) {
 		v := Read(response(status, headers), []byte(body), now)

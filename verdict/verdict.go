@@ -1,6 +1,6 @@
 // Package verdict reads what an HTTP response says about rate limits: whether
 // it is a refusal, how long to wait, and how much quota is left. It goes by
-// general rules and never looks at the host.
+// general rules and a table of vendors' codes, and never looks at the host.
 package verdict
 
 import (
@@ -25,7 +25,7 @@ type Verdict struct {
 
 	// Wait is how long the server asked for, counted from the response's
 	// arrival. It means something only when HasWait is set, and may be zero.
-	// With kind OK it is the next request that waits.
+	// With kind OK or Rejected it is the next request that waits.
 	Wait    time.Duration
 	HasWait bool
 	// Rounding is how much Wait may overstate: a second for whole seconds, and
@@ -59,6 +59,8 @@ type Verdict struct {
 	HasData bool
 	// Reason is the API's own code, when one decided Kind.
 	Reason string
+	// Row is the Source of the [Code] that decided Kind, if one did.
+	Row string
 	// Message is the server's own words about what went wrong. It may echo a credential.
 	Message string
 

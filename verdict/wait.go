@@ -20,29 +20,35 @@ func byWait(a, b hint) int { return cmp.Compare(a.wait, b.wait) }
 
 // setWait works out the wait that suits v's kind.
 func (r *reading) setWait(v *Verdict) {
-	var direct []hint
-	var unreadable bool
+	var told statement
+	status := r.resp.StatusCode
+	refusal := v.Kind == Limited || status == http.StatusTooManyRequests
 	switch {
-	case v.Kind == Limited, v.Kind == ServerError, v.Alone:
-		direct, unreadable = r.directHints()
-	case v.Kind == OK && r.resp.StatusCode == http.StatusOK:
-		// On a 202 or a redirect, Retry-After concerns only that resource.
-		direct, _ = r.retryAfter(nil)
+	case r.own:
+	case v.Kind != OK || v.Alone:
+		told = r.directHints(refusal || status == http.StatusServiceUnavailable)
+	case r.stale:
+	case status == http.StatusOK: // on a 202 or a redirect, Retry-After concerns only that resource
+		told.hints = r.retryAfter(nil, false).hints
+		if r.body.wait && !r.body.record {
+			told.hints = append(told.hints, vendors().waits(r.resp, r.body.subject(), false)...)
+		}
 	}
 
+	direct := told.hints
 	hints := direct
 	if h, ok := r.spentQuotaHint(v, len(direct) > 0); ok {
 		hints = append(hints, h)
 	}
-	if len(hints) == 0 && v.Kind == Limited {
-		if r.body.secondaryLimit() {
-			v.MinBackoff = time.Minute
-		} else {
-			hints = r.anyResets()
-		}
+	if len(hints) == 0 && refusal && !r.own {
+		direct = r.body.waitInWords()
+		hints = direct
 	}
-	if len(hints) == 0 {
-		if unreadable {
+	if len(hints) == 0 && v.Kind == Limited && !r.apart {
+		hints = r.anyResets()
+	}
+	if len(hints) == 0 || told.doubtful && len(told.hints) == 0 {
+		if told.unreadable && (v.Kind != Rejected || v.Alone) {
 			v.Unreadable = cmp.Or(clip(r.fields.get("retry-after")), "(not text)")
 		}
 		return
@@ -57,29 +63,68 @@ func (r *reading) setWait(v *Verdict) {
 	v.Conflict = !v.FromQuota && longest.wait-slices.MinFunc(hints, byWait).wait > time.Second
 }
 
-// directHints returns the waits that the response states outright, and
-// whether it has a Retry-After that cannot be read.
-func (r *reading) directHints() (hints []hint, unreadable bool) {
-	var precise []hint
+// A statement is the waits that a response gives outright.
+type statement struct {
+	hints      []hint
+	unreadable bool // Retry-After has a value that cannot be read
+	doubtful   bool // it may be a Unix time, and nothing confirms that
+}
+
+// directHints reads a refusal or an error. Unless it is known to be a refusal,
+// its Retry-After may be one that the server stamps on every reply.
+func (r *reading) directHints(refusal bool) statement {
+	precise := vendors().waits(r.resp, r.body.subject(), true)
+	var others []hint
 	for _, f := range r.fields {
-		if strings.HasSuffix(f.lower, "retry-after-ms") || f.lower == "x-amz-retry-after" {
-			for _, text := range split(f.value, ',') {
+		for _, text := range split(f.value, ',') {
+			switch name := strings.TrimPrefix(f.lower, "x-"); {
+			case strings.HasSuffix(name, "retry-after-ms"):
 				precise = appendHint(precise, text, time.Millisecond, f.name)
+			case f.lower != "retry-after" && isOneOf(name, "retry-after", "ratelimit-retry-after", "rate-limit-retry-after"):
+				others = r.appendReset(others, text, f.name)
 			}
 		}
 	}
-	hints, unreadable = r.retryAfter(precise)
-	hints = append(hints, precise...)
-	for _, path := range []string{"retry_after", "parameters.retry_after"} {
-		hints = appendHint(hints, r.body.text(path), time.Second, path)
-	}
-	hints = appendHint(hints, r.body.text("retry_after_ms"), time.Millisecond, "retry_after_ms")
-	for _, text := range r.body.each("error.details", "retryDelay") {
-		if wait, _, ok := parseDuration(text); ok && wait > 0 {
-			hints = append(hints, hint{wait, "retryDelay"})
+	told := r.retryAfter(precise, refusal)
+	for _, w := range r.body.waits {
+		// A field that names no unit is in milliseconds if that agrees with Retry-After.
+		asMilliseconds := appendHint(nil, w.text, time.Millisecond, clip(w.key))
+		if w.milliseconds || asMilliseconds != nil && asMilliseconds[0].wait > time.Second/2 && slices.ContainsFunc(told.hints, asMilliseconds[0].roundsTo) {
+			others = append(others, asMilliseconds...)
+		} else {
+			others = r.appendReset(others, w.text, clip(w.key))
 		}
 	}
-	return hints, unreadable
+	told.hints = slices.Concat(told.hints, precise, others)
+	return told
+}
+
+func (h hint) roundsTo(whole hint) bool { return ceil(h.wait, time.Second) == whole.wait }
+
+// appendReset adds a wait in any of the forms that a reset can take.
+func (r *reading) appendReset(hints []hint, text, basis string) []hint {
+	if found, ok := r.readReset(text, basis); ok && found.in > 0 {
+		return append(hints, hint{found.in, basis})
+	}
+	return hints
+}
+
+// waitInWords reads a message such as "try again in 20 seconds".
+func (c *complaint) waitInWords() []hint {
+	m := c.says(waitText)
+	if m == nil {
+		return nil
+	}
+	unit := strings.ToLower(m[3])
+	if unit == "millisecond" {
+		unit = "ms"
+	} else if unit != "" {
+		unit = unit[:1]
+	}
+	if wait, _, ok := parseDuration(strings.ToLower(m[1]) + m[2] + unit); ok && wait > 0 {
+		return []hint{{wait, "the message"}}
+	}
+	return nil
 }
 
 func appendHint(hints []hint, text string, unit time.Duration, basis string) []hint {
@@ -89,21 +134,50 @@ func appendHint(hints []hint, text string, unit time.Duration, basis string) []h
 	return hints
 }
 
-// retryAfter reads every value of Retry-After, leaving out a number that is
-// merely the rounding of one of the precise hints.
-func (r *reading) retryAfter(precise []hint) (hints []hint, unreadable bool) {
+// retryAfter reads every value of Retry-After, leaving out one that is merely the
+// rounding of a precise hint or, unless this is a refusal, the reset of a quota with room.
+func (r *reading) retryAfter(precise []hint, refusal bool) (told statement) {
 	for _, text := range split(r.fields.get("retry-after"), ',') {
-		if wait, ok := parseWait(text, time.Second); ok {
-			if !slices.ContainsFunc(precise, func(h hint) bool { return ceil(h.wait, time.Second) == wait }) {
-				hints = append(hints, hint{wait, retryAfterBasis})
+		h := hint{basis: retryAfterBasis}
+		var isNumber bool
+		if at, ok := r.unixTime(text); ok {
+			if h.wait = r.until(at); !slices.ContainsFunc(r.quotas, h.repeats) {
+				told.unreadable, told.doubtful = true, true
+				continue
 			}
 		} else if at, ok := parseHTTPDate(text, r.now); ok {
-			hints = append(hints, hint{r.until(at), retryAfterBasis})
-		} else {
-			unreadable = true
+			h.wait = r.until(at)
+		} else if h.wait, isNumber = parseWait(text, time.Second); !isNumber {
+			told.unreadable = true
+			continue
+		}
+		rounded := isNumber && slices.ContainsFunc(precise, func(p hint) bool { return p.roundsTo(h) })
+		if !rounded && (refusal || !r.stamped(h)) {
+			told.hints = append(told.hints, h)
 		}
 	}
-	return hints, unreadable
+	return told
+}
+
+// unixTime reads a number that, as seconds or milliseconds since 1970, is within a year of now.
+func (r *reading) unixTime(text string) (time.Time, bool) {
+	const year = 366 * 24 * time.Hour
+	if _, ok := parseDecimal(text); !ok {
+		return time.Time{}, false
+	}
+	found, _ := r.readReset(text, "")
+	return found.at, found.at.Sub(r.now).Abs() <= year
+}
+
+// repeats reports that the wait is the quota's reset, but for the rounding of each.
+func (h hint) repeats(q quota) bool {
+	return q.basis != "" && (h.wait-q.latest).Abs() < 2*time.Second
+}
+
+// stamped reports a wait that only says when a quota with room will be renewed.
+func (r *reading) stamped(h hint) bool {
+	return slices.ContainsFunc(r.quotas, func(q quota) bool { return q.Remaining > 0 && !q.Refills && h.repeats(q) }) &&
+		!slices.ContainsFunc(r.quotas, func(q quota) bool { return q.spent() && (q.basis == "" || h.repeats(q)) })
 }
 
 // spentQuotaHint returns the longest wait for a quota that is used up.

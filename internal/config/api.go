@@ -15,6 +15,7 @@ import (
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/written"
+	"github.com/heed/heed/verdict"
 )
 
 // An API is one [api.NAME] table: the settings for the requests under its URL.
@@ -33,6 +34,7 @@ type API struct {
 	Query   map[string]string `toml:"query"`
 
 	prefix string // URL in the form that requests are compared with
+	rows   verdict.Codes
 	getenv func(string) string
 }
 
@@ -56,6 +58,7 @@ func (a *API) check() error {
 		if err := code.check(); err != nil {
 			return fmt.Errorf("code %d: %w", i+1, err)
 		}
+		a.rows = append(a.rows, code.row(fmt.Sprintf("%s, code %d of [api.%s]", Name, i+1, a.Name)))
 	}
 	return nil
 }
@@ -106,6 +109,7 @@ func (c *Config) Authorize(req *http.Request) (*http.Request, error) {
 		return req, nil
 	}
 	req = req.Clone(written.WithNames(req.Context(), api.namesToAdd(req.Header)...))
+	req = req.WithContext(secret.Declare(req.Context(), slices.AppendSeq(slices.Collect(maps.Keys(api.Headers)), maps.Keys(api.Query))...))
 	if err := errors.Join(api.addHeaders(req), api.addQuery(req.URL)); err != nil {
 		return nil, &CredentialError{"[api." + api.Name + "]", err}
 	}

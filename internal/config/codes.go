@@ -9,37 +9,36 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/heed/heed/verdict"
 )
 
-// A code says what some of an API's responses mean. All its conditions must hold.
+// A code is a [verdict.Code] as the file has it.
 type code struct {
 	Status   list[status] `toml:"status"`
-	Path     string       `toml:"path"`   // into a JSON body
-	Header   string       `toml:"header"` // or a header's name
-	Value    list[string] `toml:"value"`  // of either; none means any but null, false, 0 or empty
+	Path     string       `toml:"path"`
+	Header   string       `toml:"header"`
+	Value    list[string] `toml:"value"`
 	Contains string       `toml:"contains"`
 
 	Means   meaning  `toml:"means"`
 	Backoff duration `toml:"backoff"`
+	Unit    duration `toml:"unit"`
+	Source  string   `toml:"source"`
 }
 
-type meaning string
+type meaning verdict.Meaning
 
-const (
-	limited    meaning = "limited"
-	retryAlone meaning = "retry alone"
-	failure    meaning = "failure"
-	exhausted  meaning = "exhausted"
+var (
+	meanings = []verdict.Meaning{
+		verdict.MeansLimited, verdict.MeansRetryAlone, verdict.MeansFailure, verdict.MeansExhausted,
+		verdict.MeansBadCredential, verdict.MeansSuccess, verdict.MeansWait,
+	}
+	errMeaning = errors.New(`means must be "limited", "retry alone", "failure", "exhausted", "bad credential", "success" or "wait"`)
 )
-
-var errMeaning = fmt.Errorf("means must be %q, %q, %q or %q", limited, retryAlone, failure, exhausted)
 
 func (m *meaning) UnmarshalText(text []byte) error {
 	*m = meaning(bytes.ReplaceAll(text, []byte("_"), []byte(" ")))
-	if !slices.Contains([]meaning{limited, retryAlone, failure, exhausted}, *m) {
+	if !slices.Contains(meanings, verdict.Meaning(*m)) {
 		return fmt.Errorf("%w, not %q", errMeaning, text)
 	}
 	return nil
@@ -57,10 +56,14 @@ func (s *status) UnmarshalText(text []byte) error {
 }
 
 func (c *code) check() error {
-	switch {
+	switch isWait := verdict.Meaning(c.Means) == verdict.MeansWait; {
 	case c.Means == "":
 		return errMeaning
-	case c.Path != "" && c.Header != "":
+	case isWait && c.Path == "" && c.Header == "":
+		return errors.New("a wait needs the path or the header that holds it")
+	case c.Unit < 0, c.Unit != 0 && !isWait:
+		return errors.New(`unit goes with means = "wait", and is a length such as "1ms" or "1m"`)
+	case c.Path != "" && c.Header != "" && !isWait:
 		return errors.New("give a path or a header, not both")
 	case len(c.Value) > 0 && c.Path == "" && c.Header == "":
 		return errors.New("value needs a path or a header to be compared with")
@@ -70,41 +73,20 @@ func (c *code) check() error {
 	return nil
 }
 
-// Hook is a [verdict.Hook] that applies the first of the API's codes to match.
-func (a *API) Hook(resp *http.Response, body []byte, v *verdict.Verdict) {
-	for i := range a.Codes {
-		if reason, ok := a.Codes[i].match(resp, body); ok {
-			a.Codes[i].apply(v, reason)
-			return
-		}
+// row returns the code as the verdict's matcher takes it. name says where in the file it is.
+func (c *code) row(name string) verdict.Code {
+	row := verdict.Code{
+		Path: c.Path, Header: c.Header, Value: c.Value, Contains: c.Contains,
+		Means: verdict.Meaning(c.Means), Backoff: time.Duration(c.Backoff), Unit: time.Duration(c.Unit), Source: name,
 	}
+	for _, s := range c.Status {
+		row.Status = append(row.Status, int(s))
+	}
+	if c.Source != "" {
+		row.Source += ": " + c.Source
+	}
+	return row
 }
 
-// match also returns the configured value that matched, if there is one.
-func (c *code) match(resp *http.Response, body []byte) (reason string, ok bool) {
-	if len(c.Status) > 0 && !slices.Contains(c.Status, status(resp.StatusCode)) || !bytes.Contains(body, []byte(c.Contains)) {
-		return "", false
-	}
-	var found string
-	switch {
-	case c.Path != "":
-		found = gjson.GetBytes(body, c.Path).String()
-	case c.Header != "":
-		found = resp.Header.Get(c.Header)
-	default:
-		return "", true
-	}
-	if len(c.Value) > 0 {
-		return found, slices.Contains(c.Value, found)
-	}
-	return "", !slices.Contains([]string{"", "false", "0", "[]", "{}"}, found)
-}
-
-func (c *code) apply(v *verdict.Verdict, reason string) {
-	v.Kind = verdict.Rejected
-	if c.Means == limited || c.Means == retryAlone {
-		v.Kind = verdict.Limited
-	}
-	v.Alone, v.Exhausted, v.Reason = c.Means == retryAlone, c.Means == exhausted, reason
-	v.MinBackoff = max(v.MinBackoff, time.Duration(c.Backoff))
-}
+// Hook is a [verdict.Hook] that applies the API's codes.
+func (a *API) Hook(resp *http.Response, body []byte, v *verdict.Verdict) { a.rows.Hook(resp, body, v) }

@@ -167,6 +167,9 @@ func TestCodes(t *testing.T) {
 		{ path = "errcode", value = [45009, 45011], means = "limited", backoff = "1m" },
 		{ status = [400, 403], contains = "no credit", means = "exhausted" },
 		{ header = "X-Result", value = "busy", means = "limited" },
+		{ path = "errcode", value = 7001, means = "bad credential" },
+		{ path = "errcode", value = 7002, means = "success" },
+		{ header = "X-Result", means = "wait", unit = "1m" },
 		{ status = 200, path = "errcode", means = "failure" },
 	]`).APIs["shop"]
 	for _, c := range []struct {
@@ -181,12 +184,19 @@ func TestCodes(t *testing.T) {
 		{200, "", `{"errcode":7}`, verdict.Verdict{Kind: verdict.Rejected}},
 		{200, "", `{"errcode":0}`, verdict.Verdict{Kind: verdict.OK}},
 		{200, "", `<html>`, verdict.Verdict{Kind: verdict.OK}},
+		{200, "", `{"errcode":7001}`, verdict.Verdict{Kind: verdict.Rejected, BadCredential: true}},
+		{200, "", `{"errcode":42001}`, verdict.Verdict{Kind: verdict.Rejected}}, // the built-in row gives way
+		{429, "2", ``, verdict.Verdict{Kind: verdict.Limited, Wait: 2 * time.Minute}},
+		{200, "2", ``, verdict.Verdict{Kind: verdict.OK}},
+		{200, "", `{"errcode":7002}`, verdict.Verdict{Kind: verdict.OK}},
+		{400, "", `{"errcode":7002}`, verdict.Verdict{Kind: verdict.Rejected}},
 		{200, "busy", ``, verdict.Verdict{Kind: verdict.Limited}},
 		{403, "", `You have no credit`, verdict.Verdict{Kind: verdict.Rejected, Exhausted: true}},
 	} {
 		resp := &http.Response{StatusCode: c.status, Header: http.Header{"X-Result": {c.result}}}
 		v := verdict.Read(resp, []byte(c.body), time.Now(), api.Hook)
-		if v.Kind != c.want.Kind || v.Alone != c.want.Alone || v.Exhausted != c.want.Exhausted || v.MinBackoff != c.want.MinBackoff {
+		if v.Kind != c.want.Kind || v.Alone != c.want.Alone || v.Exhausted != c.want.Exhausted || v.MinBackoff != c.want.MinBackoff ||
+			v.BadCredential != c.want.BadCredential || v.Wait != c.want.Wait {
 			t.Errorf("%d %s: got %+v, want %+v", c.status, c.body, v, c.want)
 		}
 	}

@@ -28,8 +28,15 @@ type Explanation struct {
 	Status  int            `json:"status"`
 	// Resend says whether the same request may be sent again: "yes", "no", or
 	// "uncertain" for a write that may have been applied. A success has none.
-	Resend     string  `json:"resend,omitempty"`
-	Reason     string  `json:"reason,omitempty"`
+	Resend        string `json:"resend,omitempty"`
+	Reason        string `json:"reason,omitempty"`
+	Message       string `json:"message,omitempty"`
+	Row           string `json:"row,omitempty"`
+	BadCredential bool   `json:"bad_credential,omitempty"`
+	Exhausted     bool   `json:"exhausted,omitempty"`
+	HasData       bool   `json:"has_data,omitempty"`
+	// HoldMS is how long other requests wait after a rejection.
+	HoldMS     int64   `json:"hold_ms,omitempty"`
 	Conflict   bool    `json:"conflict,omitempty"`
 	Unreadable string  `json:"unreadable,omitempty"`
 	FromProxy  bool    `json:"from_proxy,omitempty"`
@@ -66,6 +73,10 @@ func (s *Saved) Explain(opts Options) Explanation {
 	e := Explanation{
 		Kind: v.Kind, Action: v.Action(opts.Budget), Status: resp.StatusCode, Resend: resend(v, resp.StatusCode, opts),
 		Reason: v.Reason, Conflict: v.Conflict, Unreadable: v.Unreadable, FromProxy: v.Proxy.Made, Partition: v.Partition,
+		Message: v.Message, Row: v.Row, BadCredential: v.BadCredential, Exhausted: v.Exhausted, HasData: v.HasData,
+	}
+	if e.Action == verdict.Stop && v.HasWait && !v.Alone {
+		e.HoldMS, e.Basis = display.Milliseconds(v.Wait), v.Basis
 	}
 	if e.Action == verdict.Wait || e.Action == verdict.Defer {
 		e.Basis = v.Basis

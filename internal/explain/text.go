@@ -14,7 +14,7 @@ import (
 
 // describe says what the response is and what to do about it, for a person.
 func describe(e Explanation, v verdict.Verdict, opts Options) string {
-	sentences := []string{meaning(e, v), advice(e, v, opts), caution(e, v, opts)}
+	sentences := []string{meaning(e, v), evidence(v), advice(e, v, opts), caution(e, v, opts)}
 	return display.Safe(strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), " "))
 }
 
@@ -30,6 +30,20 @@ func meaning(e Explanation, v verdict.Verdict) string {
 		details += ", made by a proxy and not by the API"
 	}
 	return label + " (" + details + ")."
+}
+
+func evidence(v verdict.Verdict) string {
+	var sentences []string
+	if v.HasData {
+		sentences = append(sentences, "It reports errors beside results.")
+	}
+	if v.Message != "" {
+		sentences = append(sentences, `The server says "`+v.Message+`".`)
+	}
+	if v.Row != "" {
+		sentences = append(sentences, `It matches the row "`+v.Row+`".`)
+	}
+	return strings.Join(sentences, " ")
 }
 
 func advice(e Explanation, v verdict.Verdict, opts Options) string {
@@ -92,6 +106,8 @@ func stopAdvice(v verdict.Verdict) string {
 		return "It is no rate limit, but this one request may be sent again after " + exactly(v.Wait) + "."
 	case v.Alone:
 		return "It is no rate limit, but this one request may be sent again."
+	case v.BadCredential:
+		return "The credential was not accepted: stop, and replace it."
 	case v.Exhausted:
 		return "The account's balance or allowance is spent, and waiting will not mend it: stop, and check the plan or billing."
 	case v.NoRetry:
@@ -105,6 +121,8 @@ func caution(e Explanation, v verdict.Verdict, opts Options) string {
 	switch {
 	case e.Resend == resendUncertain:
 		return "This " + opts.Method + " may have been applied, so heed reports it as uncertain and does not send it again."
+	case e.HoldMS > 0:
+		return "Other requests must wait " + exactly(v.Wait) + ", by " + v.Basis + "."
 	case v.NoRetry && v.HasWait && e.Kind == verdict.ServerError:
 		return "The server asks that this request not be repeated."
 	default:
