@@ -13,7 +13,8 @@ import (
 
 	"github.com/heed/heed/internal/cache"
 	"github.com/heed/heed/internal/home"
-	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/watch"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/verdict"
 )
 
@@ -42,100 +43,84 @@ func (t *Transport) openCache() error {
 		dir = filepath.Join(state, "cache")
 	}
 	t.cache = cache.New(dir, t.settings.cacheSize, func(err error) {
-		t.emit(nil, Event{Kind: EventAdvice, Level: slog.LevelWarn, Source: SourceHeed,
+		t.emit(&noCall, Event{Kind: EventAdvice, Level: slog.LevelWarn, Source: SourceHeed,
 			Message: fmt.Sprintf("the cache cannot store replies (%v): check the folder's permissions and free space", err)})
 	})
 	return nil
 }
 
-// A cachedCall is a call on its way through the cache, which is outside the retry loop.
-type cachedCall struct {
-	transport *Transport
-	call      *Call
-	deadline  time.Time // the call's or its context's, whichever comes first
-	// report is kept apart from the caller's, because a shared request can outlive its caller.
-	report atomic.Pointer[Report]
-}
-
-// throughCache is RoundTrip for a transport with a cache.
+// throughCache is a round trip outside the retry loop, which it enters only for what the cache lacks.
 func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
-	ctx := req.Context()
-	x := exchange{req: req, call: callIn(ctx), settings: t.settings.forURL(req.URL, secret.Origin(req.URL))}
-	if x.stack(); x.outer != nil {
-		return t.exchange(req, nil) // the outer transport would take a hit for the server's word
-	}
-	x.bound()
-	c := &cachedCall{transport: t, call: x.call, deadline: x.waiter.deadline}
+	var x exchange
+	x.locate(t, req)
+	call, bounds := x.call, x.bounds()
+	var sent atomic.Pointer[Report] // apart from the caller's, because a shared request can outlive its caller
 	resp, reused, err := t.cache.Do(req, cache.Caller{
-		Send:     c.send,
-		Affords:  func(until time.Time) bool { return x.waiter.fits(until, time.Now()) },
-		Deadline: c.call.Deadline,
-		Stop:     c.call.Stop,
-		Group:    [...]any{c.call.Workers, c.call.Scope}, // nobody waits for another's pool or scope
-		Fresh:    c.call.Fresh || x.settings.prepare != nil,
+		Send: func(req *http.Request, shared *cache.Shared) cache.Reply {
+			own, f := *call, &cacheFollower{shared: shared}
+			own.Report, own.Receive = new(Report), nil
+			if shared != nil { // then req's context has no deadline, since it is everyone's
+				own.Stop, own.Deadline = shared.Stop, bounds.Deadline
+			}
+			defer sent.Store(own.Report)
+			return f.send(t, req, own)
+		},
+		Affords:  func(until time.Time) bool { return bounds.Fits(until, time.Now()) },
+		Deadline: call.Deadline,
+		Stop:     call.Stop,
+		Group:    [...]any{call.Workers, call.Scope}, // nobody waits for another's pool or scope
+		Fresh:    call.Fresh || x.settings.prepare != nil,
 	})
-	if err != nil && err == ctx.Err() { //nolint:errorlint // a wrapped one has been through contextError
-		err = contextError(ctx)
-	}
 
-	report := c.report.Load()
+	report := sent.Load()
 	if report == nil {
 		report = &Report{Scope: t.Scope(req), Source: SourceOrigin, Unsent: true}
 	}
-	if reused {
-		// This call's hooks have not seen this body.
-		hooks := slices.Concat(x.settings.hooks, []verdict.Hook{c.call.Hook})
-		v := verdict.Read(resp, verdict.Peek(resp), time.Now(), hooks...)
+	if reused { // this call's hooks have not seen this body
+		v := verdict.Read(resp, verdict.Peek(resp), time.Now(), slices.Concat(x.settings.hooks, []verdict.Hook{call.Hook})...)
 		if v.Kind == verdict.Limited {
 			resp.Body.Close()
 			return t.exchange(req, nil)
 		}
-		report.Verdict = verdict.Verdict{Kind: v.Kind, Reason: v.Reason, Exhausted: v.Exhausted}
+		v.Wait, v.HasWait, v.Quotas = 0, false, nil // old news
+		report.Verdict, report.Effect = v, Answered
 	}
-	if c.call.Report != nil {
-		*c.call.Report = *report
+	if call.Report != nil {
+		*call.Report = *report
 	}
-	return resp, err
+	if resp != nil && call.Receive != nil && wire.Receive(resp, call.Receive, x.settings.attemptTimeout) && wire.Reads(req.Method) && req.Context().Err() == nil {
+		resp.Body.Close()
+		return t.exchange(req, nil)
+	}
+	return resp, withCause(req.Context(), err)
 }
 
-// send runs the retry loop for the cache.
-func (c *cachedCall) send(req *http.Request, shared *cache.Shared) cache.Reply {
-	call, w := *c.call, new(watcher)
-	call.Report = new(Report)
-	if shared != nil { // then req's context has no deadline, since it is everyone's
-		call.Stop, call.Deadline, w.waiting = shared.Stop, c.deadline, shared.Waiting
-	}
-	resp, err := c.transport.exchange(req.WithContext(WithCall(req.Context(), call)), w) //nolint:bodyclose // it goes to the cache in the reply
-	if resp != nil {
-		resp.Request = req
-	}
-	c.report.Store(call.Report)
-	_, deferred := errors.AsType[*DeferredError](err)
-	return cache.Reply{
-		Response: resp, Err: err, Sent: w.sent, SentAs: w.sentAs,
-		Answer: w.answered, GaveUp: deferred || errors.Is(err, ErrStopped),
-	}
+// A cacheFollower follows a call through the retry loop, and tells the cache what it saw.
+type cacheFollower struct {
+	watch.Nobody
+	shared *cache.Shared // nil if nobody else waits for the reply
+	reply  cache.Reply
 }
 
-// A watcher follows a call through the retry loop, for the cache. A nil one does nothing.
-type watcher struct {
-	waiting  func(until time.Time) // may be nil
-	sent     time.Time
-	sentAs   []*http.Request
-	answered bool
-}
-
-// expect notes that the call is going to wait.
-func (w *watcher) expect(until time.Time) {
-	if w != nil && w.waiting != nil {
-		w.waiting(until)
+func (f *cacheFollower) send(t *Transport, req *http.Request, call Call) cache.Reply {
+	r := &f.reply
+	if r.Response, r.Err = t.exchange(req.WithContext(withCall(req.Context(), &call)), f); r.Response != nil { //nolint:bodyclose // it goes to the cache
+		r.Response.Request = req
 	}
+	r.GaveUp = errors.As(r.Err, new(*DeferredError)) || errors.Is(r.Err, ErrStopped)
+	return *r
 }
 
-// saw notes a reply, and the request as it was when it left the base transport.
-func (w *watcher) saw(a *attempt, sentAs *http.Request) {
-	if w != nil {
-		failed := a.resp.StatusCode < 300 && a.verdict.Kind != verdict.OK // by a hook's word
-		w.sent, w.sentAs, w.answered = a.sent, append(w.sentAs, sentAs), a.answered() && !failed
+func (f *cacheFollower) Waiting(w watch.Wait) error {
+	if f.shared != nil && !w.Soft {
+		f.shared.Waiting(w.Until)
+	}
+	return nil
+}
+
+func (f *cacheFollower) Settled(o *watch.Outcome) {
+	if r := &f.reply; o.Result != nil && o.Response != nil {
+		failed := o.Status() < 300 && (o.Verdict.Kind != verdict.OK || o.Verdict.HasData)
+		r.Sent, r.SentAs, r.Answer = o.Sent, append(r.SentAs, o.SentAs), o.Effect == Answered && !failed
 	}
 }

@@ -1,9 +1,14 @@
 package heed
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"time"
 
+	"github.com/heed/heed/internal/admit"
+	"github.com/heed/heed/internal/watch"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/verdict"
 )
 
@@ -56,6 +61,9 @@ type Call struct {
 	// Unapplied runs when an attempt turns out not to have been applied, before
 	// any wait, provided that no earlier one may have been either.
 	Unapplied func()
+	// Receive, unless nil, reads the reply before RoundTrip returns it. A silence in
+	// the body is bounded like one before it. If the body breaks off, a read is sent again.
+	Receive func(*http.Response)
 	// OnEvent receives this call's events, as well as the transport's listeners.
 	OnEvent func(Event)
 	// Report, unless nil, is filled in before RoundTrip returns.
@@ -87,6 +95,8 @@ type Report struct {
 	Verdict verdict.Verdict
 	Source  Source
 
+	// Effect is what all the attempts together did.
+	Effect Effect
 	// Unsent reports that no attempt reached the origin.
 	Unsent bool
 	// Repeated reports that an attempt before the last may have been applied.
@@ -96,31 +106,67 @@ type Report struct {
 	RetryAt time.Time
 }
 
-// A tally is a [Report] in the making. Every call keeps one, so it does not copy the verdict.
-type tally struct {
-	Attempts, Refusals, Errors int
+// An Effect is what sending a request did.
+type Effect = wire.Effect
 
-	Verdict *verdict.Verdict
-	Source  Source
-	Unsent  bool
-	RetryAt time.Time
+// The effects.
+const (
+	Unsent   = wire.Unsent   // it never reached the origin
+	Refused  = wire.Refused  // it did, and the reply shows that nothing was done
+	Answered = wire.Answered // the reply is the server's last word on it
+	Unknown  = wire.Unknown  // it may or may not have been applied
+)
 
-	Repeated bool
+// callbacks is the observer that runs a call's BeforeSend and Unapplied.
+type callbacks struct {
+	watch.Nobody
+	call    *Call
+	leaving bool // the latest attempt has got as far as Sending
 }
 
-func (t *tally) export(scope string) Report {
-	r := Report{Scope: scope, Attempts: t.Attempts, Refusals: t.Refusals, Errors: t.Errors, Source: t.Source, Unsent: t.Unsent, Repeated: t.Repeated, RetryAt: t.RetryAt}
-	if t.Verdict != nil {
-		r.Verdict = *t.Verdict
+func (c *callbacks) Sending(a watch.Attempt) (err error) {
+	if c.call.BeforeSend != nil {
+		err = c.call.BeforeSend(Attempt(a))
 	}
-	return r
+	c.leaving = err == nil
+	return err
+}
+
+func (c *callbacks) Settled(o *watch.Outcome) {
+	if c.leaving && o.SoFar.Unapplied() && c.call.Unapplied != nil {
+		c.call.Unapplied()
+	}
+	c.leaving = false
 }
 
 type callKey struct{}
 
-// WithCall returns a context whose requests have the given settings.
+// WithCall returns a context whose requests have the given settings, in place of any that ctx has.
+//
+// Safeguards are not lost that way. Unless call sets its own, it keeps the
+// outer BeforeSend, Unapplied, Key and FirstSent. In a job's handler it keeps the
+// job's labels, bounds and report too, and the job records each write's intent whatever call says.
 func WithCall(ctx context.Context, call Call) context.Context {
-	return context.WithValue(ctx, callKey{}, &call)
+	outer, inJob := callIn(ctx), watch.Job(ctx) != nil
+	if call.Key == "" && call.FirstSent.IsZero() && call.BeforeSend == nil && outer.BeforeSend != nil || inJob {
+		call.Key, call.FirstSent = cmp.Or(outer.Key, call.Key), cmp.Or(outer.FirstSent, call.FirstSent)
+	}
+	if call.BeforeSend == nil {
+		call.BeforeSend = outer.BeforeSend
+	}
+	if call.Unapplied == nil {
+		call.Unapplied = outer.Unapplied
+	}
+	if inJob {
+		call.Job, call.Batch = cmp.Or(call.Job, outer.Job), cmp.Or(call.Batch, outer.Batch)
+		call.MaxWait, call.Deadline, call.Stop = cmp.Or(call.MaxWait, outer.MaxWait), cmp.Or(call.Deadline, outer.Deadline), cmp.Or(call.Stop, outer.Stop)
+		call.Workers, call.Report, call.Patient = cmp.Or(call.Workers, outer.Workers), cmp.Or(call.Report, outer.Report), true
+	}
+	return withCall(ctx, &call)
+}
+
+func withCall(ctx context.Context, call *Call) context.Context {
+	return context.WithValue(ctx, callKey{}, call)
 }
 
 // CallFrom returns the settings that ctx carries, so that they can be amended.
@@ -138,7 +184,7 @@ func callIn(ctx context.Context) *Call {
 // Workers is a limit, local to the process, on requests in flight. A call
 // holds a worker from admission until its response's body is closed or read to
 // the end, and never while it waits, so a paused scope ties up none.
-type Workers struct{ busy chan struct{} }
+type Workers struct{ pool admit.Workers }
 
 // NewWorkers returns a pool of n workers, or of one if n is less.
-func NewWorkers(n int) *Workers { return &Workers{busy: make(chan struct{}, max(n, 1))} }
+func NewWorkers(n int) *Workers { return &Workers{make(admit.Workers, max(n, 1))} }

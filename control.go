@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/replica"
 	"github.com/heed/heed/internal/secret"
 )
 
@@ -22,35 +23,27 @@ type Opening struct {
 
 // Peek reports when req could leave, without waiting or taking a turn. It leaves req's body unread.
 func (t *Transport) Peek(req *http.Request) (Opening, error) {
-	var x exchange
-	if err := x.prepare(t, req); err != nil {
-		return Opening{}, err
-	}
-	defer x.scope.close()
-	var d gate.Decision
-	var o Opening
-	err := x.scope.update(req.Context(), changeFunc(func(state *gate.State, now gate.Instant) {
-		d, o.Outage = state.Peek(x.asking.request.Route, now)
-	}), nil, t)
+	x, err := t.open(req)
 	if err != nil {
 		return Opening{}, err
 	}
-	if d.Wait > 0 {
-		o.At, o.Basis, o.Source = time.Now().Add(d.Wait), d.Basis, sourceOf(d)
+	defer x.scope.Close()
+	d, outage, err := x.scope.Peek(req.Context(), &x.claim)
+	if d.Wait <= 0 {
+		return Opening{Outage: outage}, x.explain(err)
 	}
-	return o, nil
+	return Opening{time.Now().Add(d.Wait), d.Basis, sourceOf(d.Source), outage}, nil
 }
 
 // Wait blocks until req's scope is open and sends nothing. Like a request, it
 // is deferred when the wait does not fit.
 func (t *Transport) Wait(req *http.Request) error {
-	var x exchange
-	if err := x.prepare(t, req); err != nil {
+	x, err := t.open(req)
+	if err != nil {
 		return err
 	}
-	defer x.scope.close()
-	x.asking.peeking = true
-	return x.await(x.scope, &x.asking)
+	defer x.scope.Close()
+	return x.explain(x.scope.Await(req.Context(), &x.claim, x.observers))
 }
 
 // Pause holds a scope for everyone who shares it, for d or until Resume.
@@ -73,44 +66,25 @@ func (t *Transport) Forget(ctx context.Context, scope string) error {
 	return t.steer(ctx, scope, (*gate.State).Forget)
 }
 
-func (t *Transport) steer(ctx context.Context, scope string, change changeFunc) error {
-	h, err := t.hub()
+func (t *Transport) steer(ctx context.Context, name string, change replica.ChangeFunc) error {
+	scopes, err := t.scopes()
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
 	origin := ""
-	if u, err := url.Parse(scope); err == nil && u.Host != "" {
+	if u, err := url.Parse(name); err == nil && u.Host != "" {
 		origin = secret.Origin(u)
 	}
-	s, err := h.open(scope, origin)
+	scope, err := scopes.Open(name, origin)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	if err := s.update(ctx, change, nil, t); err != nil {
+	defer scope.Close()
+	if err := scope.Update(ctx, change, nil); err != nil {
 		return err
 	}
-	s.reconsider()
-	if h.down.Load() {
+	if scope.Reconsider(); scope.Link.Down() {
 		return errors.New("heed: the store cannot be reached, so only this process was told: try again when it is back")
 	}
 	return nil
-}
-
-// originHold returns what is left of a hold on the scope's origin, if the scope may be new to the store.
-func (s *shared) originHold(ctx context.Context) (hold time.Duration, err error) {
-	s.mu.Lock()
-	known := s.state != nil && localNow()-s.touched <= s.state.Keep()
-	s.mu.Unlock()
-	if known || s.name == s.origin || s.origin == "" {
-		return 0, nil
-	}
-	err = s.hub.store.Update(ctx, scopeKeyPrefix+s.origin, func(current []byte, now time.Time) ([]byte, time.Duration, error) {
-		var origin gate.State
-		if hold = 0; origin.Decode(current) == nil {
-			hold = origin.Describe(gate.Instant(now.UnixNano())).Hold
-		}
-		return nil, 0, nil
-	})
-	return hold, err
 }

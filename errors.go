@@ -2,15 +2,17 @@ package heed
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/heed/heed/internal/admit"
+	"github.com/heed/heed/internal/wire"
 )
 
 // ErrStopped ends a call whose [Call.Stop] was closed. The request has not
 // been applied, or is safe to repeat.
-var ErrStopped = errors.New("heed: stopped before the next attempt")
+var ErrStopped = admit.ErrStopped
 
 // A DeferredError reports a wait that does not fit the caller's bounds. The
 // request has not been applied, or is safe to repeat: send it again at Until.
@@ -114,13 +116,6 @@ func (e *CostError) Error() string {
 		e.Cost, e.Scope, e.Limit, e.Quota)
 }
 
-// A ProxyError reports a proxy that refused to open a tunnel. The request was not sent.
-type ProxyError struct {
-	Proxy      string // its scheme and host
-	StatusCode int
-	Header     http.Header
-}
-
-func (e *ProxyError) Error() string {
-	return fmt.Sprintf("heed: not sent: the proxy %s answered CONNECT with %d %s", e.Proxy, e.StatusCode, http.StatusText(e.StatusCode))
-}
+// A ProxyError reports a proxy that refused to open a tunnel. The request was not
+// sent. It has the Proxy's scheme and host, and its reply's StatusCode and Header.
+type ProxyError = wire.ProxyError

@@ -1,6 +1,7 @@
 package heed
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
@@ -19,6 +20,8 @@ const (
 	SourceHeed    Source = "heed"
 	SourceUnknown Source = "unknown" // plain HTTP through a proxy: either may have answered
 )
+
+func sourceOf(name string) Source { return cmp.Or(Source(name), SourceHeed) }
 
 func (s Source) who() string {
 	switch s {

@@ -47,7 +47,7 @@ func TestCallersBehindOneWaitShareItsEvent(t *testing.T) {
 
 func TestSecretsAppearNowhere(t *testing.T) {
 	inWorld(t, store.NewMemory(), func(w *world) {
-		w.answer = inTurn(reply(429, "Retry-After: 1", "Set-Cookie: session=MARKER"), reply(500, "Location: /?key=MARKER"), dropped, reply(429, "Retry-After: 3600"))
+		w.answer = inTurn(reply(429, "Retry-After: 1", "Set-Cookie: session=MARKER", "X-Request-Id: for-MARKER-token"), reply(500, "Location: /?key=MARKER"), dropped, reply(429, "Retry-After: 3600"))
 		quoting := roundTripFunc(func(req *http.Request) (*http.Response, error) {
 			resp, err := w.RoundTrip(req)
 			if err != nil {
@@ -60,7 +60,7 @@ func TestSecretsAppearNowhere(t *testing.T) {
 		c := w.callerOver(quoting, heed.WithLogger(logger), heed.WithAttempts(0, 2), heed.WithScope(heed.Scope{Paths: []string{"/botMARKER"}, Field: "tenant"}))
 		target := strings.Replace(w.url, "//", "//me:MARKER@", 1) + "/botMARKER/send?token=MARKER"
 		for range 2 {
-			_, err := c.RoundTrip(w.request(w.Context(), "PUT "+target, "Authorization: Bearer MARKER", `{"tenant":"MARKER","model":"MARKER"}`))
+			_, err := c.RoundTrip(w.request(w.Context(), "PUT "+target, "Authorization: Bearer MARKER-token", `{"tenant":"MARKER","model":"MARKER"}`))
 			if err == nil {
 				w.Fatal("no error")
 			}

@@ -1,16 +1,15 @@
 package heed
 
 import (
-	"cmp"
-	"math"
-	"math/rand/v2"
+	"errors"
+	"io"
 	"net/http"
-	"net/url"
 	"time"
 
-	"github.com/heed/heed/internal/gate"
-	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/verdict"
+	"github.com/heed/heed/internal/admit"
+	"github.com/heed/heed/internal/retry"
+	"github.com/heed/heed/internal/watch"
+	"github.com/heed/heed/internal/wire"
 )
 
 // An exchange is one call: a request, and all the attempts at it.
@@ -20,267 +19,159 @@ type exchange struct {
 	call      *Call
 	req       *http.Request
 	origin    string
-	operation string // for events; made when first needed
-	scope     *shared
-	proxy     *url.URL // the one that the request goes through, if that can be seen
-	outer     *attempt // when heed is stacked on heed
-	began     time.Time
+	outer     *wire.Attempt // when heed is stacked on heed
 
-	waiter waiter
-	asking asking
-	safety safety
+	scope     *admit.Scope
+	claim     admit.Claim   // when it may leave
+	sender    wire.Sender   // how it is sent
+	history   retry.History // whether it goes again
+	observers watch.All     // who is told
+	keyHeader string        // where heed puts the idempotency key, if the caller has not
 
-	report       tally
-	last         *http.Response // the last reply that was not final, detached
-	lastErr      error          // why the last attempt got no reply
-	failures     int            // server errors, whether or not they used up an attempt
-	firstFailure uint64
-	lastFailure  uint64
-	errors       int // attempts used up by errors
-	refusals     int // and by refusals
-	pace         float64
-}
-
-// prepare works out everything about the call that does not change between attempts.
-func (x *exchange) prepare(t *Transport, req *http.Request) error {
-	hub, err := t.hub()
-	if err != nil {
-		return err
-	}
-	x.transport, x.req, x.call, x.began = t, req, callIn(req.Context()), time.Now()
-	x.origin = secret.Origin(req.URL)
-	x.settings = t.settings.forURL(req.URL, x.origin)
-	x.stack()
-
-	var body jsonBody
-	if x.scope, err = hub.open(x.scopeName(&body), x.origin); err != nil {
-		return err
-	}
-	x.report.Unsent = true
-	said := body.payload(req)
-	x.safety = newSafety(req, x.settings, x.call, said.ChangesNothing)
-
-	r := &x.asking.request
-	r.Member, r.Route, r.Limits = hub.identity(x.call.Job), routeOf(req, said.Model), x.settings.limits
-	r.Repeatable = x.safety.repeatable || x.safety.key != ""
-	if cost := x.call.Cost; cost > 0 {
-		r.Cost = gate.Cost{Input: cost, Least: cost, Stated: true}
-	} else if said.Model != "" {
-		// Repetitive text takes fewer tokens than its length suggests, but not half as many.
-		r.Cost = gate.Cost{Input: said.Input, Output: said.Output, Least: max(said.Input/2+said.Output, 1)}
-	}
-	x.bound()
-	return nil
-}
-
-func (x *exchange) scopeName(body *jsonBody) string {
-	if x.call.Scope != "" && !leftOrigin(x.req) {
-		return x.call.Scope
-	}
-	return x.settings.scope.name(x.req, x.origin, body)
-}
-
-// bound sets how long the call may wait. Deadlines made from time.Now are monotonic.
-func (x *exchange) bound() {
-	w := &x.waiter
-	deadline, hasDeadline := x.req.Context().Deadline()
-	w.bound = cmp.Or(x.call.MaxWait, x.settings.maxWait)
-	switch {
-	case w.bound < 0:
-		w.bound = 0
-	case w.bound == 0 && (hasDeadline || !x.call.Deadline.IsZero()):
-		w.bound = math.MaxInt64
-	case w.bound == 0:
-		w.bound = defaultMaxWait
-	}
-	if w.deadline = x.call.Deadline; hasDeadline && (w.deadline.IsZero() || deadline.Before(w.deadline)) {
-		w.deadline = deadline
-	}
+	body     io.ReadCloser  // for the next attempt
+	prepared *http.Request  // a request that was not sent after all, and whose body cannot be had again
+	latest   *wire.Attempt  // nil before the first
+	last     *http.Response // the last reply that was not handed over
+	events   announcer
 }
 
 // run is heed's one retry loop.
 func (x *exchange) run() (*http.Response, error) {
-	if err := x.awaitRedirect(); err != nil {
-		closeBody(x.req.Body)
-		return nil, err
-	}
-	for body := x.req.Body; ; {
-		a, err := x.attempt(body)
+	for {
+		permit, err := x.scope.Acquire(x.req.Context(), &x.claim, x.observers) // when?
 		if err != nil {
 			return nil, err
 		}
-		next := x.judge(a)
-		if next.again {
-			if body, err = x.rewind(); err != nil {
-				next = x.outOfAttempts(a)
-			}
+		attempt, err := x.send(permit)
+		if err != nil {
+			return nil, err
+		} else if attempt == nil {
+			continue // a pause began while it was being made ready
 		}
-		if !next.again && next.err == nil {
-			return a.handOver()
+		step := x.settle(attempt, permit) // again?
+		if step.Move == retry.HandOver {
+			return attempt.HandOver(permit)
 		}
-		x.last, x.lastErr = a.detach(), secret.Error(a.err)
-		if next.err != nil {
-			return nil, next.err(x)
+		if kept := attempt.Keep(); kept != nil {
+			x.last = kept
 		}
-		if next.backoff.Wait > 0 {
-			if err := x.backOff(next.backoff); err != nil {
-				closeBody(body)
-				return nil, err
-			}
+		if permit.Release(); step.Move != retry.Again {
+			return nil, x.ended(step.Move)
 		}
+		x.claim.Own, x.claim.Retry = step.Own, x.history.Erred
 	}
 }
 
-// A step is what follows an attempt. The zero value hands its result to the caller.
-type step struct {
-	again   bool
-	backoff gate.Decision         // a wait for this call alone, before going again
-	err     func(*exchange) error // ends the call, once the reply has been kept
-}
-
-// judge decides whether to go again. When is the gate's business, and whether that is safe is safety's.
-func (x *exchange) judge(a *attempt) step {
-	v := &a.verdict
-	limited := a.finding.Limited || a.byProxy && v.Kind == verdict.Limited
-	failed := !limited && (v.Kind == verdict.ServerError || v.Alone)
-	switch {
-	case limited:
-		x.report.Refusals++
-	case v.Kind == verdict.ServerError:
-		x.report.Errors++
-	}
-	x.safety.record(a, x.call)
-
-	switch {
-	case x.outer != nil:
-		return step{} // the outer transport decides
-	case v.HasData && limited && !x.safety.harmless && (x.call.Patient || x.safety.repeatable):
-		return step{} // part of the write was applied, and the reply says which
-	case x.safety.doubtful(a) && (!limited && !failed || !x.safety.canResend(a.ended) || v.HasData):
-		return x.uncertain(a)
-	case a.fatal, !limited && !failed, v.NoRetry:
-		return x.finish(a)
-	case v.Proxy.Heed && (!v.Proxy.Made || !limited || !v.HasWait):
-		return x.outOfAttempts(a) // a sidecar has done the retrying already
-	case v.Unreadable != "" && !v.HasWait && !x.settings.unreadableAsAbsent:
-		value := v.Unreadable
-		return step{err: func(x *exchange) error { return x.review(UnreadableWait, value) }}
-	case a.finding.Stuck:
-		return step{err: func(x *exchange) error { return x.review(NeverReopens, "") }}
-	case limited:
-		if x.refusals++; x.refusals >= cmp.Or(x.settings.refusals, defaultRefusals) {
-			return x.outOfAttempts(a)
-		}
-		return step{again: true}
-	}
-	return x.afterError(a)
-}
-
-const (
-	firstErrorBackoff = 250 * time.Millisecond
-	maxErrorBackoff   = 30 * time.Second
-	// aloneFactor gives a locked object, or a key still in use, more tries than a server error gets.
-	aloneFactor = 2
+var (
+	errKeyExpired = errors.New("its idempotency key may have expired")
+	errNoKey      = errors.New("an earlier run sent it, and no idempotency key or header is known for it now")
 )
 
-func (x *exchange) afterError(a *attempt) step {
-	v := &a.verdict
-	x.asking.request.Retry = x.asking.request.Retry || !v.Alone
-	if a.finding.Outage {
-		return step{again: true} // probes are the scope's, and use up none of this call's attempts
-	}
-	allowed := cmp.Or(x.settings.errors, defaultErrors)
-	if v.Alone {
-		allowed *= aloneFactor
-	}
-	if x.errors++; x.errors >= allowed {
-		return x.outOfAttempts(a)
-	}
-	if v.HasWait && v.Wait > 0 {
-		if !v.Alone && !a.byProxy {
-			return step{again: true} // the whole scope is waiting
+// send makes one attempt, or returns the permit. What comes between admission and
+// sending can take a while, on a slow disk or for a new token, so the permit may go stale.
+func (x *exchange) send(permit *admit.Permit) (*wire.Attempt, error) {
+	req, stale, err := x.makeReady(permit)
+	if err != nil || stale {
+		permit.Return()
+		x.observers.Settled(&watch.Outcome{SoFar: x.history.Effect()})
+		// WithPrepare may have read the body, so the next attempt needs another.
+		if stale && x.settings.prepare != nil {
+			if x.body, x.prepared = req.Body, req; x.rewind() {
+				x.prepared = nil
+			}
 		}
-		return step{again: true, backoff: gate.Decision{Wait: v.Wait, Basis: v.Basis, Source: string(a.source)}}
+		return nil, err
 	}
-	wait := min(firstErrorBackoff<<min(x.errors-1, 16), maxErrorBackoff)
-	wait += rand.N(wait / 2) //nolint:gosec // jitter
-	return step{again: true, backoff: gate.Decision{Wait: wait, Basis: BasisError}}
+	if x.outer != nil {
+		x.outer.RestartTimer()
+	}
+	x.body, x.prepared = nil, nil // the base transport closes it
+	x.latest = x.sender.Send(req)
+	x.latest.Fatal = x.latest.Fatal || x.isHopeless(x.latest)
+	return x.latest, nil
 }
 
-// outOfAttempts ends a call that has not succeeded. Unless the request seems to
-// be at fault, the report says when it is worth sending again.
-func (x *exchange) outOfAttempts(a *attempt) step {
-	v := &a.verdict
-	blameless := a.finding.Limited || v.Kind == verdict.Limited || a.finding.Outage || a.unavailable()
-	if blameless && !a.finding.Alone && !x.alwaysRefused(a) {
-		x.report.RetryAt = a.ended.Add(max(a.finding.Wait, v.Wait, recheck))
-	}
-	return x.finish(a)
-}
-
-// alwaysRefused reports a request whose refusals ran out while others were getting through.
-func (x *exchange) alwaysRefused(a *attempt) bool {
-	return x.refusals >= defaultRefusals && a.finding.Passed
-}
-
-// finish hands over the last result, unless that would hide that a write may have been applied.
-func (x *exchange) finish(a *attempt) step {
-	if x.safety.afterWrite && !a.answered() {
-		return x.uncertain(a)
-	}
-	if !x.safety.doubtful(a) {
-		return step{}
-	}
-	if at := x.report.RetryAt; !at.IsZero() && x.safety.resumable(x.call, at) {
-		d := gate.Decision{Basis: BasisOutage}
-		return step{err: func(x *exchange) error { return x.deferred(x.scope.name, d, at) }}
-	}
-	return x.uncertain(a)
-}
-
-func (x *exchange) uncertain(a *attempt) step {
-	cause := a.cause()
-	return step{err: func(x *exchange) error { return x.uncertainError(cause) }}
-}
-
-// awaitRedirect obeys a Retry-After on the redirect that led to this request (RFC 9110, section 10.2.3).
-func (x *exchange) awaitRedirect() error {
-	from := x.req.Response
-	if from == nil || from.Header.Get("Retry-After") == "" || x.outer != nil {
-		return nil
-	}
-	v := verdict.Read(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{
-		"Retry-After": from.Header["Retry-After"], "Date": from.Header["Date"],
-	}}, nil, x.began)
-	if v.Wait <= 0 {
-		return nil
-	}
-	return x.backOff(gate.Decision{Wait: v.Wait, Basis: v.Basis, Source: string(SourceOrigin)})
-}
-
-// leftOrigin reports whether redirects have taken req away from the origin that the caller asked for.
-func leftOrigin(req *http.Request) bool {
-	for hop := req; hop.Response != nil && hop.Response.Request != nil; {
-		if hop = hop.Response.Request; secret.Origin(hop.URL) != secret.Origin(req.URL) {
-			return true
+func (x *exchange) makeReady(permit *admit.Permit) (req *http.Request, stale bool, err error) {
+	h := &x.history
+	if !h.Applied.IsZero() && !h.CanResend(time.Now()) {
+		if h.Key == "" {
+			return nil, false, errNoKey
 		}
+		return nil, false, errKeyExpired
 	}
-	return false
+	if x.observers == nil && x.settings.prepare == nil {
+		req, err = x.outgoing()
+		return req, false, err
+	}
+	admitted := time.Now()
+	if req, err = x.outgoing(); err == nil {
+		err = x.observers.Sending(watch.Attempt{Number: h.Attempts + 1, Method: x.method(), Key: h.Key, Repeatable: h.Repeatable})
+	}
+	return req, err == nil && permit.Stale(time.Since(admitted)), err
 }
 
-// withoutCredentials drops what net/http would pass on to another origin: it
-// knows only the standard headers, and ignores the port and subdomains.
-func withoutCredentials(req *http.Request) *http.Request {
-	bare := req.Clone(req.Context())
-	first := req
-	for first.Response != nil && first.Response.Request != nil {
-		first = first.Response.Request
+// outgoing returns the request for the next attempt. The caller's own is never modified.
+func (x *exchange) outgoing() (*http.Request, error) {
+	if x.prepared != nil {
+		return x.prepared, nil
 	}
-	for name, values := range req.Header {
-		// What a cookie jar or CheckRedirect added for this hop is meant for it.
-		if name == "Referer" || secret.IsHeader(name) && len(values) > 0 && first.Header.Get(name) == values[0] && name != "Cookie" {
-			delete(bare.Header, name)
+	if (x.latest == nil || x.body == nil) && x.keyHeader == "" && x.settings.prepare == nil {
+		return x.req, nil
+	}
+	req := x.req.Clone(x.req.Context())
+	if req.Body = x.body; req.Header == nil {
+		req.Header = http.Header{}
+	}
+	if x.keyHeader != "" {
+		req.Header.Set(x.keyHeader, x.history.Key)
+	}
+	if x.settings.prepare != nil && !wire.LeftOrigin(x.req) {
+		return req, x.settings.prepare(req)
+	}
+	return req, nil
+}
+
+// settle tells the gate and the observers how an attempt went, and returns the next step.
+func (x *exchange) settle(a *wire.Attempt, permit *admit.Permit) retry.Step {
+	h := &x.history
+	finding := permit.Done(&a.Result, h.Outcome(&a.Result))
+	step := h.Next(&a.Result, &finding, permit.Number())
+	if x.observers != nil {
+		x.observers.Settled(&watch.Outcome{Result: &a.Result, Finding: finding, SoFar: h.Effect()})
+	}
+	if a.Response != nil {
+		a.Response.Request = x.req
+	}
+	switch {
+	case step.Move == retry.Again && !x.rewind():
+		return h.GiveUp(&a.Result, &finding)
+	case step.Move == retry.HandOver && a.Response != nil && x.call.Receive != nil:
+		if wire.Receive(a.Response, x.call.Receive, x.sender.Timeout) && a.Effect == wire.Answered && h.Harmless && x.req.Context().Err() == nil && x.rewind() {
+			return h.BrokeOff()
 		}
 	}
-	return bare
+	return step
+}
+
+// rewind gets the request's body for another attempt, if it can.
+func (x *exchange) rewind() bool {
+	body := x.req.Body
+	if body != nil && body != http.NoBody {
+		if x.req.GetBody == nil {
+			return false
+		}
+		var err error
+		if body, err = x.req.GetBody(); err != nil {
+			return false
+		}
+	}
+	closeBody(x.body)
+	x.body = body
+	return true
+}
+
+func closeBody(body io.ReadCloser) {
+	if body != nil {
+		body.Close()
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/heed/heed"
@@ -243,4 +244,52 @@ func TestABaseThatReturnsNothingIsAnError(t *testing.T) {
 			w.Errorf("got %+v", r)
 		}
 	})
+}
+
+func TestARequestThatFailedAloneKeepsItsBackoffInAnOutage(t *testing.T) {
+	inWorlds(t, func(w *world) {
+		w.answer = either(onPath("/ok"), reply(200), reply(500))
+		c, call := w.caller(), heed.Call{Patient: true, MaxWait: 10 * second}
+		c.succeed("GET /ok")
+		together(func() { c.call(call, "GET /a") }, func() {
+			time.Sleep(50 * ms)
+			c.succeed("GET /ok")
+			spread(3, 1, func(int) { c.call(call, "POST /w") })
+		})
+		if sent := w.count(onPath("/a")); sent > 20 {
+			w.Errorf("one read was sent %d times", sent)
+		}
+		w.wantTime(0, 15*second)
+	})
+}
+
+func TestAReadWhoseBodyBreaksOffIsSentAgain(t *testing.T) {
+	broken := func(h *hit) *http.Response {
+		resp := reply(200, "Content-Type: image/png")(h)
+		resp.Body = io.NopCloser(io.MultiReader(strings.NewReader("ha"), iotest.ErrReader(errDropped)))
+		return resp
+	}
+	for name, c := range map[string]struct {
+		line   string
+		answer canned
+		sent   int
+		body   string
+	}{
+		"once":    {"GET /", inTurn(broken, reply(200, "whole")), 2, "whole"},
+		"stalled": {"GET /", inTurn(late(time.Hour, reply(200, "x")), reply(200, "whole")), 2, "whole"},
+		"always":  {"GET /", broken, 3, "ha"},
+		"a write": {"PUT /", broken, 1, "ha"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, nil, func(w *world) {
+				w.answer = c.answer
+				var body []byte
+				receive := func(resp *http.Response) { body, _ = io.ReadAll(resp.Body) }
+				w.caller().call(heed.Call{Patient: true, Receive: receive}, c.line)
+				if w.wantHits(c.sent); string(body) != c.body {
+					w.Errorf("got %q", body)
+				}
+			})
+		})
+	}
 }

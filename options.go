@@ -43,8 +43,6 @@ const (
 	defaultRefusals    = 20
 	defaultErrors      = 4
 	defaultKeyLifetime = 50 * time.Minute // some APIs keep a key for only an hour
-	readTimeout        = time.Minute
-	writeTimeout       = 10 * time.Minute
 )
 
 // For applies opts, on top of the others, only to requests under prefix: a

@@ -46,39 +46,10 @@ func (b *jsonBody) payload(req *http.Request) payload.Payload {
 	return payload.Read(req.URL.Path, b.bytes(req), req.ContentLength <= maxJSONBody)
 }
 
-// routeOf describes req for the gate, which learns from replies which routes share a quota.
-func routeOf(req *http.Request, model string) gate.Route {
-	var r gate.Route
-	if model != "" {
-		r.Model = gate.Hash(0, model)
-	}
-	r.Group, r.Shape = gate.Hash(r.Model, "/"), gate.Hash(r.Model, req.Method)
-	grouped := false
-	for segment := range strings.SplitSeq(req.URL.Path, "/") {
-		switch {
-		case segment == "" || segment == "api" || isVersion(segment):
-		case strings.ContainsAny(segment, "0123456789"):
-			if r.Shape = gate.Hash(r.Shape, "*"); r.Major == 0 {
-				r.Major = gate.Hash(0, segment)
-				r.Shape = gate.Hash(r.Shape, segment)
-			}
-		default:
-			if r.Shape = gate.Hash(r.Shape, segment); !grouped {
-				r.Group, grouped = gate.Hash(r.Group, segment), true
-			}
-		}
-	}
-	return r
-}
-
-func isVersion(segment string) bool {
-	return len(segment) > 1 && len(segment) < 9 && segment[0] == 'v' && segment[1] >= '0' && segment[1] <= '9'
-}
-
 // queueKey is like a route, but takes few enough values to have a queue for each.
 func queueKey(req *http.Request, model string) string {
 	const spread = 64
-	route := routeOf(req, model)
+	route := gate.RouteOf(req.Method, req.URL.Path, model)
 	key := route.Model + route.Group%spread
 	// Ids as long as Discord's name resources with a quota each.
 	for segment := range strings.SplitSeq(req.URL.Path, "/") {

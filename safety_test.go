@@ -3,6 +3,7 @@ package heed_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -261,4 +262,66 @@ func TestAKeyOfUnknownLifetimeIsNotTrustedForAnHour(t *testing.T) {
 		_ = wantError[*heed.UncertainError](w.T, w.caller(heed.WithMaxWait(2*time.Hour)).send("POST /", "Idempotency-Key: k1", "order"))
 		w.wantHits(2)
 	})
+}
+
+func TestAPauseDuringSigningLosesNoBody(t *testing.T) {
+	for _, oneShot := range []bool{false, true} {
+		inWorld(t, nil, func(w *world) {
+			c := w.caller(heed.WithPrepare(func(req *http.Request) error {
+				if req.Body != nil {
+					text, _ := io.ReadAll(req.Body)
+					req.Body = io.NopCloser(strings.NewReader("signed " + string(text)))
+					time.Sleep(second)
+				}
+				return nil
+			}))
+			c.succeed("GET /")
+			w.answer = inTurn(nil, reply(429, "Retry-After: 10"), reply(200))
+			req := w.request(w.Context(), "POST /", "order")
+			if oneShot {
+				req.GetBody = nil
+			}
+			together(func() { c.succeed("GET /") }, func() { wantStatus(w.T, c.do(req), 200) })
+			if w.wantSilence(50*ms, 10*second); w.count(func(h *hit) bool { return h.body == "signed order" }) != 1 {
+				w.Errorf("one-shot %v: the body did not arrive whole", oneShot)
+			}
+		})
+	}
+}
+
+func TestAnInnerCallKeepsTheOuterSafeguards(t *testing.T) {
+	inWorld(t, nil, func(w *world) {
+		var log []string
+		outer := heed.WithCall(w.Context(), heed.Call{
+			Key: "k1", Repeatable: true,
+			BeforeSend: func(a heed.Attempt) error { log = append(log, fmt.Sprint(a.Key, a.Repeatable)); return nil },
+			Unapplied:  func() { log = append(log, "unapplied") },
+		})
+		own := heed.Call{BeforeSend: func(heed.Attempt) error { log = append(log, "own"); return nil }}
+		c := w.caller(heed.WithIdempotencyKeys("Idempotency-Key"))
+		w.answer = inTurn(reply(429), reply(200))
+		wantStatus(w.T, c.do(w.request(heed.WithCall(outer, heed.Call{Cost: 5}), "POST /")), 200)
+		wantStatus(w.T, c.do(w.request(heed.WithCall(outer, own), "POST /")), 200)
+		if got := strings.Join(log, " "); got != "k1false unapplied k1false own" {
+			w.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestTheReportSaysWhatTheAttemptsDid(t *testing.T) {
+	unsent := reply(502, "Proxy-Status: edge; error=connection_refused")
+	for want, answer := range map[heed.Effect]canned{
+		heed.Unsent:   unsent,
+		heed.Refused:  inTurn(reply(429), unsent),
+		heed.Answered: inTurn(dropped, reply(404)),
+		heed.Unknown:  inTurn(dropped, reply(429)),
+	} {
+		inWorld(t, nil, func(w *world) {
+			w.answer = answer
+			var report heed.Report
+			if w.caller().call(heed.Call{Report: &report}, "PUT /"); report.Effect != want {
+				w.Errorf("got %v, want %v", report.Effect, want)
+			}
+		})
+	}
 }

@@ -22,17 +22,34 @@ const (
 	enoughEvidence = 2
 )
 
-// weighSharing compares the named scope with those that differ from it only by credential.
-func weighSharing(name string, states map[string]*gate.State) Sharing {
-	stem, _, _ := strings.Cut(name, "#")
+// stem is a scope's name without its credential.
+func stem(name string) string {
+	name, _, _ = strings.Cut(name, "#")
+	return name
+}
+
+// groupByStem returns, for each stem, the few scopes that the rest are compared with.
+func groupByStem(states map[string]*gate.State) map[string][]*gate.State {
+	groups := map[string][]*gate.State{}
+	for name, state := range states {
+		groups[stem(name)] = append(groups[stem(name)], state)
+	}
+	for name, group := range groups {
+		groups[name] = gate.Witnesses(group)
+	}
+	return groups
+}
+
+// weighSharing compares a scope with those that differ from it only by credential.
+func weighSharing(own *gate.State, kin []*gate.State) Sharing {
 	var sum gate.Evidence
 	others := 0
-	for other, state := range states {
-		if otherStem, _, _ := strings.Cut(other, "#"); other == name || otherStem != stem || states[name] == nil {
+	for _, state := range kin {
+		if state == own || own == nil {
 			continue
 		}
 		others++
-		e := gate.Compare(states[name], state)
+		e := gate.Compare(own, state)
 		if e.Together > enoughEvidence && e.Together > 4*e.Apart {
 			return Sharing{
 				Limit:    limitOnAddress,
@@ -85,22 +102,17 @@ func (a *adviser) give(origin string) {
 }
 
 // adviseOnSharing is called after a refusal, when the call has to wait anyway.
-func (x *exchange) adviseOnSharing() {
-	h := x.scope.hub
-	stem, _, hasCredential := strings.Cut(x.scope.name, "#")
-	if !hasCredential || h.down.Load() || !x.transport.advice.due(stem, time.Now()) {
+func (n *announcer) adviseOnSharing() {
+	name, advice := n.scope.Name, &n.transport.advice
+	if stem(name) == name || n.scope.Link.Down() || !advice.due(stem(name), time.Now()) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(x.req.Context(), 250*time.Millisecond)
+	ctx, cancel := context.WithTimeout(n.req.Context(), 250*time.Millisecond)
 	defer cancel()
-	states, _, err := h.states(ctx, stem)
-	if err != nil {
-		return
-	}
-	if sharing := weighSharing(x.scope.name, states); sharing.Limit == limitOnAddress {
-		x.transport.advice.give(stem)
-		e := x.event(EventAdvice, slog.LevelInfo)
-		e.Message = fmt.Sprintf("two credentials seem to share one limit at %s: %s; %s", x.origin, sharing.Evidence, sharing.Advice)
-		x.transport.emit(x.call, e)
+	scopes, _ := n.transport.scopes()              // the call has had its error
+	states, _, _ := scopes.States(ctx, stem(name)) // without them there is no evidence
+	if sharing := weighSharing(states[name], groupByStem(states)[stem(name)]); sharing.Limit == limitOnAddress {
+		advice.give(stem(name))
+		n.say(EventAdvice, slog.LevelInfo, "", fmt.Sprintf("two credentials seem to share one limit at %s: %s; %s", n.origin, sharing.Evidence, sharing.Advice))
 	}
 }

@@ -1,37 +1,26 @@
 package heed
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/replica"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
 )
 
 // When one heed transport sends through another, the outer one does the
 // retrying and the inner one makes a single attempt, so attempts do not multiply.
 
-type attemptKey struct{}
-
-// Value lets a transport underneath find the attempt that it is part of.
-func (a *attempt) Value(key any) any {
-	if key == (attemptKey{}) {
-		return a
-	}
-	return a.Context.Value(key)
-}
-
 // stack looks for an outer transport. The call's hooks, workers and report are that one's business.
 func (x *exchange) stack() {
-	outer, ok := x.req.Context().Value(attemptKey{}).(*attempt)
-	if !ok || !outer.sending.Load() {
+	if x.outer = wire.Outer(x.req.Context()); x.outer == nil {
 		return
 	}
-	x.outer, x.waiter.watcher = outer, outer.x.waiter.watcher
-	call := outer.x.call
-	x.call = &Call{Job: call.Job, Batch: call.Batch, MaxWait: call.MaxWait, Deadline: call.Deadline, Stop: call.Stop, Cost: call.Cost}
-	if outer.timer != nil {
-		outer.timer.Stop() // a wait in here is not the server being slow
-	}
+	call := x.outer.Owner.(*exchange).call
+	x.call = &Call{Job: call.Job, Batch: call.Batch, MaxWait: call.MaxWait, Deadline: call.Deadline, Stop: call.Stop, Cost: call.Cost, Patient: call.Patient}
+	x.outer.StopTimer() // a wait in here is not the server being slow
 }
 
 // admittedAlready reports that the outer transport has been through this very
@@ -40,23 +29,39 @@ func (x *exchange) admittedAlready() bool {
 	if x.outer == nil {
 		return false
 	}
-	outer := x.outer.x.scope
-	return outer.name == x.scope.name && outer.hub.store == x.scope.hub.store
+	outer := x.outer.Owner.(*exchange).scope
+	return outer.Name == x.scope.Name && outer.Link.Store == x.scope.Link.Store
 }
 
 // passThrough sends the request as it is, and leaves this transport's limits and hooks with the outer one.
 func (x *exchange) passThrough() (*http.Response, error) {
-	if r := &x.asking.request; r.Limits.Concurrency > 0 || len(r.Limits.Rates) > 0 {
-		x.tell(x.scope, changeFunc(func(state *gate.State, now gate.Instant) {
-			state.Declare(r.Limits, r.Member.ID, now)
-		}))
+	if c := &x.claim; c.Limits.Concurrency > 0 || len(c.Limits.Rates) > 0 {
+		declare := replica.ChangeFunc(func(state *gate.State, now gate.Instant) { state.Declare(c.Limits, c.Member.ID, now) })
+		_ = x.scope.Update(x.req.Context(), declare, &c.Member) // the next admission reports a broken store
 	}
-	x.outer.hooks = append(x.outer.hooks, x.settings.hooks...)
-	x.outer.restartTimer()
-	out, err := x.outgoing(x.req.Body)
+	x.outer.AddHooks(x.settings.hooks)
+	x.outer.RestartTimer()
+	req, err := x.outgoing()
 	if err != nil {
-		closeBody(x.req.Body)
 		return nil, err
 	}
-	return written.RoundTrip(x.transport.baseFor(x.proxy), out)
+	x.body = nil
+	return written.RoundTrip(x.sender.Base, req)
+}
+
+// heldBack reports an error by which a heed transport says that it did not send a request.
+func heldBack(err error) bool {
+	return errors.Is(err, ErrStopped) || errors.As(err, new(*DeferredError)) || errors.As(err, new(*ReviewError)) || errors.As(err, new(*CostError))
+}
+
+// isHopeless reports an error that only the transport can know would come again. It corrects a's effect.
+func (x *exchange) isHopeless(a *wire.Attempt) (hopeless bool) {
+	if a.Err != nil && heldBack(a.Err) {
+		a.Effect = wire.Unsent
+		return true
+	}
+	if a.UnknownHost() { // a misspelt name, unless it has worked before
+		x.scope.View(func(state *gate.State) { hopeless = state.Accepted == 0 })
+	}
+	return hopeless
 }

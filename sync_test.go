@@ -101,3 +101,32 @@ func TestCancellingDoesNotWaitForAHungStore(t *testing.T) {
 		})
 	}
 }
+
+// A fullStore can be read, and keeps nothing new.
+type fullStore struct{ store.Store }
+
+func (s fullStore) Update(ctx context.Context, key string, change store.Change) error {
+	return s.Store.Update(ctx, key, func(current []byte, now time.Time) ([]byte, time.Duration, error) {
+		next, _, err := change(current, now)
+		if next != nil {
+			err = errors.New("out of memory")
+		}
+		return nil, 0, err
+	})
+}
+
+func TestAStoreThatTakesNoWritesStillHoldsItsPauses(t *testing.T) {
+	inWorld(t, store.NewMemory(), func(w *world) {
+		w.answer = either(onPath("/open"), reply(200), reply(429, "Retry-After: 3600"))
+		tokens := []string{"Authorization: Bearer one", "Authorization: Bearer two"}
+		for _, token := range tokens {
+			w.caller().send("GET /", token)
+		}
+		c := w.caller(heed.WithStore(fullStore{w.store}))
+		for _, token := range tokens { // the second is first used when the store is known to be down
+			_ = wantError[*heed.DeferredError](w.T, c.send("GET /", token))
+		}
+		c.succeed("GET /open")
+		w.wantHits(3)
+	})
+}

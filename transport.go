@@ -7,43 +7,46 @@
 package heed
 
 import (
-	"context"
 	"errors"
+	"fmt"
 	"net/http"
-	"slices"
+	"path/filepath"
 	"sync"
-	"sync/atomic"
 
+	"github.com/heed/heed/internal/admit"
 	"github.com/heed/heed/internal/cache"
-	"github.com/heed/heed/internal/gate"
-	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/home"
+	"github.com/heed/heed/internal/replica"
+	"github.com/heed/heed/internal/watch"
+	"github.com/heed/heed/internal/wire"
+	"github.com/heed/heed/store"
+	"github.com/heed/heed/store/filestore"
 )
 
 // A Transport is an [http.RoundTripper] that waits as servers ask, paces itself
 // to their limits, and sends a request again only when that is safe. The zero
 // value works like the result of NewTransport(nil).
 type Transport struct {
-	base       http.RoundTripper
-	tunnelling atomic.Pointer[http.Transport] // a copy of base, for requests through a proxy
-	settings   settings
-	own        *hub
-	err        error
-	advice     adviser
-	cache      *cache.Cache // nil for none
+	base     wire.Base
+	settings settings
+	own      *admit.Scopes // nil without a store
+	cache    *cache.Cache  // nil for none
+	advice   adviser
+	err      error // from the options; every call returns it
 }
 
 // NewTransport returns a transport that sends through base, or through a copy
 // of [http.DefaultTransport] if base is nil.
 func NewTransport(base http.RoundTripper, opts ...Option) *Transport {
-	t := &Transport{base: base, settings: applyOptions(opts)}
-	switch {
-	case t.settings.machine:
-		t.own, t.err = machineHub()
-	case t.settings.store != nil:
-		t.own = newHub(t.settings.store)
-		t.own.backup = t.settings.backup
+	t := &Transport{base: wire.Base{Transport: base}, settings: applyOptions(opts)}
+	s := &t.settings
+	if s.machine {
+		s.store, t.err = machineStore()
 	}
-	if t.settings.cacheSize > 0 && t.err == nil {
+	if s.store != nil {
+		t.own = admit.NewScopes(replica.NewLink(s.store, s.backup, t.storeNews))
+	}
+	if s.cacheSize > 0 && t.err == nil {
 		t.err = t.openCache()
 	}
 	return t
@@ -54,21 +57,33 @@ func NewClient(opts ...Option) *http.Client {
 	return &http.Client{Transport: NewTransport(nil, opts...)}
 }
 
-// defaultBase keeps enough idle connections for many callers, where net/http keeps two.
-var defaultBase = sync.OnceValue(func() http.RoundTripper {
-	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}
-	if standard, ok := http.DefaultTransport.(*http.Transport); ok {
-		base = standard.Clone()
-	}
-	base.MaxIdleConns, base.MaxIdleConnsPerHost = 1024, 256
-	return base
-})
+// machineStores holds the file stores by folder. Once opened, they stay open.
+var machineStores sync.Map
 
-func (t *Transport) hub() (*hub, error) {
+func machineStore() (store.Store, error) {
+	dir, err := home.State()
+	if err != nil {
+		return nil, fmt.Errorf("heed: %w", err)
+	}
+	files, err := filestore.Open(filepath.Join(dir, "scopes"))
+	if err != nil {
+		return nil, fmt.Errorf("heed: %w (set HEED_HOME to a folder that you can write to)", err)
+	}
+	first, known := machineStores.LoadOrStore(dir, files)
+	if known {
+		files.Close()
+	}
+	return first.(store.Store), nil
+}
+
+// processScopes serve every transport that has no store.
+var processScopes = sync.OnceValue(func() *admit.Scopes { return admit.NewScopes(replica.NewLink(nil, nil, nil)) })
+
+func (t *Transport) scopes() (*admit.Scopes, error) {
 	if t.own != nil || t.err != nil {
 		return t.own, t.err
 	}
-	return processHub(), nil
+	return processScopes(), nil
 }
 
 // RoundTrip sends req once its scope is open, and again while that is safe and useful.
@@ -81,39 +96,53 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req.Body)
 		return nil, errors.New("heed: the request has no URL")
 	}
-	if leftOrigin(req) {
-		req = withoutCredentials(req)
+	if wire.LeftOrigin(req) {
+		req = wire.WithoutCredentials(req)
 	}
-	if t.cache != nil {
+	// An outer transport would take a reply from the cache for the server's word.
+	if t.cache != nil && wire.Outer(req.Context()) == nil {
 		return t.throughCache(req)
 	}
 	return t.exchange(req, nil)
 }
 
-func (t *Transport) exchange(req *http.Request, w *watcher) (*http.Response, error) {
-	x := new(exchange)
-	x.waiter.watcher = w
-	if err := x.prepare(t, req); err != nil {
+// exchange makes one call, which follower follows unless it is nil.
+func (t *Transport) exchange(req *http.Request, follower watch.Observer) (resp *http.Response, err error) {
+	x, err := t.open(req)
+	if err != nil {
 		closeBody(req.Body)
 		return nil, err
 	}
-	defer x.scope.close()
-	x.proxy = t.findProxy(req)
+	defer x.close()
+	if follower != nil {
+		x.follow(follower)
+	}
+	if err := x.setSender(); err != nil {
+		return nil, err
+	}
 	if x.admittedAlready() {
 		return x.passThrough()
 	}
-	resp, err := x.run()
-	err = x.conclude(err)
+	if resp, err = x.run(); err != nil {
+		err = x.conclude(err)
+	}
 	if x.call.Report != nil {
-		*x.call.Report = x.report.export(x.scope.name)
+		*x.call.Report = x.report()
 	}
 	return resp, err
 }
 
+func (x *exchange) close() {
+	closeBody(x.body)
+	if x.scope.Close(); x.claim.Proxy != nil {
+		x.claim.Proxy.Close()
+	}
+}
+
 // Scope returns the name of req's scope. It holds no secret.
 func (t *Transport) Scope(req *http.Request) string {
-	x := exchange{req: req, call: callIn(req.Context()), origin: secret.Origin(req.URL)}
-	x.settings = t.settings.forURL(req.URL, x.origin)
+	var x exchange
+	x.locate(t, req)
 	return x.scopeName(new(jsonBody))
 }
 
@@ -125,37 +154,15 @@ func (t *Transport) Route(req *http.Request) string {
 }
 
 // CloseIdleConnections closes those of the base transport, as [http.Client] expects.
-func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.baseFor(nil).(interface{ CloseIdleConnections() }); ok {
-		base.CloseIdleConnections()
-	}
-	if tunnelling := t.tunnelling.Load(); tunnelling != nil {
-		tunnelling.CloseIdleConnections()
-	}
-}
+func (t *Transport) CloseIdleConnections() { t.base.CloseIdleConnections() }
 
 // Close tells the store that this process has left its scopes, and closes idle
 // connections. It is optional: the entries would expire within seconds.
-func (t *Transport) Close() error {
-	t.CloseIdleConnections()
-	if t.own == nil {
-		return nil
+func (t *Transport) Close() (err error) {
+	if t.CloseIdleConnections(); t.own != nil {
+		for _, scope := range t.own.List() {
+			err = errors.Join(err, scope.Leave())
+		}
 	}
-	h := t.own
-	leave := changeFunc(func(state *gate.State, _ gate.Instant) { state.Leave(h.host, h.pid) })
-	var errs []error
-	for _, s := range slices.DeleteFunc(h.all(), (*shared).leftAlready) {
-		errs = append(errs, s.update(context.Background(), leave, nil, t))
-	}
-	return errors.Join(errs...)
-}
-
-// leftAlready reports that the store has nothing to be told: the lease has run out, or is still needed.
-func (s *shared) leftAlready() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.users) == 0 && s.renewal != nil && s.renewal.Stop() {
-		s.renewal = nil
-	}
-	return len(s.users) > 0 || s.refs.Load() > 0 || s.state == nil || s.state.Processes() == 0 || localNow()-s.touched > gate.Lease
+	return err
 }

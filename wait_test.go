@@ -385,3 +385,16 @@ func TestAPatientCallJudgesALateBody(t *testing.T) {
 		})
 	}
 }
+
+func TestADeadlineEndsTheWaitForAWorker(t *testing.T) {
+	inWorlds(t, func(w *world) {
+		w.latency = 30 * second
+		c, workers := w.caller(), heed.NewWorkers(1)
+		together(func() { c.call(heed.Call{Workers: workers}, "GET /") }, func() {
+			time.Sleep(second)
+			_ = wantError[*heed.DeferredError](w.T, c.call(heed.Call{Workers: workers, Deadline: w.began.Add(5 * second)}, "GET /"))
+			w.wantTime(5*second, 5*second)
+		})
+		w.wantHits(1)
+	})
+}

@@ -1,4 +1,4 @@
-package heed
+package replica
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"github.com/heed/heed/internal/gate"
 )
 
-// A hub's backup is this host's copy of the scopes in a remote store. Through
+// A link's backup is this host's copy of the scopes in a remote store. Through
 // it, a process that starts while that store is down or empty still knows what
 // the host knew. It is a second line of defence, so its errors are ignored.
 //
@@ -37,34 +37,34 @@ func decodeBackup(record []byte) *copyOfState {
 
 // reconcile takes what the host's other processes know, if this one has no
 // other way to learn it, and leaves what this one knows. The caller is the syncing goroutine.
-func (s *shared) reconcile() {
-	if s.hub.backup == nil {
+func (r *Replica) reconcile() {
+	if r.Link.backup == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), backupTimeout)
 	defer cancel()
-	_ = s.hub.backup.Update(ctx, backupKeyPrefix+s.name, func(current []byte, _ time.Time) ([]byte, time.Duration, error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.state == nil || s.diverged {
-			s.recall(decodeBackup(current))
+	_ = r.Link.backup.Update(ctx, backupKeyPrefix+r.Name, func(current []byte, _ time.Time) ([]byte, time.Duration, error) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.state == nil || r.diverged {
+			r.recall(decodeBackup(current))
 		}
-		if s.state == nil {
+		if r.state == nil {
 			return nil, 0, nil
 		}
-		record := binary.BigEndian.AppendUint64(make([]byte, 0, backupHeader+len(s.record)), uint64(s.offset))
-		record = binary.BigEndian.AppendUint64(record, uint64(s.touched))
-		return s.state.Encode(record), s.state.Keep() - (localNow() - s.touched), nil
+		record := binary.BigEndian.AppendUint64(make([]byte, 0, backupHeader+len(r.record)), uint64(r.offset))
+		record = binary.BigEndian.AppendUint64(record, uint64(r.touched))
+		return r.state.Encode(record), r.state.Keep() - (Now() - r.touched), nil
 	})
 }
 
-func (s *shared) recall(c *copyOfState) {
+func (r *Replica) recall(c *copyOfState) {
 	switch {
 	case c == nil:
-	case s.state == nil:
-		s.state, s.offset, s.touched, s.peers = &c.state, c.offset, c.touched, c.state.Processes()
+	case r.state == nil:
+		r.state, r.offset, r.touched, r.peers = &c.state, c.offset, c.touched, c.state.Processes()
 	default:
-		c.state.Drift += c.offset - s.offset // its times are on the other process's estimate of the clock
-		s.state.Inherit(&c.state)
+		c.state.Drift += c.offset - r.offset // its times are on the other process's estimate of the clock
+		r.state.Inherit(&c.state)
 	}
 }

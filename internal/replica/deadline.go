@@ -1,4 +1,4 @@
-package heed
+package replica
 
 import (
 	"context"

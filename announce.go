@@ -1,0 +1,124 @@
+package heed
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/watch"
+	"github.com/heed/heed/verdict"
+)
+
+// An announcer is the observer that turns a call's steps into events.
+type announcer struct {
+	watch.Nobody
+	*exchange
+	operation string // made when first needed
+	pace      float64
+}
+
+func (t *Transport) emit(call *Call, e Event) {
+	if e.Time.IsZero() {
+		e.Time = time.Now()
+	}
+	for _, listen := range t.settings.listeners {
+		listen(e)
+	}
+	if call.OnEvent != nil {
+		call.OnEvent(e)
+	}
+}
+
+func (n *announcer) event(kind EventKind, level slog.Level) Event {
+	if n.operation == "" {
+		n.operation = n.method() + " " + secret.Path(cmp.Or(n.req.URL.EscapedPath(), "/"))
+	}
+	return Event{
+		Kind: kind, Level: level, Scope: n.scope.Name, Origin: n.origin, Operation: n.operation,
+		Job: n.call.Job, Batch: n.call.Batch, Attempt: n.history.Attempts, Pace: n.pace,
+	}
+}
+
+// say announces something that takes a sentence.
+func (n *announcer) say(kind EventKind, level slog.Level, source Source, message string) {
+	e := n.event(kind, level)
+	e.Source, e.Message = source, message
+	n.transport.emit(n.call, e)
+}
+
+func (n *announcer) wait(kind EventKind, level slog.Level, w *watch.Wait) {
+	e := n.event(kind, level)
+	e.Time, e.Scope, e.Attempt = w.Until.Add(-w.Wait), w.Scope, e.Attempt+1
+	e.Wait, e.Basis, e.Source, e.Conflict = w.Wait, w.Basis, sourceOf(w.Source), w.Conflict
+	if n.last != nil {
+		e.Status = n.last.StatusCode
+	}
+	n.transport.emit(n.call, e)
+}
+
+func (n *announcer) Waiting(w watch.Wait) error {
+	if !w.News {
+		return nil
+	}
+	// heed's own pacing is not worth a person's notice while it is short or vague.
+	level := slog.LevelInfo
+	switch pacing := w.Basis == BasisRate || w.Basis == BasisPace || w.Basis == BasisQuota || w.Basis == BasisBudget || w.Basis == BasisOutage; {
+	case w.Soft, pacing && w.Wait < time.Second:
+		level = slog.LevelDebug
+	}
+	n.wait(EventWait, level, &w)
+	return nil
+}
+
+func (n *announcer) Settled(o *watch.Outcome) {
+	if o.Result == nil {
+		return
+	}
+	v, f := &o.Verdict, &o.Finding
+	n.pace = f.Pace
+	e := n.event(EventResponse, slog.LevelDebug)
+	e.Time, e.Took, e.Status, e.Verdict, e.Source, e.Conflict = o.Ended, o.Ended.Sub(o.Sent), o.Status(), v.Kind, Source(o.Source), v.Conflict
+	if f.Limited {
+		e.Verdict = verdict.Limited
+	}
+	if v.HasWait {
+		e.Wait, e.Basis = v.Wait, v.Basis
+	}
+	if v.Kind != verdict.OK {
+		e.Header = o.Header()
+	}
+	if refusal, tunnel := errors.AsType[*ProxyError](o.Err); tunnel {
+		e.Status = refusal.StatusCode
+	} else if o.Err != nil {
+		e.Message = o.Err.Error()
+	}
+	n.transport.emit(n.call, e)
+
+	switch {
+	case f.Alert:
+		alert := n.event(EventAlert, slog.LevelError)
+		alert.Source, alert.Status, alert.Header, alert.Message = e.Source, e.Status, e.Header, fmt.Sprintf("requests keep failing (%v)", o.Cause())
+		if f.Stuck {
+			alert.Message = "the limit never reopens: ten announced waits have each ended in another refusal"
+		}
+		n.transport.emit(n.call, alert)
+	case f.Recovered:
+		n.say(EventRecovered, slog.LevelInfo, "", "the server is answering again")
+	}
+	if f.Episode && f.Limited {
+		n.adviseOnSharing()
+	}
+}
+
+// storeNews announces why the store has gone, or for nil that it is back.
+func (t *Transport) storeNews(err error) {
+	e := Event{Kind: EventStore, Level: slog.LevelInfo, Message: "the store is back, and waits are shared again"}
+	if err != nil {
+		e.Level, e.Message = slog.LevelWarn, fmt.Sprintf(
+			"the store cannot be reached (%v): going on cautiously with the waits already known, until it is back", secret.Error(err))
+	}
+	t.emit(&noCall, e)
+}

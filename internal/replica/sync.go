@@ -1,0 +1,234 @@
+package replica
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/store"
+)
+
+// cancelGrace is how long a cancelled call still waits for the store. It is
+// enough for a healthy one to have the call's last news before the process exits.
+const cancelGrace = 50 * time.Millisecond
+
+type pendingChange struct {
+	Change
+	member   *gate.Identity
+	inFlight int
+	err      error
+	done     chan struct{} // nil if its own goroutine is syncing
+}
+
+// enqueue returns once p has been applied, or ctx has ended.
+func (r *Replica) enqueue(ctx context.Context, p *pendingChange) error {
+	r.mu.Lock()
+	idle := !r.syncing
+	// A remote update that is cut short may or may not have been stored, so a call that can be cancelled leaves it to another goroutine.
+	itself := idle && (r.Link.files || ctx.Done() == nil)
+	if !itself {
+		p.done = make(chan struct{})
+	}
+	r.pending, r.syncing = append(r.pending, p), true
+	r.mu.Unlock()
+
+	if itself && r.syncPending(ctx) || idle && !itself {
+		go r.drain()
+	}
+	if p.done == nil {
+		return p.err
+	}
+	select {
+	case <-p.done:
+		return p.err
+	case <-ctx.Done():
+	}
+	select {
+	case <-p.done:
+		return p.err
+	case <-time.After(cancelGrace):
+		return ctx.Err()
+	}
+}
+
+func (r *Replica) drain() {
+	for more := true; more; {
+		more = r.syncPending(context.Background())
+	}
+}
+
+// syncPending takes the pending changes to the store, and reports whether any are left.
+func (r *Replica) syncPending(ctx context.Context) (more bool) {
+	if r.Callers.Load() > 1 {
+		// A file is updated without blocking, so on a busy processor nobody would get to join the batch.
+		runtime.Gosched()
+	}
+	r.mu.Lock()
+	batch := r.pending
+	r.pending = nil
+	r.mu.Unlock()
+
+	applied := r.sync(ctx, batch)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range batch {
+		if applied && p.done != nil {
+			close(p.done)
+		} else if !applied && p.done == nil {
+			p.done = make(chan struct{})
+		}
+	}
+	if !applied { // another goroutine takes the batch over
+		r.pending = append(batch, r.pending...)
+	}
+	r.syncing = len(r.pending) > 0
+	r.renewLater()
+	return r.syncing
+}
+
+// sync applies a batch of changes in one update of the store, or to the
+// process's copy if that fails. It reports false if ctx ended before either.
+func (r *Replica) sync(ctx context.Context, batch []*pendingChange) bool {
+	if r.state == nil || r.diverged {
+		r.reconcile()
+	}
+	defer r.reconcile()
+	var err error
+	if r.Link.Down() {
+		r.Link.probe(keyPrefix + r.Name)
+	} else if err = r.exchange(ctx, batch); err == nil || errors.Is(err, ctx.Err()) {
+		return err == nil
+	} else if curable(err) {
+		r.Link.fail(err)
+	}
+	// A store that is full still has the waits that were put on record before.
+	if curable(err) && !r.Link.unreadable.Load() && r.exchange(ctx, nil) != nil {
+		r.Link.unreadable.Store(true)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.diverged = true
+	for _, p := range batch {
+		if !curable(err) {
+			p.err = fmt.Errorf("heed: the state of %s: %w", r.Name, err)
+		}
+		r.applyLocally(p.Change, p.member, max(r.peers, 1))
+	}
+	return true
+}
+
+// exchange applies a batch to the stored record, and takes the result for the copy. With
+// no batch it only reads. Nobody but the syncing goroutine changes the fields that it looks at.
+func (r *Replica) exchange(ctx context.Context, batch []*pendingChange) error {
+	bounded := &lazyDeadline{Context: ctx, at: time.Now().Add(storeTimeout)}
+	defer bounded.stop()
+	if ctx = bounded; !r.Link.files {
+		ctx = bounded.start() // another store may only ever look at Err
+	}
+	hold, err := r.originHold(ctx)
+	if err != nil {
+		return err
+	}
+	var offset time.Duration
+	err = r.Link.Store.Update(ctx, keyPrefix+r.Name, func(current []byte, clock time.Time) ([]byte, time.Duration, error) {
+		if err := r.load(current); err != nil {
+			return nil, 0, err
+		}
+		now := gate.Instant(clock.UnixNano())
+		if offset = now - Now(); hold > 0 && len(current) == 0 {
+			r.scratch.SetHold(hold, now)
+		}
+		if batch == nil {
+			r.buffer = append(r.buffer[:0], current...)
+			return nil, 0, nil
+		}
+		r.attend(r.scratch, now)
+		for _, p := range batch {
+			if p.member != nil && r.user(p.member) < 0 {
+				r.scratch.Attend(p.member, 0, now)
+			}
+		}
+		for _, p := range batch {
+			p.inFlight = p.Apply(r.scratch, 0, now)
+		}
+		r.buffer = r.scratch.Encode(r.buffer[:0])
+		return r.buffer, r.scratch.Keep(), nil
+	})
+	if err != nil {
+		return err
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state, r.scratch = r.scratch, r.state
+	r.record, r.buffer = r.buffer, r.record
+	r.diverged, r.offset, r.touched, r.peers = false, offset, Now(), r.state.Processes()
+	for _, p := range batch {
+		r.count(p.member, p.inFlight)
+	}
+	return nil
+}
+
+// load reads the stored record into r.scratch, keeping any pause that only this process knows.
+func (r *Replica) load(current []byte) error {
+	if r.scratch == nil {
+		r.scratch = new(gate.State)
+	}
+	err := r.scratch.Decode(current)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case errors.Is(err, gate.ErrNewer):
+		return store.ErrNewerFormat
+	case r.expired(Now()):
+		if err != nil {
+			*r.scratch = gate.State{}
+		}
+	case err != nil, r.diverged && bytes.Equal(current, r.record):
+		// The store has lost the record, or nobody has changed it since it went down.
+		return r.scratch.Decode(r.state.Encode(nil))
+	default:
+		r.scratch.Inherit(r.state)
+	}
+	if r.scratch.Origin == "" {
+		r.scratch.Origin = r.Origin
+	}
+	return nil
+}
+
+// originHold returns what is left of a hold on the scope's origin, if the scope may be new to the store.
+func (r *Replica) originHold(ctx context.Context) (hold time.Duration, err error) {
+	if r.Name == r.Origin || r.Origin == "" || !r.expired(Now()) {
+		return 0, nil
+	}
+	err = r.Link.Store.Update(ctx, keyPrefix+r.Origin, func(current []byte, now time.Time) ([]byte, time.Duration, error) {
+		var origin gate.State
+		if hold = 0; origin.Decode(current) == nil {
+			hold = origin.Describe(gate.Instant(now.UnixNano())).Hold
+		}
+		return nil, 0, nil
+	})
+	return hold, err
+}
+
+// renewLater keeps the process's lease alive for as long as it has requests in flight.
+func (r *Replica) renewLater() {
+	if len(r.users) == 0 || r.renewal != nil {
+		return
+	}
+	r.renewal = time.AfterFunc(gate.Lease/3, func() {
+		r.mu.Lock()
+		busy := len(r.users) > 0
+		r.renewal = nil
+		r.mu.Unlock()
+		if busy {
+			_ = r.Update(context.Background(), ChangeFunc(func(*gate.State, gate.Instant) {}), nil) // the requests themselves report a broken store
+		}
+	})
+}

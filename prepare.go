@@ -1,0 +1,151 @@
+package heed
+
+import (
+	"cmp"
+	"crypto/rand"
+	"math"
+	mathrand "math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/heed/heed/internal/admit"
+	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/retry"
+	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/watch"
+	"github.com/heed/heed/internal/wire"
+	"github.com/heed/heed/verdict"
+)
+
+// This file works out, once, all that stays the same from one attempt to the next.
+
+// locate finds the settings that apply to req.
+func (x *exchange) locate(t *Transport, req *http.Request) {
+	x.transport, x.req, x.body, x.call = t, req, req.Body, callIn(req.Context())
+	x.origin = secret.Origin(req.URL)
+	x.settings = t.settings.forURL(req.URL, x.origin)
+}
+
+func (x *exchange) scopeName(body *jsonBody) string {
+	if x.call.Scope != "" && !wire.LeftOrigin(x.req) {
+		return x.call.Scope
+	}
+	return x.settings.scope.name(x.req, x.origin, body)
+}
+
+func (x *exchange) method() string { return cmp.Or(x.req.Method, http.MethodGet) }
+
+// open readies a call to wait for its scope, which the caller closes.
+func (t *Transport) open(req *http.Request) (*exchange, error) {
+	scopes, err := t.scopes()
+	if err != nil {
+		return nil, err
+	}
+	x := new(exchange)
+	x.locate(t, req)
+	x.stack()
+	var body jsonBody
+	if x.scope, err = scopes.Open(x.scopeName(&body), x.origin); err != nil {
+		return nil, err
+	}
+	said, s, c := body.payload(req), x.settings, &x.claim
+	x.history.Policy = retry.Policy{
+		MaxRefusals: s.refusals, MaxErrors: s.errors, UnreadableAsAbsent: s.unreadableAsAbsent,
+		Patient: x.call.Patient, Nested: x.outer != nil, Jitter: mathrand.Float64(), //nolint:gosec // no secret depends on it
+	}
+	x.setSafety(said.ChangesNothing)
+
+	c.Member, c.Route, c.Limits = scopes.Link.Member(x.call.Job), gate.RouteOf(req.Method, req.URL.Path, said.Model), s.limits
+	c.Repeatable, c.Job, c.Bounds, c.Kind = x.history.Repeatable || x.history.Key != "", x.call.Patient, x.bounds(), s
+	if x.call.Workers != nil {
+		c.Workers = x.call.Workers.pool
+	}
+	if c.Cost = (gate.Cost{Input: said.Input, Output: said.Output}); x.call.Cost > 0 {
+		c.Cost = gate.Cost{Input: x.call.Cost, Stated: true}
+	}
+	x.setObservers()
+	return x, nil
+}
+
+func (x *exchange) setSafety(changesNothing bool) {
+	req, s, f := x.req, x.settings, &x.history.Safety
+	declared := s.repeatable || x.call.Repeatable
+	f.Harmless = declared || changesNothing || wire.Reads(req.Method)
+	f.Repeatable = f.Harmless || wire.Idempotent(req.Method)
+	f.Applied, f.Recorded = x.call.FirstSent, x.call.BeforeSend != nil || watch.Job(req.Context()) != nil
+	if wire.Idempotent(req.Method) {
+		f.AfterWrite = !declared && wire.FollowsWrite(req)
+		return
+	}
+	f.KeyLifetime = cmp.Or(s.keyLifetime, defaultKeyLifetime)
+	if f.Key = cmp.Or(wire.KeyIn(req.Header, s.keyHeader), wire.KeyIn(req.Header, wire.KeyHeader)); f.Key != "" || s.keyHeader == "" {
+		return
+	}
+	// A write that went out with no key, or with one now lost, gains nothing from a new one.
+	if f.Key = x.call.Key; f.Key == "" && f.Applied.IsZero() {
+		f.Key = rand.Text()
+	}
+	if f.Key != "" {
+		x.keyHeader = s.keyHeader
+	}
+}
+
+// bounds says how long the call may wait. Deadlines made from time.Now are monotonic.
+func (x *exchange) bounds() admit.Bounds {
+	b := admit.Bounds{Longest: cmp.Or(x.call.MaxWait, x.settings.maxWait), Deadline: x.call.Deadline, Stop: x.call.Stop}
+	if deadline, ok := x.req.Context().Deadline(); ok && (b.Deadline.IsZero() || deadline.Before(b.Deadline)) {
+		b.Deadline = deadline
+	}
+	switch {
+	case b.Longest != 0:
+		b.Longest = max(b.Longest, 0)
+	case b.Deadline.IsZero():
+		b.Longest = defaultMaxWait
+	default:
+		b.Longest = math.MaxInt64
+	}
+	return b
+}
+
+func (x *exchange) setObservers() {
+	if x.events.exchange = x; x.call.OnEvent != nil || len(x.transport.settings.listeners) > 0 {
+		x.observers = append(make(watch.All, 0, 3), &x.events)
+	}
+	if x.call.BeforeSend != nil || x.call.Unapplied != nil {
+		x.observers = append(x.observers, &callbacks{call: x.call})
+	}
+	if job := watch.Job(x.req.Context()); job != nil && x.outer == nil {
+		x.follow(job)
+	}
+}
+
+// follow adds an observer that hears of every wait, wherever the call stands in its line.
+func (x *exchange) follow(o watch.Observer) {
+	x.observers, x.claim.Watched = append(x.observers, o), true
+}
+
+// setSender readies an open call to be sent. The caller closes x.claim.Proxy, if there is one.
+func (x *exchange) setSender() (err error) {
+	s := &x.sender
+	s.Base, s.Proxy = x.transport.base.For(x.req)
+	s.Peer, s.Once, s.Key, s.Owner = &x.scope.Peer, !x.history.Repeatable, x.history.Key, x
+	s.Timeout, s.Whole, s.Hooks = x.settings.attemptTimeout, x.call.Patient, x.settings.hooks
+	if x.call.Hook != nil {
+		s.Hooks = append(slices.Clip(s.Hooks), x.call.Hook)
+	}
+	// A Retry-After on the redirect that led here is obeyed (RFC 9110, section 10.2.3).
+	if from := x.req.Response; from != nil && from.Header.Get("Retry-After") != "" && x.outer == nil {
+		v := verdict.Read(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{
+			"Retry-After": from.Header["Retry-After"], "Date": from.Header["Date"],
+		}}, nil, time.Now())
+		x.claim.Own = gate.Decision{Wait: v.Wait, Basis: v.Basis, Source: wire.FromOrigin}
+	}
+	// A proxy's limits have a scope of their own, named by its address alone so that a new session name is no way round them.
+	if s.Proxy != nil {
+		scopes, _ := x.transport.scopes() // open has had its error
+		address := secret.Origin(s.Proxy)
+		x.claim.Proxy, err = scopes.Open("proxy:"+address, address)
+	}
+	return err
+}
