@@ -27,6 +27,12 @@ type Document struct {
 	File  string `json:"-"`
 	Line  int    `json:"-"` // zero for a whole file
 	Label string `json:"-"` // a page's path within its folder
+	// Root is the source's folder: the one given, or the file's own. It is empty for stdin.
+	Root string `json:"-"`
+	// Aliases are the addresses that the document had on the site that it comes from.
+	Aliases []string `json:"-"`
+	// Notices are what its owner should know, though it can be sent.
+	Notices []string `json:"-"`
 	// Custom names the fields in Form that are not the API's own.
 	Custom []string `json:"-"`
 

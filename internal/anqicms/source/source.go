@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -64,14 +65,14 @@ type value struct {
 // concerns the source as a whole, and ends the sequence.
 func Read(path string, stdin io.Reader, opts Options) iter.Seq2[*Document, error] {
 	return func(yield func(*Document, error) bool) {
-		names := newNames(opts.Map)
+		names, root := newNames(opts.Map), folderOf(path)
 		stop := errors.New("stopped")
 		each := func(r record) error {
 			doc, err := build(r, names, &opts)
 			if err != nil {
 				return &input.Error{File: r.file, Line: r.line, Err: err}
 			}
-			if !yield(doc, nil) {
+			if doc.Root = root; !yield(doc, nil) {
 				return stop
 			}
 			return nil
@@ -84,6 +85,16 @@ func Read(path string, stdin io.Reader, opts Options) iter.Seq2[*Document, error
 			yield(nil, err)
 		}
 	}
+}
+
+func folderOf(path string) string {
+	if path == "-" {
+		return ""
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return path
+	}
+	return filepath.Dir(path)
 }
 
 func readRecords(path string, stdin io.Reader, opts *Options, expect []string, each func(record) error) error {
