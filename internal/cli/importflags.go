@@ -43,6 +43,7 @@ func (f *importFlags) add(cmd *cobra.Command) {
 	set.Var(parsed("order", "", into(&f.source.DateOrder, source.ParseDateOrder)), "date-order", "how to read 01/02/2030: dmy or mdy")
 	set.StringVar(&f.source.Encoding, "encoding", "", "the source's encoding if it is not UTF-8, such as gbk or windows-1251")
 	set.StringVar(&f.source.Sheet, "sheet", "", "the workbook's sheet, if several have documents")
+	set.StringSliceVar(&f.source.PostTypes, "post-type", nil, "the `TYPES` to take from a WordPress export, such as post,page (default: post)")
 	set.Var(durationFlag(&f.settle), "settle-after", "how long a write whose reply was lost may take, before a miss counts as absent")
 	set.BoolVar(&f.dryRun, "dry-run", false, "check the source and print each document's fields; send nothing")
 }

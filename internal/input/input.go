@@ -49,6 +49,7 @@ type File struct {
 
 	raw, text *bufio.Reader // before and after decoding
 	encoding  string        // empty for UTF-8
+	named     bool          // an encoding was, if only UTF-8
 	closers   []io.Closer
 }
 
@@ -72,7 +73,7 @@ func Open(path string, stdin io.Reader, encoding string) (*File, error) {
 // New reads from r. The text is in the encoding that its byte order mark gives,
 // else in the one named, else in UTF-8. Nothing is guessed.
 func New(name string, r io.Reader, encoding string) (*File, error) {
-	f := &File{Name: name, raw: bufio.NewReaderSize(r, bufferSize)}
+	f := &File{Name: name, raw: bufio.NewReaderSize(r, bufferSize), named: encoding != ""}
 	// UTF-8 passes untouched: a decoder would paper over invalid bytes.
 	var decoder transform.Transformer = transform.Nop
 	if encoding != "" {
@@ -108,14 +109,16 @@ func (f *File) IsJSON() bool {
 	switch strings.ToLower(filepath.Ext(f.Name)) {
 	case ".json", ".jsonl", ".ndjson":
 		return true
-	case ".csv", ".tsv":
-		return false
 	}
-	if f.isWorkbook() {
+	if f.isTable() || f.isWorkbook() {
 		return false
 	}
 	start := f.start()
 	return len(start) == 0 || start[0] == '{' || start[0] == '['
+}
+
+func (f *File) isTable() bool {
+	return slices.Contains([]string{".csv", ".tsv"}, strings.ToLower(filepath.Ext(f.Name)))
 }
 
 // Reader returns the decoded text, for a format that has a parser of its own,

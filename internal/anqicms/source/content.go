@@ -4,10 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/renderer/html"
 )
 
 // A Format is what a document's content is written in.
@@ -35,9 +31,6 @@ func ParseFormat(name string) (Format, error) {
 }
 
 var (
-	// The HTML inside a Markdown file is its author's own, so it is kept.
-	markdown = goldmark.New(goldmark.WithExtensions(extension.GFM, extension.Footnote), goldmark.WithRendererOptions(html.WithUnsafe()))
-
 	blockTag   = regexp.MustCompile(`(?i)</(p|div|h[1-6]|ul|ol|li|table|pre|blockquote|section|article|figure|iframe|video)>|<(p|br|hr) ?/?>`)
 	inlineTag  = regexp.MustCompile(`(?i)</(a|b|i|u|s|em|strong|span|code|font|mark|small|sub|sup)>|<img\s[^<>]*>`)
 	blankLines = regexp.MustCompile(`\n[\s\p{Zs}]*\n`)
@@ -49,9 +42,7 @@ var (
 func (f Format) toHTML(content string) (string, error) {
 	switch {
 	case f == Markdown:
-		var out strings.Builder
-		err := markdown.Convert([]byte(content), &out)
-		return strings.TrimSpace(out.String()), err
+		return markdownToHTML(content)
 	case f == Raw, f == Auto && blockTag.MatchString(content):
 		return content, nil
 	case f == Auto && inlineTag.MatchString(content):

@@ -21,6 +21,8 @@ const MaxTitle = 190
 // maxForm keeps a document well under the 32 MiB at which the site publishes it with no content.
 const maxForm = 30 << 20
 
+var errTooLarge = fmt.Errorf("it is larger than %d MiB, and the site would publish it with no content: split it, or link to its images", maxForm>>20)
+
 // A Document is one row of a source, in the terms of the import API.
 type Document struct {
 	// Where the row stands. That is no part of what it says, so it is not marshalled.
@@ -85,6 +87,9 @@ func build(r record, names *names, opts *Options) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
+	if values["publish_time"].text == "" && r.date != "" && !hasDate(values["published"]) {
+		values["publish_time"] = value{text: r.date}
+	}
 	for name, text := range opts.Defaults {
 		if field, _ := fieldNamed(name); values[field].text == "" && text != "" {
 			values[field], names.filled[field] = value{text: text}, true
@@ -92,11 +97,11 @@ func build(r record, names *names, opts *Options) (*Document, error) {
 	}
 	dropWeakerCategories(values)
 
-	b := builder{&Document{File: r.file, Line: r.line, Label: r.label, Form: url.Values{}}, opts, cmp.Or(opts.Format, r.format)}
+	b := builder{&Document{File: r.file, Line: r.line, Label: r.label, Aliases: r.aliases, Notices: r.notices, Form: url.Values{}}, opts, cmp.Or(opts.Format, r.format)}
 	var faults []string
-	for _, field := range slices.Sorted(maps.Keys(values)) {
-		set, known := fields[field]
-		if !known {
+	for _, field := range slices.SortedFunc(maps.Keys(values), marksLast) {
+		set := setterOf(field)
+		if set == nil {
 			set = setCustom
 		}
 		if err := set(&b, field, values[field]); errors.As(err, new(flagError)) {
@@ -105,11 +110,29 @@ func build(r record, names *names, opts *Options) (*Document, error) {
 			faults = append(faults, fmt.Sprintf("%s: %v", field, err))
 		}
 	}
+	if r.line == 0 || values["cover"].text != "" { // in a row, "image" is more likely the model's own field
+		b.findPicture(values)
+	}
+	if values["price"].text != "" && !names.priced {
+		names.priced = true
+		b.Notices = append(b.Notices, "price is in fen, so 199 shows as 1.99: for yuan, head the column 价格, or add --map price=price_yuan")
+	}
 	if opts.Draft || r.draft {
 		b.Form.Set("draft", "true")
 	}
 	b.Fault = strings.Join(append(faults, missing(values, b.Form)...), "; ")
 	return b.Document, nil
+}
+
+// marksLast is the order in which fields are set: a mark may ask whether there is a time.
+func marksLast(a, b string) int {
+	if isMark := markNamed(a) != nil; isMark != (markNamed(b) != nil) {
+		if isMark {
+			return 1
+		}
+		return -1
+	}
+	return strings.Compare(a, b)
 }
 
 // dropWeakerCategories keeps the one way of giving categories that the API would heed.
@@ -137,14 +160,18 @@ func missing(values map[string]value, form url.Values) (faults []string) {
 		}
 	}
 	if size > maxForm {
-		faults = append(faults, fmt.Sprintf("it is larger than %d MiB, and the site would publish it with no content: split it, or link to its images", maxForm>>20))
+		faults = append(faults, errTooLarge.Error())
 	}
 	return faults
 }
 
+// customPrefix keeps a field's name from being understood.
+const customPrefix = "\x00"
+
 // setCustom sends a field under its name as written and in lower case, as the
 // model has it one way or the other and the site ignores the one it doesn't know.
 func setCustom(b *builder, name string, v value) error {
+	name = strings.TrimPrefix(name, customPrefix)
 	key := input.ColumnKey(name)
 	if key == "token" {
 		return nil // in the form, it would stand in for the real one

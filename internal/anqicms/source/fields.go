@@ -9,23 +9,34 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/text/width"
+
+	"github.com/heed/heed/internal/input"
 )
 
 // A setter puts a value that is not empty into a document, or says why it can't.
 type setter func(b *builder, field string, v value) error
 
-// fields are the API's own, with "category" for an id or a name, and with
-// "published" and "status", by which other systems mark a draft.
+// fields are the API's own, with "category" for an id or a name, and "price_yuan"
+// for a price as people write it. Those that make a draft are in [marks].
 var fields = map[string]setter{
 	"title": setLookedUp, "origin_url": setOrigin, "content": setContent, "id": setID, "cover": setCover,
-	"draft": setDraft, "published": setPublished, "status": setStatus, "publish_time": setTime,
+	"publish_time": setTime, "price": setFen, "price_yuan": setYuan,
 	"category": setCategories, "category_id": setCategories, "category_ids": setCategories, "category_title": setCategories,
 	"tag": setTags, "flag": setTags, "images": setImages,
 	"keywords": upTo(250), "seo_title": upTo(250), "template": upTo(250), "canonical_url": upTo(250), "fixed_link": upTo(190),
 	"description": cutTo(1000), "url_token": cutTo(190), "logo": setText,
-	"parent_id": setInteger, "module_id": setInteger, "price": setInteger, "stock": setInteger,
+	"parent_id": setInteger, "module_id": setInteger, "stock": setInteger,
 	"read_level": setInteger, "sort": setInteger, "views": setInteger,
+}
+
+// setterOf returns nil for a custom field.
+func setterOf(field string) setter {
+	if markNamed(field) != nil {
+		return setMark
+	}
+	return fields[field]
 }
 
 func setText(b *builder, field string, v value) error {
@@ -80,6 +91,7 @@ func setContent(b *builder, field string, v value) error {
 		v.text = strings.Join(v.list, "\n\n")
 	}
 	content, err := b.format.toHTML(v.text)
+	b.noteTags(content)
 	b.Form.Set(field, content)
 	return err
 }
@@ -104,6 +116,27 @@ func setInteger(b *builder, field string, v value) error {
 	return err
 }
 
+func setFen(b *builder, field string, v value) error {
+	if setInteger(b, field, v) != nil {
+		return fmt.Errorf("%.40q is not a whole number of fen, so the site would read it as 0: write 1990 for 19.90 yuan, or head the column 价格 or price_yuan", v.text)
+	}
+	return nil
+}
+
+var yuan = regexp.MustCompile(`^(?i:¥|rmb|cny)? ?(\d{1,15}|\d{1,3}(?:[, ]\d{3}){1,4})(?:[.,](\d\d?)|\.(\d\d)00+)? ?元?$`)
+
+func setYuan(b *builder, _ string, v value) error {
+	m := yuan.FindStringSubmatch(strings.Join(strings.Fields(width.Fold.String(v.text)), " "))
+	if m == nil {
+		return fmt.Errorf("%.40q is not a price in yuan: write it like 19.90, or leave it empty", v.text)
+	}
+	if !b.Form.Has("price") {
+		fen, _ := strconv.ParseInt(strings.NewReplacer(",", "", " ", "").Replace(m[1])+(m[2] + m[3] + "00")[:2], 10, 64)
+		b.Form.Set("price", strconv.FormatInt(fen, 10))
+	}
+	return nil
+}
+
 // setID lets a number be the document's id on the site. Any other id only names the row.
 func setID(b *builder, field string, v value) error {
 	if !numberLike.MatchString(width.Fold.String(v.text)) {
@@ -118,53 +151,37 @@ func setID(b *builder, field string, v value) error {
 	return err
 }
 
-var (
-	yesWords   = []string{"true", "1", "1.0", "yes", "y", "t", "on", "x", "✓", "是", "真", "да", "истина", "wahr", "ja", "vrai", "oui"}
-	noWords    = []string{"false", "0", "0.0", "no", "n", "f", "off", "否", "假", "нет", "ложь", "falsch", "nein", "faux", "non"}
-	draftWords = []string{"draft", "private", "pending", "unpublished", "hidden", "trash", "草稿", "未发布"}
-	liveWords  = []string{"publish", "published", "public", "live", "future", "发布", "已发布"}
-)
-
-func among(text string, lists ...[]string) bool {
-	return slices.Contains(slices.Concat(lists...), strings.ToLower(text))
-}
-
-func setDraft(b *builder, _ string, v value) error {
-	switch {
-	case among(v.text, yesWords, draftWords):
-		b.Form.Set("draft", "true")
-	case !among(v.text, noWords, liveWords):
-		return fmt.Errorf("%.40q is neither yes nor no, and the site would publish the document: write true or false", v.text)
-	}
-	return nil
-}
-
-func setPublished(b *builder, field string, v value) error {
-	if among(v.text, noWords) {
-		b.Form.Set("draft", "true")
-	}
-	return setCustom(b, field, v)
-}
-
-func setStatus(b *builder, field string, v value) error {
-	if among(v.text, draftWords) {
-		b.Form.Set("draft", "true")
-	}
-	return setCustom(b, field, v)
-}
-
 // setCover tells the API's cover, which is about duplicates, from front matter's, which is a picture.
 func setCover(b *builder, _ string, v value) error {
 	switch {
 	case among(v.text, yesWords):
 		b.Overwrite = true
 	case among(v.text, noWords):
-	case isImage(v.text):
-		b.Form.Set("logo", v.text) // a logo column is set later, and wins
 	case numberLike.MatchString(v.text):
 		return errors.New("2 and 3 ask for a second copy, which a rerun could not tell from a third: write 0 to keep what is on the site, or 1 to overwrite it")
 	}
 	return nil
+}
+
+// pictureNames are what themes call a post's picture in front matter, the likeliest first.
+var pictureNames = strings.Fields("cover thumbnail cover_image featured_image featuredimage feature_image index_img image banner banner_img")
+
+// findPicture gives a document that has no logo its picture, which may be an object with the address in it.
+func (b *builder) findPicture(values map[string]value) {
+	for _, name := range pictureNames {
+		for field, v := range values {
+			if b.Form.Has("logo") || input.ColumnKey(field) != name {
+				continue
+			}
+			if strings.HasPrefix(v.text, "{") {
+				v.text = gjson.Get(v.text, "[image,path,src,url].0").Str
+			}
+			if isImage(v.text) {
+				b.Form.Set("logo", v.text)
+				b.Custom = slices.DeleteFunc(b.Custom, func(custom string) bool { return custom == name })
+			}
+		}
+	}
 }
 
 func setTime(b *builder, field string, v value) error {

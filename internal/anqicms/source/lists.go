@@ -24,15 +24,27 @@ func (v value) items(sep *regexp.Regexp) (items []string) {
 	return items
 }
 
+// nested returns the items of a list within a list, or else the item itself.
+func nested(item string) []string {
+	if strings.HasPrefix(item, "[") && gjson.Valid(item) {
+		return value{text: item}.items(lineBreak)
+	}
+	return []string{item}
+}
+
 var (
 	listSeparator = regexp.MustCompile(`[,，;；、|\n]`)
 	lineBreak     = regexp.MustCompile(`\n`)
 	// A separator counts only before the next address, since an address may contain one.
 	nextImage = regexp.MustCompile(`[\s,，;；|]+(https?://|/)`)
+	nextFile  = regexp.MustCompile(`(?i)(\.(?:jpe?g|png|gif|webp|avif|bmp|svg))(?:[,，;；|]\s*|\s+)`)
 )
 
 func setTags(b *builder, field string, v value) error {
-	tags := v.items(listSeparator)
+	var tags []string
+	for _, item := range v.items(listSeparator) {
+		tags = append(tags, nested(item)...)
+	}
 	for _, tag := range tags {
 		if strings.ContainsAny(tag, ",，") && len(tags) > 1 {
 			return fmt.Errorf("the site would split %.40q at its comma: remove the comma", tag)
@@ -45,17 +57,18 @@ func setTags(b *builder, field string, v value) error {
 func setImages(b *builder, _ string, v value) error {
 	if !strings.HasPrefix(v.text, "[") {
 		v.text = nextImage.ReplaceAllString(v.text, "\n$1")
+		v.text = nextFile.ReplaceAllString(v.text, "$1\n")
 	}
 	for _, image := range v.items(lineBreak) {
 		if !isImage(image) {
-			return fmt.Errorf("%.60q is neither a URL nor a path on the site: upload the image, and give its address", image)
+			return fmt.Errorf("%.60q is neither a URL nor an image's file: give its address, or its path from the source's folder", image)
 		}
 		b.Form.Add("images[]", image)
 	}
 	return nil
 }
 
-var imageAddress = regexp.MustCompile(`^(https?://|/|uploads/)`)
+var imageAddress = regexp.MustCompile(`(?i)^(https?://|/|uploads/)|\.(jpe?g|png|gif|webp|avif|bmp|svg)$`)
 
 func isImage(text string) bool { return imageAddress.MatchString(text) }
 
@@ -65,8 +78,10 @@ func setCategories(b *builder, field string, v value) error {
 		sep = lineBreak // a name may contain a comma
 	}
 	for _, item := range v.items(sep) {
+		item = strings.Join(nested(item), "/") // Hexo's [Parent, Child]
 		id, err := parseInteger(item)
 		switch {
+		case item == "":
 		case field == "category_title":
 			b.Categories = append(b.Categories, Category{Name: item})
 		case field == "category" || err != nil:

@@ -3,8 +3,11 @@ package source
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/width"
 
 	"github.com/heed/heed/internal/input"
 )
@@ -13,16 +16,27 @@ import (
 var aliases = map[string]string{
 	"body": "content", "tags": "tag", "categories": "category", "slug": "url_token",
 	"summary": "description", "excerpt": "description",
-	"date": "publish_time", "publishdate": "publish_time", "publish_date": "publish_time", "pubdate": "publish_time",
+	"publishdate": "publish_time", "publish_date": "publish_time", "pubdate": "publish_time",
 	"published_at": "publish_time", "publishtime": "publish_time",
 
 	"标题": "title", "内容": "content", "正文": "content", "分类": "category", "栏目": "category", "标签": "tag",
-	"关键词": "keywords", "描述": "description", "简介": "description", "发布时间": "publish_time", "草稿": "draft",
+	"分类名称": "category", "栏目名称": "category", "分类id": "category_id", "栏目id": "category_id",
+	"关键词": "keywords", "关键字": "keywords", "seo关键词": "keywords", "seo关键字": "keywords", "seo标题": "seo_title",
+	"描述": "description", "简介": "description", "摘要": "description", "seo描述": "description",
+	"发布时间": "publish_time", "发布日期": "publish_time", "发表时间": "publish_time",
+	"缩略图": "logo", "封面": "logo", "封面图": "logo", "封面图片": "logo", "组图": "images",
+	"浏览量": "views", "浏览数": "views", "浏览次数": "views", "阅读量": "views", "点击量": "views", "点击数": "views",
+	"价格": "price_yuan", "价格(元)": "price_yuan", "售价": "price_yuan", "售价(元)": "price_yuan", "价格(分)": "price",
+	"库存": "stock", "排序": "sort",
 }
+
+// looseAliases give way to those above: a post may be dated today, and be for next week.
+var looseAliases = map[string]string{"date": "publish_time", "日期": "publish_time"}
 
 // How strong a column's claim to a field is.
 const (
-	byAlias = iota + 1
+	byLooseAlias = iota + 1
+	byAlias
 	byName
 	byMap
 )
@@ -32,6 +46,7 @@ type names struct {
 	mapped map[string]string // by column key
 	seen   map[string]bool   // column keys
 	filled map[string]bool   // fields that some row has given
+	priced bool              // a row has had a price in fen
 }
 
 func newNames(mapping map[string]string) *names {
@@ -45,26 +60,38 @@ func newNames(mapping map[string]string) *names {
 // expected lists the headings by which to find a table's header.
 func (n *names) expected() []string {
 	return slices.Concat([]string{"title", "content", "category"},
-		slices.Sorted(maps.Keys(n.mapped)), slices.Sorted(maps.Keys(fields)), slices.Sorted(maps.Keys(aliases)))
+		slices.Sorted(maps.Keys(n.mapped)), slices.Sorted(maps.Keys(fields)), slices.Sorted(maps.Keys(aliases)),
+		slices.Sorted(maps.Keys(looseAliases)), []string{"draft", "草稿", "status", "状态"})
 }
 
 // fieldNamed returns the field that a name stands for: itself, if it is a custom one.
 func fieldNamed(name string) (field string, claim int) {
 	key := strings.TrimSuffix(input.ColumnKey(name), "[]")
-	if _, known := fields[key]; known {
+	if setterOf(key) != nil {
 		return key, byName
 	}
-	if field, ok := aliases[key]; ok {
-		return field, byAlias
+	if !isASCII(key) {
+		key = headingNoise.ReplaceAllString(width.Fold.String(key), "")
+	}
+	switch {
+	case setterOf(key) != nil:
+		return key, byName
+	case aliases[key] != "":
+		return aliases[key], byAlias
+	case looseAliases[key] != "":
+		return looseAliases[key], byLooseAlias
 	}
 	return name, byName
 }
+
+// headingNoise is what a Chinese heading has beside its name, as in "文章标题（必填）" and "SEO 标题".
+var headingNoise = regexp.MustCompile(`^(文章|文档)|[_*:?]|\((必填|选填|可选)\)`)
 
 // resolve returns a record's values by field. Where two columns claim one field
 // the stronger claim wins, and an alias that loses counts as a custom field.
 func (n *names) resolve(columns []column) (map[string]value, error) {
 	values, claims := map[string]value{}, map[string]int{}
-	for _, claiming := range []int{byMap, byName, byAlias} {
+	for _, claiming := range []int{byMap, byName, byAlias, byLooseAlias} {
 		for _, c := range columns {
 			field, claim := n.claim(c.name)
 			if claim != claiming || field == "" {
@@ -78,7 +105,7 @@ func (n *names) resolve(columns []column) (map[string]value, error) {
 			case c.text == "":
 			case claims[field] == 0:
 				values[field], claims[field] = c.value, claim
-			case claim == byAlias:
+			case claim <= byAlias:
 				values[c.name] = c.value
 			case claim == claims[field]:
 				return nil, fmt.Errorf("%s is given twice: remove one, or leave it out with --map %s=", field, c.name)
@@ -95,7 +122,13 @@ func (n *names) claim(column string) (field string, claim int) {
 	if !mapped {
 		return fieldNamed(strings.TrimSpace(column))
 	}
-	if named, claim := fieldNamed(field); claim == byName || field != key { // date=date keeps a custom field so named
+	named, claim := fieldNamed(field)
+	switch {
+	case field != key:
+		field = named
+	case markNamed(key) != nil && key != "draft": // status=status keeps a custom field so named
+		field = customPrefix + field
+	case claim == byName: // and so does date=date
 		field = named
 	}
 	return field, byMap

@@ -1,14 +1,19 @@
 package source
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"html"
-	"io/fs"
+	"io"
+	"os"
+	"path"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
 
 	"github.com/heed/heed/internal/input"
 )
@@ -24,65 +29,65 @@ func pageFormat(path string) Format {
 	return Auto
 }
 
-// readPages reads the pages under root in order of name, leaving out what is hidden.
-func readPages(root, encoding string, each func(record) error) error {
-	resolved, err := filepath.EvalSymlinks(root)
+// readPage returns all of a page but its content, and that as it is written.
+func readPage(path, encoding string) (r record, body string, err error) {
+	text, err := pageText(path, encoding)
 	if err != nil {
-		return err
+		return r, "", err
 	}
-	found := false
-	err = filepath.WalkDir(resolved, func(path string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && path != resolved && strings.HasPrefix(entry.Name(), ".")
-		if hidden && entry.IsDir() {
-			return fs.SkipDir
-		}
-		if err != nil || hidden || entry.IsDir() || pageFormat(path) == Auto {
-			return err
-		}
-		found = true
-		name, _ := filepath.Rel(resolved, path)
-		r, err := readPage(filepath.Join(root, name), encoding)
-		if err != nil {
-			return err
-		}
-		if r.label = filepath.ToSlash(name); name == "." {
-			r.label = entry.Name()
-		}
-		// Jekyll and Hexo mark a draft by its folder alone.
-		r.draft = slices.Contains(strings.Split(filepath.ToSlash(filepath.Dir(path)), "/"), "_drafts")
-		return each(r)
-	})
-	if err == nil && !found {
-		return fmt.Errorf("%s has no .md or .html files: give a folder that has, or a JSON, CSV or xlsx file", root)
-	}
-	return err
-}
-
-func readPage(path, encoding string) (record, error) {
-	f, err := input.Open(path, nil, encoding)
-	if err != nil {
-		return record{}, err
-	}
-	defer f.Close()
-	text, err := f.Text()
-	if err != nil {
-		return record{}, err
-	}
-	r := record{file: path, format: pageFormat(path)}
+	r = record{file: path, format: pageFormat(path), date: dateInName(path)}
 	if r.columns, text, err = frontMatter(text); err != nil {
-		return record{}, f.Errorf(0, "in the front matter: %w", err)
+		return r, "", &input.Error{File: path, Err: fmt.Errorf("in the front matter: %w", err)}
 	}
 	heading, body, rest := splitHeading(text, r.format)
-	if !slices.ContainsFunc(r.columns, func(c column) bool { return isTitle(c.name) && c.text != "" }) {
-		r.columns, body = append(r.columns, column{name: "title", value: value{text: heading}}), rest
+	if r.text("title") == "" {
+		r.add("title", heading)
+		body = rest
 	}
-	r.columns = append(r.columns, column{name: "content", value: value{text: strings.TrimRight(strings.TrimLeft(body, "\n"), " \t\n")}})
-	return r, nil
+	for _, c := range r.columns {
+		if among(c.name, []string{"permalink", "url", "alias", "aliases", "redirect_from"}) {
+			r.aliases = append(r.aliases, c.items(lineBreak)...)
+		}
+	}
+	return r, strings.TrimRight(strings.TrimLeft(body, "\n"), " \t\n"), nil
 }
 
-func isTitle(name string) bool {
-	field, _ := fieldNamed(name)
-	return field == "title"
+var declaredCharset = regexp.MustCompile(`(?i)<(?:meta\s[^>]*charset|\?xml\s[^>]*encoding)\s*=\s*["']?\s*([\w-]+)`)
+
+func pageText(path, encoding string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	raw, err := io.ReadAll(io.LimitReader(file, input.MaxRow))
+	if err != nil {
+		return "", err
+	}
+	// An editor that saves a page in another encoding leaves its declaration as it
+	// was, so that counts only if the bytes agree with it about being UTF-8.
+	if m := declaredCharset.FindSubmatch(raw[:min(len(raw), 16<<10)]); m != nil && pageFormat(path) == Raw {
+		_, declared := charset.Lookup(string(m[1]))
+		if valid := utf8.Valid(raw); declared == "utf-8" && valid || declared != "utf-8" && !valid && encoding == "" {
+			encoding = declared
+		}
+	}
+	f, err := input.New(path, io.MultiReader(bytes.NewReader(raw), file), encoding)
+	if err != nil {
+		return "", err
+	}
+	return f.Text()
+}
+
+var datedName = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?)(?:\D|$)`)
+
+// dateInName returns the date that a post's name begins with, or its folder's if it is an index.
+func dateInName(file string) string {
+	date, _ := cutMatch(datedName, path.Base(linkName(filepath.ToSlash(file))))
+	if _, err := parseTime(date, nil, ""); err != nil {
+		return ""
+	}
+	return date
 }
 
 var (

@@ -23,6 +23,8 @@ type Options struct {
 	Encoding string // as for [input.New]
 	Sheet    string
 	Format   Format // of the content
+	// PostTypes are what to take from a WordPress export. The default is "post".
+	PostTypes []string
 
 	// Map gives the field for a column, or "" to leave the column out.
 	Map map[string]string
@@ -43,8 +45,29 @@ type record struct {
 	line    int    // zero for a whole file
 	label   string // its name in the results, unless it has an id
 	format  Format // what the file's extension says
-	draft   bool   // by its folder
+	draft   bool   // by its path
 	columns []column
+
+	date             string // in the file's name
+	aliases, notices []string
+}
+
+func (r *record) add(name, text string) {
+	r.columns = append(r.columns, column{name: name, value: value{text: text}})
+}
+
+func (r *record) addList(name string, list []string) {
+	r.columns = append(r.columns, column{name: name, value: value{strings.Join(list, ","), list}})
+}
+
+// text returns the first value that is given for a field.
+func (r *record) text(field string) string {
+	for _, c := range r.columns {
+		if named, _ := fieldNamed(c.name); named == field && c.text != "" {
+			return c.text
+		}
+	}
+	return ""
 }
 
 // A column is a value under the name that the source gives it.
@@ -106,6 +129,9 @@ func readRecords(path string, stdin io.Reader, opts *Options, expect []string, e
 		return err
 	}
 	defer f.Close()
+	if x, ok := f.XML(strings.EqualFold(filepath.Ext(path), ".xml")); ok {
+		return readWordPress(f, x, opts.PostTypes, each)
+	}
 	if f.IsJSON() {
 		return readJSON(f, each)
 	}
@@ -145,7 +171,11 @@ func jsonValue(v gjson.Result) value {
 	case v.IsArray():
 		var list []string
 		for _, item := range v.Array() {
-			list = append(list, jsonValue(item).text)
+			if item.IsArray() { // going into it would take time by the square of its depth
+				list = append(list, item.Get("@ugly").Raw)
+			} else {
+				list = append(list, jsonValue(item).text)
+			}
 		}
 		if list == nil {
 			return value{}

@@ -21,7 +21,7 @@ func readAll(path, stdin string, opts Options) (docs []*Document, err error) {
 	return docs, nil
 }
 
-func folder(t *testing.T, files map[string]string) string {
+func writeFolder(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range files {
@@ -39,7 +39,7 @@ func folder(t *testing.T, files map[string]string) string {
 func TestEveryFormatGivesTheSameDocument(t *testing.T) {
 	const object = `{"title":"标题: один","content":"A & B\n\nC","category":"News","tags":["go","限流"],"draft":true,"publish_time":"2030-01-02 03:04","sku":"0123"}`
 	const yaml = "---\ntitle: \"标题: один\"\ncategories: [News]\ntags:\n  - go\n  - 限流\ndraft: yes\ndate: 2030-01-02 03:04:00\nsku: 0123\n---\n"
-	dir := folder(t, map[string]string{
+	dir := writeFolder(t, map[string]string{
 		"a.jsonl":   object,
 		"a.json":    "[\n" + object + "\n]",
 		"a.csv":     "Posts\r\n标题;正文;分类;标签;草稿;发布时间;sku\r\n标题: один;\"A & B\r\n\r\nC\";News;go，限流;是;2030/1/2 3:04;0123",
@@ -75,13 +75,13 @@ func TestFields(t *testing.T) {
 	for _, c := range []struct{ given, field, want, fault string }{
 		{`"draft":"yes"`, "draft", "true", ""},
 		{`"draft":"No"`, "draft", "", ""},
-		{`"draft":"maybe"`, "draft", "", "neither yes nor no"},
+		{`"draft":"maybe"`, "draft", "true", "neither yes nor no"},
 		{`"published":false`, "draft", "true", ""},
 		{`"status":"Draft"`, "draft", "true", ""},
 		{`"id":1234567890123456789`, "id", "1234567890123456789", ""},
 		{`"id":"a1"`, "id", "", ""},
 		{`"id":1.2e18`, "id", "", "would read \"1.2e18\" as 0"},
-		{`"price":19.99`, "price", "0", "would read \"19.99\" as 0"},
+		{`"price":19.99`, "price", "0", "not a whole number of fen"},
 		{`"price":"20.00"`, "price", "20", ""},
 		{`"keywords":["a","b"]`, "keywords", "a,b", ""},
 		{`"keywords":"` + strings.Repeat("长", 251) + `"`, "", "", "251 characters"},
@@ -89,7 +89,22 @@ func TestFields(t *testing.T) {
 		{`"tags":["a,b","c"]`, "tag", "", "at its comma"},
 		{`"images":"https://i.example/a,b.png, /c.png"`, "images[]", "https://i.example/a,b.png /c.png", ""},
 		{`"images[]":["https://i.example/a.png"]`, "images[]", "https://i.example/a.png", ""},
-		{`"images":"a.png"`, "images[]", "", "upload the image"},
+		{`"images":"a.png; img/b c.JPG"`, "images[]", "a.png img/b c.JPG", ""},
+		{`"images":"see the folder"`, "images[]", "", "neither a URL nor an image's file"},
+		{`"价格":19.9`, "price", "1990", ""},
+		{`"价格（元）":"￥1,299.05"`, "price", "129905", ""},
+		{`"价格":"20 元"`, "price", "2000", ""},
+		{`"价格":"0,07"`, "price", "7", ""},
+		{`"价格":"1.299"`, "price", "", "not a price in yuan"},
+		{`"价格":"面议"`, "price", "", "not a price in yuan"},
+		{`"关键字":"a"`, "keywords", "a", ""},
+		{`"文章摘要":"a"`, "description", "a", ""},
+		{`"缩略图":"img/a.png"`, "logo", "img/a.png", ""},
+		{`"SEO 标题":"a"`, "seo_title", "a", ""},
+		{`"浏览量（选填）":12`, "views", "12", ""},
+		{`"日期":"2020/1/2"`, "publish_time", "2020-01-02 00:00:00", ""},
+		{`"date":"2020-01-02","publishDate":"2030-01-02"`, "publish_time", "2030-01-02 00:00:00", ""},
+		{`"published":"2020-01-02"`, "publish_time", "2020-01-02 00:00:00", ""},
 		{`"cover":"/a.png"`, "logo", "/a.png", ""},
 		{`"cover":2`, "cover", "", "second copy"},
 		{`"origin_url":"C:\\a"`, "", "", "backslash"},
@@ -188,14 +203,14 @@ func TestFaultsOfTheWholeSource(t *testing.T) {
 }
 
 func TestAPageInADraftsFolderIsNotPublished(t *testing.T) {
-	docs, err := readAll(folder(t, map[string]string{"_drafts/2030/a.md": "# A\nx", "_posts/b.md": "# B\nx"}), "", Options{})
+	docs, err := readAll(writeFolder(t, map[string]string{"_drafts/2030/a.md": "# A\nx", "_posts/b.md": "# B\nx"}), "", Options{})
 	if err != nil || len(docs) != 2 || !docs[0].Form.Has("draft") || docs[1].Form.Has("draft") {
 		t.Errorf("%+v, %v", docs, err)
 	}
 }
 
 func TestFolder(t *testing.T) {
-	dir := folder(t, map[string]string{
+	dir := writeFolder(t, map[string]string{
 		"b/статья.html": "<title>A &amp; B | Site</title><body><h1>A &amp; <i>B</i></h1><p>x</p>",
 		"a.md":          "no heading", ".git/c.md": "# c\nx", "._a.md": "\x00", "picture.png": "\x89",
 	})
@@ -208,7 +223,7 @@ func TestFolder(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	for text, want := range map[string]string{"\n---\na: b\ntitle: a: b\n---\n": "line 4", "---\ntitle: a\n": "never ends"} {
-		if _, err := readAll(folder(t, map[string]string{"a.md": text}), "", Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readAll(writeFolder(t, map[string]string{"a.md": text}), "", Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}

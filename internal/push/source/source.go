@@ -66,7 +66,7 @@ func (d *document) parse(r io.Reader) (err error) {
 		return err
 	}
 	raw := bufio.NewReader(kept)
-	workbook, marked := startsWith(raw, "PK\x03\x04", "\xd0\xcf\x11\xe0"), startsWith(raw, "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff")
+	workbook := startsWith(raw, "PK\x03\x04", "\xd0\xcf\x11\xe0")
 	if d.file, err = input.New(d.place.name, raw, d.Encoding); err != nil {
 		return err
 	}
@@ -74,13 +74,13 @@ func (d *document) parse(r io.Reader) (err error) {
 	if workbook {
 		return d.readTable()
 	}
-	text := d.file.Reader()
-	head, _ := text.Peek(sniffSize) // a read error comes back with the next read
+	if x, ok := d.file.XML(true); ok {
+		return x.Explain(d.readItems(x))
+	}
+	head, _ := d.file.Reader().Peek(sniffSize) // a read error comes back with the next read
 	switch head = bytes.TrimSpace(head); {
 	case len(head) == 0 && strings.HasSuffix(d.place.name, ".xml"): // unlike a list, XML is never empty
 		return d.file.Errorf(0, "empty: generate it again")
-	case bytes.HasPrefix(head, []byte("<")) && bytes.IndexByte(head, 0) < 0:
-		return d.readXML(text, marked || d.Encoding != "")
 	case bytes.HasPrefix(head, []byte("[")) && d.file.IsJSON():
 		return d.readArray()
 	case hasHeader(string(head)):
