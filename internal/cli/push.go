@@ -30,6 +30,7 @@ type pushFlags struct {
 	encoding, sheet                        string
 	dryRun, markSubmitted, rejected        bool
 	resubmit, json                         bool
+	exclude                                []string
 }
 
 func (a *app) pushCommand() *cobra.Command {
@@ -37,12 +38,13 @@ func (a *app) pushCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "push baidu|bing|indexnow SOURCE... --site URL",
 		Short: "Submit a site's new and changed URLs to a search engine",
-		Long: `Submit a site's new and changed URLs to a search engine, newest first. What does
-not fit the day's quota stays queued for the next run, and the exit status is 75.
+		Long: `Submit a site's new and changed URLs to a search engine, newest articles first.
+What does not fit the day's quota stays queued for the next run, and the exit
+status is 75.
 
 A SOURCE is a file, a URL, or - for stdin: a list of URLs, a sitemap or sitemap
-index (XML or text, gzipped or not), an RSS or Atom feed, or a table with a url
-column. With no SOURCE and nothing piped in, only the queue is sent.
+index (XML or text, gzipped or not), a robots.txt, an RSS or Atom feed, or a table
+with a url column. With no SOURCE and nothing piped in, only the queue is sent.
 
 The credential comes from HEED_BAIDU_TOKEN, HEED_BING_KEY or HEED_INDEXNOW_KEY,
 or from --token-file.`,
@@ -67,6 +69,7 @@ or from --token-file.`,
 	set.StringVar(&flags.keyLocation, "key-location", "", "IndexNow: the key file's `URL`, if that is not /KEY.txt")
 	set.StringVar(&flags.encoding, "encoding", "", "the sources' encoding, if not UTF-8: gbk, windows-1251, ...")
 	set.StringVar(&flags.sheet, "sheet", "", "the sheet to read, in a workbook that has several")
+	set.StringArrayVar(&flags.exclude, "exclude", nil, "leave out the URLs whose path fits this `PATTERN`, such as '/tag/*'; may be repeated")
 	set.BoolVar(&flags.dryRun, "dry-run", false, "print the URLs that would be waiting, in order; send and record nothing")
 	set.BoolVar(&flags.markSubmitted, "mark-submitted", false, "record the sources' URLs, or else the whole queue, as submitted; send nothing")
 	set.BoolVar(&flags.rejected, "rejected", false, "print the URLs that the engine has rejected; send nothing")
@@ -103,6 +106,13 @@ func (a *app) pushConfig(cmd *cobra.Command, flags *pushFlags, args []string) (c
 	}
 	if cfg.Site, err = site.Parse(flags.site); err != nil {
 		return cfg, usagef("--site: %w", err)
+	}
+	for _, text := range flags.exclude {
+		pattern, err := push.ParsePattern(text)
+		if err != nil {
+			return cfg, usagef("--exclude: %w", err)
+		}
+		cfg.Exclude = append(cfg.Exclude, pattern)
 	}
 	// An empty value is most likely a variable that is not set: it must not mean the real engine.
 	if cmd.Flags().Changed("endpoint") {

@@ -26,6 +26,7 @@ type collector struct {
 	// covered is the part of the site that the credential is good for.
 	covered site.Site
 
+	ranker  ranker
 	pages   int
 	foreign *source.Entry // the first URL of another site
 	missed  []error
@@ -44,7 +45,7 @@ func (c *collector) collect(ctx context.Context) error {
 			}
 		},
 	}
-	ctx = heed.WithCall(ctx, heed.Call{Job: c.name(), Batch: "sources", Fresh: true})
+	ctx = heed.WithCall(ctx, heed.Call{Job: c.name(), Batch: "sources", Fresh: true, Patient: true})
 	for _, name := range c.Sources {
 		err := reader.Read(ctx, name)
 		if _, storage := errors.AsType[*job.StorageError](err); storage || ctx.Err() != nil {
@@ -66,11 +67,14 @@ func (c *collector) add(e source.Entry) error {
 			c.foreign = &e
 		}
 		return c.addStray(e, fmt.Errorf("%s: not on %s", e.URL, c.Site.Name()))
+	case c.excludes(e.URL):
+		c.pages++
+		return nil
 	case !c.covered.Has(e.URL):
 		return c.addStray(e, fmt.Errorf("%s: not under the folder of --key-location", e.URL))
 	}
 	c.pages++
-	return c.intake.add(e.URL, e.LastMod)
+	return c.intake.add(e.URL, e.LastMod, c.ranker.rank(e, c.Site))
 }
 
 func (c *collector) addStray(e source.Entry, why error) error {

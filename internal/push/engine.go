@@ -82,6 +82,15 @@ const (
 	denied                   // the credential or the site is not accepted
 )
 
+// A keyState is what a reply says of a key that the engine checks only after it has answered.
+type keyState int
+
+const (
+	keyUntold    keyState = iota
+	keyUnchecked          // the batch counts only if the key turns out to be good
+	keyGood
+)
+
 // unknown stands for a number that the engine has not given.
 const unknown = -1
 
@@ -94,7 +103,8 @@ type answer struct {
 	left     int               // of the quota, or unknown
 	rejected map[string]string // the reasons, by URL
 	short    bool              // some URLs were neither counted nor named
-	pause    time.Duration     // the least backoff, when throttled
+	key      keyState
+	pause    time.Duration // the least backoff, when throttled
 }
 
 func means(m meaning, message string) answer {

@@ -119,6 +119,7 @@ func (s *sender) exchange(ctx context.Context, x exchange, label string, beforeS
 		Job: s.name(), Batch: label, Scope: s.scope(), Stop: s.stop,
 		Repeatable: true, // a repeat costs some quota, and does no other harm
 		Fresh:      true,
+		Patient:    true,
 		Hook: func(resp *http.Response, body []byte, v *verdict.Verdict) {
 			unanswered = 0
 			s.Engine.amend(v, x.read(resp.StatusCode, body), resp)
@@ -145,7 +146,7 @@ func (s *sender) exchange(ctx context.Context, x exchange, label string, beforeS
 	// No client, and so no redirects: they would take the credential along, and turn a POST into a GET.
 	resp, err := s.Transport.RoundTrip(r.request)
 	r.outcome = job.Judge(resp, err, report)
-	r.doubtful = !report.Unsent && (report.Errors > 0 || err != nil && report.Refusals < report.Attempts)
+	r.doubtful = report.Effect == heed.Unknown || report.Repeated
 	if err != nil {
 		return r, s.noReply(r.outcome)
 	}
@@ -157,9 +158,6 @@ func (s *sender) exchange(ctx context.Context, x exchange, label string, beforeS
 		return r, s.noReply(job.Outcome{Err: err})
 	}
 	r.message = s.redact(r.message)
-	if r.meaning == spent && r.outcome.State != job.Pending { // the body came too slowly for the hook
-		r.outcome.RetryAt = time.Now().Add(s.Engine.untilReset(resp))
-	}
 	return r, nil
 }
 

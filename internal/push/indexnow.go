@@ -53,8 +53,10 @@ func (n indexNow) read(status int, body []byte) answer {
 	switch {
 	case status == http.StatusOK && bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")):
 		return means(general, "") // a web page: something other than IndexNow answered
-	case status == http.StatusOK, status == http.StatusAccepted:
-		return means(taken, "")
+	case status == http.StatusOK:
+		return answer{meaning: taken, left: unknown, key: keyGood}
+	case status == http.StatusAccepted:
+		return answer{meaning: taken, left: unknown, key: keyUnchecked}
 	case r.ErrorCode == "SiteVerificationNotCompleted":
 		return answer{meaning: throttled, message: message, left: unknown, pause: verificationPause}
 	case r.ErrorCode == "UserForbiddedToAccessSite":

@@ -21,21 +21,21 @@ type intake struct {
 
 func (q *queue) beginIntake(now time.Time) (*intake, error) {
 	err := q.conn.Exec(`BEGIN;
-		CREATE TEMP TABLE listed (key TEXT NOT NULL UNIQUE, spelling TEXT, lastmod INTEGER);
+		CREATE TEMP TABLE listed (key TEXT NOT NULL UNIQUE, spelling TEXT, lastmod INTEGER, listing INTEGER, position INTEGER);
 		CREATE TEMP TABLE strays (digest BLOB NOT NULL UNIQUE, message TEXT)`)
 	if err != nil {
 		return nil, q.fail(err)
 	}
-	insert, _, err := q.conn.Prepare(`INSERT INTO listed VALUES (?1, nullif(?2, ?1), ?3)
-		ON CONFLICT DO UPDATE SET lastmod = ?3 WHERE lastmod IS NULL OR lastmod < ?3`)
+	insert, _, err := q.conn.Prepare(`INSERT INTO listed VALUES (?1, nullif(?2, ?1), ?3, ?4, ?5)
+		ON CONFLICT DO UPDATE SET lastmod = iif(lastmod IS NULL OR lastmod < ?3, ?3, lastmod), listing = max(listing, ?4), position = max(position, ?5)`)
 	return &intake{q, now, insert}, q.fail(err)
 }
 
 func (in *intake) close() { _ = in.insert.Close() } // it only repeats add's error
 
 // add notes a page. Of the dates that the sources give it, the latest counts.
-func (in *intake) add(u site.URL, lastmod time.Time) error {
-	return in.fail(errors.Join(bind(in.insert, u.Key(), u.String(), lastmod), in.insert.Exec()))
+func (in *intake) add(u site.URL, lastmod time.Time, s standing) error {
+	return in.fail(errors.Join(bind(in.insert, u.Key(), u.String(), lastmod, s.listing, s.position), in.insert.Exec()))
 }
 
 // addStray notes an entry that cannot be submitted, unless an earlier run has
@@ -63,15 +63,28 @@ func (in *intake) merge(all bool) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	// A page with several others below it, as /news has /news/1.html, lists them.
+	_, err = in.exec(`UPDATE listed SET listing = 1 WHERE NOT listing AND position = 0 AND EXISTS (SELECT 1 FROM listed AS below
+		WHERE below.key > rtrim(listed.key, '/') || '/' AND below.key < rtrim(listed.key, '/') || '0'
+			AND substr(below.key, length(rtrim(listed.key, '/')) + 2, 1) != '?' LIMIT 1 OFFSET 1)`)
+	if err != nil {
+		return 0, err
+	}
+	// What is waiting already takes its place by what the sources say now.
+	_, err = in.exec(`UPDATE pages SET listing = max(pages.listing, listed.listing), position = max(pages.position, listed.position) FROM listed
+		WHERE pages.key = listed.key AND state = 'queued' AND (pages.listing < listed.listing OR pages.position < listed.position)`)
+	if err != nil {
+		return 0, err
+	}
 	// A date within the last day ranks as now: taken as midnight, today's date
 	// would wait behind undated pages that were first seen this morning.
 	//
 	// Only a later date is a change, or a feed and a sitemap that disagree would
 	// take turns for ever. A date far ahead is a mistake, and may be corrected.
-	return in.exec(`INSERT INTO pages (key, spelling, state, lastmod, rank)
-		SELECT key, spelling, 'queued', lastmod, iif(lastmod < ?2, lastmod, ?1) FROM listed WHERE true ORDER BY rowid
+	return in.exec(`INSERT INTO pages (key, spelling, state, lastmod, rank, listing, position)
+		SELECT key, spelling, 'queued', lastmod, iif(lastmod < ?2, lastmod, ?1), listing, position FROM listed WHERE true ORDER BY rowid
 		ON CONFLICT DO UPDATE SET state = 'queued', lastmod = coalesce(excluded.lastmod, lastmod),
-			rank = excluded.rank, sent_at = NULL, reason = NULL
+			rank = excluded.rank, listing = excluded.listing, position = excluded.position, sent_at = NULL, unchecked = NULL, reason = NULL
 		WHERE ?4 OR state != 'rejected' AND excluded.lastmod IS NOT NULL
 			AND (lastmod IS NULL OR excluded.lastmod > lastmod OR lastmod > ?3 AND excluded.lastmod != lastmod)`,
 		in.now, in.now.AddDate(0, 0, -1), in.now.AddDate(0, 0, 2), all)
@@ -80,7 +93,7 @@ func (in *intake) merge(all bool) (int, error) {
 // markSubmitted records the listed pages, or else all queued ones, as submitted, and returns how many.
 func (in *intake) markSubmitted(all bool) (int, error) {
 	return in.exec(`UPDATE pages SET state = 'submitted', submitted_at = ?, sent_at = NULL
-		WHERE state = 'queued' AND (? OR key IN (SELECT key FROM listed))`, in.now, all)
+		WHERE `+waiting+` AND (? OR key IN (SELECT key FROM listed))`, in.now, all)
 }
 
 func (in *intake) commit() error {

@@ -1,13 +1,14 @@
 // Package push submits a site's new and changed URLs to a search engine.
 //
 // A run reads its sources into a queue on disk, then sends the queue, newest
-// first, in batches that fit the engine's quota. It never waits or retries by
+// articles first, in batches that fit the engine's quota. It never waits or retries by
 // itself: an engine's codes become verdicts, and the transport does the rest.
 package push
 
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
@@ -44,6 +45,8 @@ type Config struct {
 	Fetch           http.RoundTripper // for the sources that are URLs
 	// Resubmit queues all that the sources list, whatever became of it before.
 	Resubmit bool
+	// Exclude leaves URLs out of this run, whether the sources or the queue have them.
+	Exclude []Pattern
 
 	// Warn is told of each URL that is rejected and each source that is missed.
 	Warn func(string)
@@ -80,6 +83,12 @@ func (c *Config) scope() string {
 	return fmt.Sprintf("%s:%s@%s", c.Engine.Name, c.Site.Root.Host, c.Engine.Endpoint)
 }
 
+// keyMark tells one key from another, and is too short to give either away.
+func (c *Config) keyMark() []byte {
+	digest := sha256.Sum256([]byte(c.Token + " " + c.KeyLocation))
+	return digest[:2]
+}
+
 // Run queues what is new or changed in the sources, and submits as much of the
 // queue as the engine will take. An error is one of package job's, and means
 // that nothing was submitted. Whatever stops the run later is in the result.
@@ -93,6 +102,10 @@ func Run(ctx context.Context, cfg Config) (result Result, err error) {
 			if err := lock.Extend(ctx, cfg.Store, cfg.scope()); err != nil {
 				return err
 			}
+		}
+		// Whether an earlier key passed its check can no longer be learned.
+		if _, err := q.requeueUnchecked(cfg.keyMark()); err != nil {
+			return err
 		}
 		if result, err = cfg.takeIn(ctx, q, (*intake).commit); err != nil || result.Pending == 0 {
 			return err
@@ -173,6 +186,11 @@ func (c *Config) takeIn(ctx context.Context, q *queue, finish func(*intake) erro
 	}
 	if r.Added, err = in.merge(c.Resubmit); err != nil {
 		return r, err
+	}
+	if len(c.Exclude) > 0 {
+		if err := q.exclude(func(url string) bool { u, err := site.ParseURL(url); return err == nil && c.excludes(u) }); err != nil {
+			return r, err
+		}
 	}
 	if r.Pending, err = q.length(); err != nil {
 		return r, err

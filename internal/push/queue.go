@@ -16,7 +16,7 @@ import (
 // queueFormat describes one engine's record of one site. Times are Unix milliseconds.
 var queueFormat = sqlitedb.Format{
 	ID:      0x68656470, // "hedp"
-	Version: 1,
+	Version: 2,
 	Schema: `
 		CREATE TABLE pages (
 			id           INTEGER PRIMARY KEY, -- in the order first seen
@@ -31,10 +31,22 @@ var queueFormat = sqlitedb.Format{
 		);
 		CREATE INDEX turn ON pages (rank DESC, lastmod DESC, submitted_at) WHERE state = 'queued';
 		CREATE TABLE reported (digest BLOB PRIMARY KEY) WITHOUT ROWID`,
+	Upgrades: []string{`
+		ALTER TABLE pages ADD listing   INTEGER NOT NULL DEFAULT 0; -- 1 waits behind all that have 0
+		ALTER TABLE pages ADD position  INTEGER NOT NULL DEFAULT 0; -- within one date, the highest goes first
+		ALTER TABLE pages ADD unchecked BLOB;                       -- marks the key that it was taken with, until that is known to be good
+		UPDATE pages SET listing = 1 WHERE rank = -9223372036854775808;
+		DROP INDEX turn;
+		CREATE INDEX turn ON pages (listing, rank DESC, lastmod DESC, submitted_at, position DESC) WHERE state = 'queued';
+		CREATE INDEX unchecked ON pages (unchecked) WHERE unchecked IS NOT NULL`,
+	},
 }
 
-// lastRank is the back of the queue.
+// lastRank, among the listings, is the back of the queue.
 const lastRank = math.MinInt64
+
+// waiting picks the pages that this run may send.
+const waiting = `state = 'queued' AND id NOT IN temp.excluded`
 
 // A queue remembers what is to be submitted, and what has been. Its errors are
 // of type [*job.StorageError].
@@ -54,6 +66,11 @@ func openQueue(path string) (*queue, error) {
 	q := &queue{path, conn}
 	if errors.Is(err, sqlitedb.ErrNewer) || errors.Is(err, sqlitedb.ErrForeign) {
 		return nil, &job.InputError{Err: &fs.PathError{Op: "open", Path: path, Err: err}}
+	}
+	if err == nil {
+		if err = conn.Exec(`CREATE TEMP TABLE excluded (id INTEGER PRIMARY KEY)`); err != nil {
+			_ = conn.Close()
+		}
 	}
 	return q, q.fail(err)
 }
@@ -88,14 +105,16 @@ func (q *queue) each(query string, args []any, scan func(*sqlite3.Stmt)) error {
 	return q.fail(err)
 }
 
-// bind sets a statement's parameters. A zero time is NULL, and pages are a JSON array of their ids.
+// bind sets a statement's parameters. A zero time and nil are NULL, and pages are a JSON array of their ids.
 func bind(stmt *sqlite3.Stmt, args ...any) (err error) {
 	for i := 0; i < len(args) && err == nil; i++ {
 		switch arg := args[i].(type) {
 		case string:
 			err = stmt.BindText(i+1, arg)
 		case []byte:
-			err = stmt.BindBlob(i+1, arg)
+			if err = stmt.BindNull(i + 1); arg != nil {
+				err = stmt.BindBlob(i+1, arg)
+			}
 		case int64:
 			err = stmt.BindInt64(i+1, arg)
 		case bool:
@@ -118,7 +137,7 @@ func bind(stmt *sqlite3.Stmt, args ...any) (err error) {
 }
 
 func (q *queue) length() (n int, err error) {
-	err = q.each(`SELECT count(*) FROM pages WHERE state = 'queued'`, nil, func(s *sqlite3.Stmt) { n = s.ColumnInt(0) })
+	err = q.each(`SELECT count(*) FROM pages WHERE `+waiting, nil, func(s *sqlite3.Stmt) { n = s.ColumnInt(0) })
 	return n, err
 }
 
@@ -126,8 +145,8 @@ func (q *queue) length() (n int, err error) {
 // Where a site stamps every page with the time of its last build, the pages
 // that were never submitted go first.
 func (q *queue) walk(n int, visit func(page)) error {
-	return q.each(`SELECT id, coalesce(spelling, key) FROM pages WHERE state = 'queued'
-		ORDER BY rank DESC, lastmod DESC, submitted_at, id LIMIT ?`, []any{int64(n)},
+	return q.each(`SELECT id, coalesce(spelling, key) FROM pages WHERE `+waiting+`
+		ORDER BY listing, rank DESC, lastmod DESC, submitted_at, position DESC, id LIMIT ?`, []any{int64(n)},
 		func(s *sqlite3.Stmt) { visit(page{s.ColumnInt64(0), s.ColumnText(1)}) })
 }
 
@@ -147,8 +166,34 @@ func (q *queue) update(batch []page, set string, args ...any) error {
 	return err
 }
 
-func (q *queue) accept(batch []page, now time.Time) error {
-	return q.update(batch, `state = 'submitted', submitted_at = ?2, sent_at = NULL`, now)
+// accept records pages as submitted. Unless nil, unchecked marks the key on which that still depends.
+func (q *queue) accept(batch []page, now time.Time, unchecked []byte) error {
+	return q.update(batch, `state = 'submitted', submitted_at = ?2, sent_at = NULL, unchecked = ?3`, now, unchecked)
+}
+
+// confirmKey settles the pages that were taken while the key was being checked.
+func (q *queue) confirmKey() error {
+	_, err := q.exec(`UPDATE pages SET unchecked = NULL WHERE unchecked IS NOT NULL`)
+	return err
+}
+
+// requeueUnchecked puts such pages back, but for those of the key to keep, and returns how many.
+func (q *queue) requeueUnchecked(keep []byte) (int, error) {
+	return q.exec(`UPDATE pages SET state = 'queued', unchecked = NULL WHERE unchecked IS NOT NULL AND unchecked IS NOT ? AND state = 'submitted'`, keep)
+}
+
+// exclude keeps pages from this run. They stay in the queue for one that does not exclude them.
+func (q *queue) exclude(match func(url string) bool) error {
+	var pages []page
+	err := q.each(`SELECT id, key FROM pages WHERE state = 'queued' OR unchecked IS NOT NULL`, nil, func(s *sqlite3.Stmt) {
+		if match(s.ColumnText(1)) {
+			pages = append(pages, page{id: s.ColumnInt64(0)})
+		}
+	})
+	if err == nil {
+		_, err = q.exec(`INSERT INTO excluded SELECT value FROM json_each(?)`, pages)
+	}
+	return err
 }
 
 // reject takes the pages out of the queue, whatever their lastmod becomes.
@@ -168,10 +213,10 @@ func (q *queue) notTaken(batch []page, sent time.Time) error {
 
 // putBack moves pages that have probably arrived behind those that have not.
 func (q *queue) putBack(batch []page) error {
-	return q.update(batch, `rank = ?2, sent_at = NULL`, int64(lastRank))
+	return q.update(batch, `listing = 1, rank = ?2, sent_at = NULL`, int64(lastRank))
 }
 
 // putBackUnanswered is putBack for the pages sent since day without an answer.
 func (q *queue) putBackUnanswered(day time.Time) (int, error) {
-	return q.exec(`UPDATE pages SET rank = ?, sent_at = NULL WHERE state = 'queued' AND sent_at >= ?`, int64(lastRank), day)
+	return q.exec(`UPDATE pages SET listing = 1, rank = ?, sent_at = NULL WHERE state = 'queued' AND sent_at >= ?`, int64(lastRank), day)
 }

@@ -1,6 +1,7 @@
 package push
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,12 +20,14 @@ type sender struct {
 	meter    *job.Meter
 	stop     <-chan struct{}
 
-	left    int  // of the quota, or unknown
-	trial   int  // the next batch's size while left is unknown
-	ceiling int  // the largest batch that may still be accepted
-	working bool // the engine has accepted a batch in this run
-	batches int
-	losses  int // replies that never came, to batches not known to have arrived
+	left      int  // of the quota, or unknown
+	trial     int  // the next batch's size while left is unknown
+	ceiling   int  // the largest batch that may still be accepted
+	working   bool // the engine has accepted a batch in this run
+	batches   int
+	unchecked int        // URLs that it has taken in this run with the key still to be checked
+	undone    job.Counts // what a failed key has put back: how many are pending again, and how many of those this run had done
+	losses    int        // replies that never came, to batches not known to have arrived
 }
 
 // errResize abandons a batch that has to be sized anew. Its pages are still at the head of the queue.
@@ -49,6 +52,8 @@ func (s *sender) run(ctx context.Context, before job.Summary) (summary job.Summa
 	if summary = s.meter.Summary(); summary.Reason == "" {
 		summary.Reason, summary.Cause, summary.ResumeAt = before.Reason, before.Cause, before.ResumeAt
 	}
+	summary.Done, summary.Pending = summary.Done-s.undone.Done, summary.Pending+s.undone.Pending
+	summary.Total += s.undone.Pending - s.undone.Done
 	return summary
 }
 
@@ -102,13 +107,28 @@ func (s *sender) learnQuota(a answer) error {
 	s.left, s.trial = unknown, 1 // the transport now holds the next request until the quota is renewed
 	n, err := s.queue.putBackUnanswered(s.Engine.quotaDay(time.Now()))
 	if n > 0 && err == nil {
-		s.warnPutBack(n, "got no answer, but seem to have been counted")
+		s.Warn(fmt.Sprintf("%d of the URLs got no answer, but seem to have been counted: they go to the back of the queue", n))
 	}
 	return err
 }
 
-func (s *sender) warnPutBack(n int, why string) {
-	s.Warn(fmt.Sprintf("%d of the URLs %s: they go to the back of the queue", n, why))
+// learnKey settles the URLs that were taken before the key had been checked, once a reply shows how that ended.
+func (s *sender) learnKey(a answer) error {
+	if a.key == keyGood {
+		s.unchecked = 0
+		return s.queue.confirmKey()
+	}
+	if a.meaning != denied {
+		return nil
+	}
+	n, err := s.queue.requeueUnchecked(nil)
+	if n == 0 || err != nil {
+		return err
+	}
+	s.Warn(fmt.Sprintf("%d of the URLs were taken before the key was checked, and it has failed: they are back in the queue", n))
+	pending, err := s.queue.length()
+	s.undone = job.Counts{Done: s.unchecked, Pending: pending - s.meter.Progress().Pending}
+	return err
 }
 
 // send submits a batch and settles each of its pages, unless it returns an error.
@@ -164,7 +184,7 @@ func (s *sender) try(ctx context.Context, batch []page) (reply, error) {
 			return r, err
 		}
 	}
-	if err := s.learnQuota(r.answer); err != nil {
+	if err := cmp.Or(s.learnQuota(r.answer), s.learnKey(r.answer)); err != nil {
 		return r, err
 	}
 	switch {
@@ -199,10 +219,14 @@ func (s *sender) settle(batch []page, a answer) error {
 	}
 	if a.short { // there is no telling which; smaller batches will show that
 		s.ceiling = max(len(batch)/2, 1)
-		s.warnPutBack(len(rest), "were only partly counted")
+		s.Warn(fmt.Sprintf("%d of the URLs were only partly counted: they go to the back of the queue", len(rest)))
 		return s.queue.putBack(rest)
 	}
-	if err := s.queue.accept(rest, time.Now()); err != nil {
+	var mark []byte
+	if a.key == keyUnchecked {
+		mark, s.unchecked = s.keyMark(), s.unchecked+len(rest)
+	}
+	if err := s.queue.accept(rest, time.Now(), mark); err != nil {
 		return err
 	}
 	s.meter.Record(job.Outcome{State: job.Done}, len(rest))

@@ -29,7 +29,7 @@ func (d *document) readList() error {
 		if err != nil {
 			return err
 		}
-		text := strings.Trim(string(line.Text), ",;\t ") // a spreadsheet's empty cells
+		text := strings.Trim(string(line.Text), ",;\t \ufeff") // a spreadsheet's empty cells, and a script's byte order mark
 		switch {
 		case text == "" || text == `""` || text[0] == '#' || isColumn(urlColumns, text):
 		case d.pages+len(d.sitemaps) == 0 && !likeAddress.MatchString(text):

@@ -78,7 +78,11 @@ func (r *Reader) Read(ctx context.Context, name string) error {
 		return fmt.Errorf("%s: %w", secret.URL(u), err)
 	}
 	r.seen[address.Key()] = true
-	return r.tolerate(ctx, r.read(ctx, place{name: displayName(address), url: name, host: address.Host}))
+	p := place{name: displayName(address), url: name, host: address.Host}
+	if err = r.read(ctx, p); errors.Is(err, errNotFound) {
+		err = r.suggest(ctx, p, u, err)
+	}
+	return r.tolerate(ctx, err)
 }
 
 func withoutUser(u *url.URL) string { return u.Scheme + "://" + u.Host + u.RequestURI() }
@@ -221,6 +225,9 @@ func (d *document) fetch(ctx context.Context) error {
 		return d.parse(resp.Body)
 	}
 	err = fmt.Errorf("the server answered %s", display.Status(resp.StatusCode))
+	if resp.StatusCode == http.StatusNotFound {
+		err = errNotFound
+	}
 	if resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests {
 		return &outageError{d.place.name, err}
 	}

@@ -1,5 +1,5 @@
 // Package source reads the places where a site lists its pages: URL lists, XML
-// and text sitemaps and their indexes, RSS and Atom. It tells them apart by
+// and text sitemaps and their indexes, RSS, Atom and robots.txt. It tells them apart by
 // content, and streams them in bounded memory.
 package source
 
@@ -83,6 +83,8 @@ func (d *document) parse(r io.Reader) (err error) {
 		return d.file.Errorf(0, "empty: generate it again")
 	case bytes.HasPrefix(head, []byte("[")) && d.file.IsJSON():
 		return d.readArray()
+	case d.isRobots(head):
+		return d.readRobots()
 	case hasHeader(string(head)):
 		return d.readTable()
 	default:

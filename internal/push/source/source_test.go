@@ -173,7 +173,7 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		{encoded(simplifiedchinese.GBK, sitemap), "--encoding"},
 		{encoded(simplifiedchinese.GBK, "https://a.test/新闻"), "--encoding"},
 		{"<urlset>" + strings.Repeat("<a>", 100), "nested"},
-		{zipped("<urlset><url><loc>" + strings.Repeat("a", (16<<20)+bufferSlack)), "limit of 16 MiB"},
+		{zipped("<urlset><url><loc>" + strings.Repeat("a", 16<<20+bufferSlack)), "limit of 16 MiB"},
 	} {
 		if _, err := readText(t, c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.30q: got %v, want %q", c.text, err, c.want)

@@ -1,7 +1,10 @@
 package source
 
 import (
+	"cmp"
+	"fmt"
 	"net/mail"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -23,6 +26,9 @@ var layouts = func() []string {
 	return all
 }()
 
+// feedZone matches the zones that feeds write and mail does not: Z, +08:00, GMT+8, or none.
+var feedZone = regexp.MustCompile(`^(.* \d\d?:\d\d(?::\d\d)?) ?(?:[Zz]|(?:GMT|UTC)?([+-])(\d\d?):?(\d\d)?)?$`)
+
 // parseTime reads a lastmod or a feed's date. One with no zone is taken as UTC,
 // so that it means the same on every run. No text gives the zero time.
 func parseTime(text string) (time.Time, bool) {
@@ -34,6 +40,9 @@ func parseTime(text string) (time.Time, bool) {
 		if t, err := time.Parse(layout, text); err == nil {
 			return t, true
 		}
+	}
+	if m := feedZone.FindStringSubmatch(text); m != nil {
+		text = fmt.Sprintf("%s %s%02s%02s", m[1], cmp.Or(m[2], "+"), m[3], m[4])
 	}
 	t, err := mail.ParseDate(text) // RSS
 	return t, err == nil
