@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	_ = os.Setenv("HEED_LANG", cmp.Or(os.Getenv("HEED_LANG"), "en")) // whatever the developer's locale
 	testscript.Main(m, map[string]func(){
 		"heed": func() { os.Exit(Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr, os.Getenv)) },
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/locale"
 	"github.com/heed/heed/job"
 )
 
@@ -36,7 +37,8 @@ type Options struct {
 // A Display shows a running job: as a bar on a terminal, and elsewhere as a
 // line for each notable wait. It is safe for concurrent use.
 type Display struct {
-	opts Options
+	opts   Options
+	locale *locale.Locale
 
 	mu        sync.Mutex // held while calling mpb
 	out       io.Writer
@@ -53,8 +55,9 @@ type Display struct {
 
 // New returns a display that writes to out. The caller closes it.
 func New(out io.Writer, opts Options) *Display {
+	out, l := locale.Unwrap(out) // the bar needs the terminal itself
 	return &Display{
-		opts: opts, out: out, wantBar: !opts.Quiet && display.IsTerminal(out),
+		opts: opts, locale: l, out: out, wantBar: !opts.Quiet && display.IsTerminal(out),
 		advised: map[string]bool{}, repeats: map[heed.EventKind]int{},
 	}
 }
@@ -77,7 +80,7 @@ func (d *Display) Update(p job.Progress) {
 func (d *Display) openBar() {
 	d.screen = mpb.New(mpb.WithOutput(d.out))
 	whyWaiting := mpb.BarFillerFunc(func(w io.Writer, stat decor.Statistics) error {
-		line := d.gauge.waiting(time.Now())
+		line := d.locale.Text(d.gauge.waiting(time.Now()))
 		if line == "" || stat.Aborted {
 			return nil
 		}
@@ -86,7 +89,7 @@ func (d *Display) openBar() {
 	})
 	// With a total of zero the bar never completes by itself: pages add to the total.
 	d.bar = d.screen.New(0, mpb.BarStyle(), mpb.BarWidth(barWidth), mpb.BarExtender(whyWaiting, false),
-		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return d.gauge.status(time.Now()) })))
+		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return d.locale.Text(d.gauge.status(time.Now())) })))
 }
 
 // Event shows an event, unless that would say nothing new.
@@ -147,7 +150,7 @@ func (d *Display) Notef(format string, args ...any) {
 }
 
 func (d *Display) print(line string) {
-	if d.screen == nil {
+	if line = d.locale.Text(line); d.screen == nil {
 		fmt.Fprintln(d.out, "heed:", line)
 		return
 	}
