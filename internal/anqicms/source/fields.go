@@ -27,8 +27,8 @@ var fields = map[string]setter{
 	"tag": setTags, "flag": setTags, "images": setImages,
 	"keywords": upTo(250), "seo_title": upTo(250), "template": upTo(250), "canonical_url": upTo(250), "fixed_link": upTo(190),
 	"description": cutTo(1000), "url_token": cutTo(190), "logo": setText,
-	"parent_id": setInteger, "module_id": setInteger, "stock": setInteger,
-	"read_level": setInteger, "sort": setInteger, "views": setInteger,
+	"parent_id": setInteger, "module_id": setInteger, "stock": setCount,
+	"read_level": setInteger, "sort": setInteger, "views": setCount,
 }
 
 // setterOf returns nil for a custom field.
@@ -114,6 +114,16 @@ func setInteger(b *builder, field string, v value) error {
 	n, err := parseInteger(v.text)
 	b.Form.Set(field, strconv.FormatInt(n, 10))
 	return err
+}
+
+var grouped = regexp.MustCompile(`^\d{1,3}([,\p{Zs}]\d{3})+$`)
+
+// setCount takes 1,200 too, since a count has no fraction.
+func setCount(b *builder, field string, v value) error {
+	if grouped.MatchString(v.text) {
+		v.text = strings.Join(strings.Fields(strings.ReplaceAll(v.text, ",", "")), "")
+	}
+	return setInteger(b, field, v)
 }
 
 func setFen(b *builder, field string, v value) error {

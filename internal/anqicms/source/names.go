@@ -74,7 +74,7 @@ func fieldNamed(name string) (field string, claim int) {
 		key = headingNoise.ReplaceAllString(width.Fold.String(key), "")
 	}
 	switch {
-	case setterOf(key) != nil:
+	case markNamed(key) != nil:
 		return key, byName
 	case aliases[key] != "":
 		return aliases[key], byAlias
