@@ -65,10 +65,10 @@ func newFormat(english string) format {
 	}
 	for _, v := range f.verbs {
 		fixed(english[done:v.start])
-		switch done = v.end; {
-		case v.letter == "d":
+		switch done = v.end; v.letter {
+		case "d":
 			pattern += `(-?\d+)`
-		case v.letter == "q":
+		case "q":
 			pattern += `("(?:[^"\\]|\\.)*"|\[.*?\]|'.*?')`
 		default:
 			pattern += `(.+?)`

@@ -73,6 +73,7 @@ func TestTemplateTags(t *testing.T) {
 		{"{% post_link gone %}", "<p>{% post_link gone %}</p>", true},
 		{"{% include note.html %}", "<p>{% include note.html %}</p>", true},
 		{"{{< youtube x >}}", "<p>{{&lt; youtube x &gt;}}</p>", true},
+		{"a {{}} b", "<p>a {{}} b</p>", false},
 		{"{{ page.title }}", "<p>{{ page.title }}</p>", true},
 		{`$\frac{{a}}{b}$`, `<p>$\frac{{a}}{b}$</p>`, false},
 	} {

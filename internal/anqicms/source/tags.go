@@ -50,9 +50,9 @@ func (f *folder) expandTags(name, body string) string {
 		switch verb := words[0]; {
 		case verb == "raw" && until != "endraw" && !isCode[m[0]]:
 			until, ok = cmp.Or(until, "endraw"), true
-		case verb == until && verb == "endraw":
+		case verb == "endraw" && until == "endraw":
 			until, ok = "", true
-		case verb == until:
+		case verb == until && until != "":
 			with, until, ok = "````", "", true
 		case verb == "endraw" && until != "":
 			ok = true
