@@ -50,6 +50,7 @@ type call struct {
 	mu      sync.Mutex
 	entry   entry  // as the ledger has it, if it has it at all
 	content uint64 // the row's, which differs from the entry's after an edit
+	traits  traits
 	name    string
 	line    int
 	earlier int // attempts before this call
@@ -94,7 +95,7 @@ func (c *call) do(ctx context.Context) {
 		return
 	}
 	e, cfg := c.entry, c.d.cfg
-	c.name, c.line = pageName(h.name(), e.page), h.line
+	c.name, c.line, c.traits = pageName(h.name(), e.page), h.line, h.traits
 	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, call: c,
 		Alternate: c.d.ledger.round.alternate}
 	if e.page > 1 {
@@ -122,6 +123,9 @@ func (c *call) do(ctx context.Context) {
 
 // save stores e, and takes it for the call's entry if that works. c.mu is held.
 func (c *call) save(e entry, ch change) error {
+	if e.content == c.content {
+		e.traits, e.standing = c.traits, 0
+	}
 	e.name, ch.entry = c.name, &e
 	err := c.d.committer.save(&ch)
 	if c.entry.seq = e.seq; err == nil {
@@ -267,7 +271,7 @@ func (c *call) conclude(o Outcome, task *Task) {
 		}
 	}
 	if o.State == Done && o.Next != nil {
-		ch.next = &entry{key: e.key, content: c.content, state: Pending, page: e.page + 1, data: bytes.Clone(o.Next.Data)}
+		ch.next = &entry{key: e.key, content: c.content, traits: c.traits, state: Pending, page: e.page + 1, data: bytes.Clone(o.Next.Data)}
 	}
 	if err := c.save(c.after(o, &task.Report), ch); err != nil {
 		c.outcome = Outcome{State: Pending, Reason: StorageFailed, Err: err}

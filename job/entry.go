@@ -4,12 +4,14 @@ import "time"
 
 // An entry is the ledger's record of one item, or of one page of it.
 type entry struct {
-	seq     uint32 // zero until it is first saved
-	key     key
-	content uint64
-	state   State
-	page    int
-	marks   marks
+	seq      uint32 // zero until it is first saved
+	key      key
+	content  uint64
+	state    State
+	page     int
+	marks    marks
+	standing standing
+	traits
 
 	parent uint32 // the entry of the page before
 	data   []byte // a follow-up's

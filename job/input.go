@@ -20,7 +20,10 @@ const (
 
 // An input is a job's items, read and checked.
 type input struct {
-	table
+	register
+	// former has the same rows as format 1 knew them, or is nil if that is no different. Where
+	// that could not tell a row from an earlier one, its seq is that one's number plus one.
+	former *register
 	spool  *spool
 	shard  Shard
 	writes bool // some item of this shard is one
@@ -29,8 +32,8 @@ type input struct {
 	byRoute map[route]uint32
 	scopes  map[string]*scope
 
-	repeats map[uint32]uint64 // for an item without an id, how often it came again
-	ordered []uint64          // see orderMark
+	credentials map[uint32]bool
+	ordered     []uint64 // see orderMark
 }
 
 type route struct{ scope, route string }
@@ -38,7 +41,7 @@ type route struct{ scope, route string }
 func newInput(sp *spool, shard Shard) *input {
 	return &input{
 		spool: sp, shard: shard,
-		byRoute: map[route]uint32{}, scopes: map[string]*scope{}, repeats: map[uint32]uint64{},
+		byRoute: map[route]uint32{}, scopes: map[string]*scope{}, credentials: map[uint32]bool{},
 	}
 }
 
@@ -59,12 +62,14 @@ func (in *input) load(ctx context.Context, cfg *Config) error {
 			return err
 		}
 	}
-	in.repeats = nil
+	if in.repeats = nil; in.former != nil {
+		in.former.repeats = nil
+	}
 	return in.spool.seal()
 }
 
 func (in *input) add(item *Item) error {
-	h := heading{line: cmp.Or(item.Line, int(in.len)+1), label: cmp.Or(item.ID, item.Label), numeric: item.Numeric}
+	h := heading{line: cmp.Or(item.Line, int(in.len)+1), label: cmp.Or(item.ID, item.Label), numeric: item.Numeric, traits: traitsOf(item)}
 	switch {
 	case in.len >= maxItems:
 		return badInput(h.line, "a job holds at most %d items: split the input", maxItems)
@@ -73,57 +78,30 @@ func (in *input) add(item *Item) error {
 	case len(h.label) > maxName:
 		return badInput(h.line, "the id is longer than %d bytes: shorten it", maxName)
 	}
-	r, err := in.identify(item, h.line)
+	r, share, err := in.identify(item, h.line)
 	if err != nil {
 		return err
 	}
 	r.offset = in.spool.size
-	share := binary.LittleEndian.Uint64(r.key[4:])
-	if item.Order != "" {
-		share = digest64([]byte(item.Order))
+	if item.Write {
+		r.flags = write
 	}
 	if in.shard.Count > 1 && share%uint64(in.shard.Count) != uint64(in.shard.Index) {
 		// It stays in the table, so that every shard finds a repeated id.
-		r.flags = foreign
+		r.flags |= foreign
 		in.table.add(r)
 		return in.spool.append(h, nil)
 	}
 	if item.Order != "" {
-		in.ordered = append(in.ordered, orderMark(share, in.len))
+		in.ordered = append(in.ordered, orderMark(digest64([]byte(item.Order)), in.len))
 	}
-	if item.Write {
-		r.flags |= write
-		in.writes = true
-	}
+	in.writes, in.credentials[h.credential] = in.writes || item.Write, true
 	if item.Last {
 		r.flags |= last
 	}
 	r.queue = in.queueFor(route{item.Scope, item.Route})
 	in.table.add(r)
 	return in.spool.append(h, item.Data)
-}
-
-// identify works out an item's key and the digest of its content.
-func (in *input) identify(item *Item, line int) (row, error) {
-	content := item.Content
-	if content == nil {
-		content = item.Data
-	}
-	sum := sha256.Sum256(content)
-	r := row{key: key(sum[:]), content: binary.LittleEndian.Uint64(sum[16:])}
-	if item.ID != "" {
-		r.key = keyOf(append(append(make([]byte, 0, 64), "\x00id:"...), item.ID...))
-	}
-	first, repeated := in.find(r.key)
-	switch {
-	case !repeated:
-	case item.ID != "":
-		return r, in.repeatedID(item.ID, line, first)
-	default:
-		in.repeats[first]++
-		r.key = keyOf(binary.LittleEndian.AppendUint64(sum[:], in.repeats[first]))
-	}
-	return r, nil
 }
 
 func (in *input) repeatedID(id string, line int, first uint32) error {
@@ -175,7 +153,8 @@ func (in *input) size(n uint32) int64 {
 // results does no harm, so those are different jobs.
 func (in *input) identity(resultsName string) string {
 	var keys, contents uint64
-	for _, r := range in.all() {
+	for n := range in.all() {
+		r := in.tableOf(true).at(n) // which hosts with an earlier version agree on
 		keys += binary.LittleEndian.Uint64(r.key[:])
 		contents += r.content
 	}

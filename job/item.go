@@ -25,6 +25,17 @@ type Item struct {
 	// Content is what the item asks for and where, without credentials. Its
 	// digest tells whether the item was edited between runs. Nil means Data.
 	Content []byte
+	// Doubts are the values in Content that may be credentials after all, and
+	// Outline is Content without them. They matter when an item is replaced by one
+	// with the same Outline: see [Config.SameRows]. Only digests of them are kept.
+	Doubts  []string
+	Outline []byte
+	// Credential names the item's credential without revealing it: see [Summary.OtherCredential].
+	Credential string
+	// FormerContent and FormerOrder, unless empty, are the Content and Order that
+	// the item had in a ledger of format 1. They go on choosing its shard.
+	FormerContent []byte
+	FormerOrder   string
 
 	// Scope and Route are those of the item's request, from
 	// [heed.Transport.Scope] and [heed.Transport.Route]. Items that agree in

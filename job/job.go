@@ -48,6 +48,11 @@ type Config struct {
 	// hosts. Its results stay at [LastRoundPath]. Again also allows writes that were sent before under another
 	// id, or that StateDir knows from another job.
 	Again bool
+	// SameRows and NewRows say what new writes are that differ only in their
+	// [Item.Doubts] from ones that were sent and have left the input: the same
+	// items under another credential, or new ones. With neither, the job is
+	// refused. The ledger keeps the answer, so it is needed once.
+	SameRows, NewRows bool
 	// RetryFailed makes the failed items pending.
 	RetryFailed bool
 	// KeepGoing fails each rejected item at once. Otherwise, when items from all over

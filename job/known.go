@@ -20,8 +20,10 @@ import (
 // A ledger cannot stop its writes from being sent again under another results
 // file. For that, each job keeps a file of its writes' digests in the state
 // folder: a line of JSON, then a key and a content digest for each write.
+// A job that stopped for a bad credential adds its writes' outlines, with no key:
+// its input is likely to come back with another token.
 const (
-	knownVersion = 1
+	knownVersion = 2
 	knownFor     = 30 * 24 * time.Hour
 	knownSize    = len(key{}) + 8
 )
@@ -71,18 +73,18 @@ func (r *run) refuseKnownWrites() error {
 		if filepath.Ext(path) != ".digests" || r.resumed && path == r.knownPath() {
 			continue
 		}
-		first, count := r.in.len, 0
+		first, repeats := r.in.len, map[uint32]bool{}
 		header, err := r.readKnown(path, func(n uint32) {
 			if r.in.at(n).state() == Pending {
-				first, count = min(first, n), count+1
+				first, repeats[n] = min(first, n), true
 			}
 		})
 		if err != nil {
 			return err
 		}
 		// A job that was moved finds its own list under the old name.
-		if moved := r.resumed && !hasLedger(header.Results); count > 0 && !moved {
-			return r.knownWritesError(first, count, header.Results)
+		if moved := r.resumed && !hasLedger(header.Results); len(repeats) > 0 && !moved {
+			return r.knownWritesError(first, len(repeats), header.Results)
 		}
 	}
 	return nil
@@ -119,19 +121,30 @@ func (r *run) readKnown(path string, found func(n uint32)) (header knownHeader, 
 	} else if header.Version > knownVersion {
 		return header, badInput(0, "cannot use %s: %w", path, sqlitedb.ErrNewer)
 	}
-	record := make([]byte, knownSize)
-	for {
+	rows, outlines := r.in.tableOf(header.Version == 1), map[uint64]bool{}
+	isWrite := func(n uint32) bool { return r.in.at(n).flags&(write|foreign) == write }
+	for record := make([]byte, knownSize); ; {
 		if _, err := io.ReadFull(in, record); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return header, nil
+			break
 		} else if err != nil {
 			return header, storageError(path, err)
 		}
-		if n, ok := r.in.find(key(record)); ok {
-			if row := r.in.at(n); row.is(write) && row.content == binary.LittleEndian.Uint64(record[len(key{}):]) {
-				found(n)
-			}
+		content := binary.LittleEndian.Uint64(record[len(key{}):])
+		if key(record) == (key{}) {
+			outlines[content] = true
+		} else if n, ok := rows.find(key(record)); ok && isWrite(n) && rows.at(n).content == content {
+			found(n)
 		}
 	}
+	if len(outlines) == 0 || r.resumed && path == r.knownPath() {
+		return header, nil
+	}
+	return header, r.in.eachHeading(func(n uint32, h heading) bool {
+		if isWrite(n) && outlines[h.outline(r.in.at(n).content)] {
+			found(n)
+		}
+		return true
+	})
 }
 
 // recallKnown reads what the job's earlier runs listed.
@@ -169,9 +182,20 @@ func (r *run) recordWrites() {
 func (r *run) writeKnown(listed func(uint32, *row) bool) error {
 	return replaceFile(r.knownPath(), func(out *bufio.Writer) error {
 		err := json.NewEncoder(out).Encode(knownHeader{knownVersion, r.cfg.Results, r.mayRepeat})
+		put := func(k key, content uint64) {
+			_, err = out.Write(binary.LittleEndian.AppendUint64(append(out.AvailableBuffer(), k[:]...), content))
+		}
+		rejected := r.meter != nil && r.meter.Summary().Reason == BadCredential
+		headingAt := r.in.spool.headings()
 		for n, row := range r.in.all() {
-			if err == nil && row.is(write) && listed(n, row) {
-				_, err = out.Write(binary.LittleEndian.AppendUint64(append(out.AvailableBuffer(), row.key[:]...), row.content))
+			if err != nil || !row.is(write) || !listed(n, row) {
+				continue
+			}
+			if put(row.key, row.content); rejected && err == nil {
+				var h heading
+				if h, err = headingAt(row.offset); h.doubts != "" {
+					put(key{}, h.outline(row.content))
+				}
 			}
 		}
 		return err

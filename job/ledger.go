@@ -23,7 +23,7 @@ var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 2, Schema: `
 		sent_at INTEGER, idempotency_key TEXT, scope TEXT, scope_until INTEGER);
 	CREATE TABLE results (seq INTEGER PRIMARY KEY, parent INTEGER NOT NULL, fields BLOB NOT NULL)`,
 	Upgrades: []string{`
-	ALTER TABLE items ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+	ALTER TABLE items ADD COLUMN standing INTEGER NOT NULL DEFAULT 1;
 	ALTER TABLE items ADD COLUMN credential INTEGER;
 	ALTER TABLE items ADD COLUMN doubts BLOB;
 	ALTER TABLE items ADD COLUMN marks INTEGER;
@@ -67,9 +67,9 @@ func openLedger(path string) (*ledger, error) {
 	}
 	l.begin, l.commit = prepare(`BEGIN`), prepare(`COMMIT`)
 	l.putItem = prepare(`REPLACE INTO items (seq, key, content, state, page,
-		parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, marks, sum)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
-	l.getRest = prepare(`SELECT parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until FROM items WHERE seq = ?`)
+		parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, marks, sum, standing, credential, doubts)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+	l.getRest = prepare(`SELECT parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, doubts FROM items WHERE seq = ?`)
 	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?, ?)`)
 	l.getResult = prepare(`SELECT parent, fields, sum FROM results WHERE seq = ?`)
 	l.putIntents = prepare(`UPDATE round SET intents = ?`)
@@ -113,8 +113,9 @@ func (l *ledger) nextSeq() uint32 { return l.lastSeq.Add(1) }
 func (l *ledger) scan(visit func(entry)) error {
 	var failure error
 	// There may be millions, nearly all done, and each column selected takes time.
-	err := sqlitedb.Query(l.conn, `SELECT seq, key, content, state, page, marks, sum FROM items`, func(s *sqlite3.Stmt) {
+	err := sqlitedb.Query(l.conn, `SELECT seq, key, content, state, page, marks, sum, standing, credential FROM items`, func(s *sqlite3.Stmt) {
 		e := entry{seq: uint32(s.ColumnInt64(0)), content: uint64(s.ColumnInt64(2)), page: s.ColumnInt(4), marks: marks(s.ColumnInt(5))}
+		e.standing, e.credential = standing(s.ColumnInt(7)), uint32(s.ColumnInt64(8))
 		copy(e.key[:], s.ColumnRawBlob(1))
 		if e.state = parseState(s.ColumnRawText(3)); !e.state.succeeded() && failure == nil {
 			failure = l.readRest(&e)
@@ -135,6 +136,7 @@ func (l *ledger) readRest(e *entry) error {
 		e.attempts, e.status = s.ColumnInt(3), s.ColumnInt(4)
 		e.sentAt, e.idempotencyKey = fromMillis(s.ColumnInt64(5)), s.ColumnText(6)
 		e.scope, e.scopeUntil = s.ColumnText(7), fromMillis(s.ColumnInt64(8))
+		e.doubts = string(s.ColumnRawBlob(9))
 	}
 	return errors.Join(err, s.Reset())
 }
@@ -180,7 +182,11 @@ func (l *ledger) put(e *entry, fields []byte) error {
 	s := l.putItem
 	err := errors.Join(s.ClearBindings(),
 		s.BindInt64(1, int64(e.seq)), s.BindBlob(2, e.key[:]), s.BindInt64(3, int64(e.content)),
-		s.BindText(4, string(e.state)), s.BindInt(5, e.page), s.BindInt(15, int(e.marks)), s.BindInt64(16, e.sum()))
+		s.BindText(4, string(e.state)), s.BindInt(5, e.page), s.BindInt(15, int(e.marks)), s.BindInt64(16, e.sum()),
+		s.BindInt(17, int(e.standing)), s.BindInt64(18, int64(e.credential)))
+	if err == nil && e.doubts != "" {
+		err = s.BindBlob(19, []byte(e.doubts))
+	}
 	if err == nil && !e.state.succeeded() {
 		err = errors.Join(
 			s.BindInt64(6, int64(e.parent)), s.BindBlob(7, e.data), s.BindText(8, e.name),

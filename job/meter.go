@@ -92,6 +92,8 @@ type Summary struct {
 	// LostLog reports that the ledger had lost part of its write-ahead log, so
 	// that the writes which it had as pending were made uncertain.
 	LostLog bool `json:"lost_log,omitempty"`
+	// OtherCredential counts the items that earlier runs did under a credential that no item has now.
+	OtherCredential int `json:"other_credential,omitempty"`
 	// Round counts from 1: see [Config.Again].
 	Round int `json:"round,omitempty"`
 	// FinishedAt is when the round was left with nothing pending or uncertain, or zero.

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ func (r *run) resume(ctx context.Context) (Counts, error) {
 	l := r.ledger
 	again := r.startsRound()
 	var counts Counts
+	var amend amendments
 	if again {
 		if err := r.keepLastRound(); err != nil {
 			return counts, err
@@ -26,7 +28,12 @@ func (r *run) resume(ctx context.Context) (Counts, error) {
 				r.cfg.Results, l.round.shard, shard)
 		}
 		var err error
-		if counts, err = r.match(); err != nil {
+		if r.cfg.SameRows {
+			if err = r.adopt(); err != nil {
+				return counts, err
+			}
+		}
+		if counts, amend, err = r.match(); err != nil {
 			return counts, err
 		}
 		if r.resumed {
@@ -54,6 +61,9 @@ func (r *run) resume(ctx context.Context) (Counts, error) {
 		l.round.pending, l.round.finishedAt = true, time.Time{}
 	}
 	return counts, l.transact(true, func() (err error) {
+		if err = errors.Join(r.relink(amend.relinks, 0), l.setAside(amend.setAside)); err != nil {
+			return err
+		}
 		if again {
 			err = l.newRound()
 		} else if r.cfg.RetryFailed {
@@ -66,18 +76,24 @@ func (r *run) resume(ctx context.Context) (Counts, error) {
 	})
 }
 
+// amendments are the changes to the ledger that matching it calls for.
+type amendments struct {
+	relinks  []relink
+	setAside []stray
+}
+
 // match gives each row its state, and counts the pages before each row's latest.
-func (r *run) match() (pages Counts, err error) {
-	var edited []uint32
-	var gone []uint64 // the contents of absent items that may have been applied
+func (r *run) match() (pages Counts, amend amendments, err error) {
+	var edited []editedRow
+	var gone []stray // absent items that may have been applied
 	err = r.ledger.scan(func(e entry) {
-		n, ok := r.in.find(e.key)
+		n, ok := r.in.locate(&e)
 		if !ok || r.in.at(n).is(foreign) {
 			if e.page == 1 && (e.state != Pending || e.inDoubt()) {
 				r.absent++
 			}
 			if r.in.writes && !ok && (e.state.succeeded() || !e.sentAt.IsZero()) {
-				gone = append(gone, e.content)
+				gone = append(gone, stray{e.seq, e.content, e.standing})
 			}
 			return
 		}
@@ -90,6 +106,12 @@ func (r *run) match() (pages Counts, err error) {
 		row.seq = e.seq
 		if !changed {
 			row.flags |= unchanged
+			if e.standing != 0 {
+				amend.relinks = append(amend.relinks, r.in.relink(e, n))
+			}
+		}
+		if e.state.succeeded() && e.page == 1 && e.credential != 0 && !r.in.credentials[e.credential] {
+			r.elsewhere++
 		}
 		if e.state == Failed && isError(e.status) {
 			row.flags |= erred
@@ -97,7 +119,7 @@ func (r *run) match() (pages Counts, err error) {
 		switch {
 		case e.state.succeeded():
 			if changed && e.page == 1 {
-				edited = append(edited, n)
+				edited = append(edited, editedRow{n, stray{e.seq, e.content, e.standing}})
 			}
 		case e.state == Failed && !changed && !r.cfg.RetryFailed:
 		case e.state == Failed && e.page == 1 && e.marks == 0:
@@ -111,10 +133,19 @@ func (r *run) match() (pages Counts, err error) {
 	if err == nil && len(edited) > 0 {
 		err = r.refuseEdited(edited)
 	}
+	slices.SortFunc(gone, func(a, b stray) int { return cmp.Compare(a.content, b.content) })
 	if err == nil && len(gone) > 0 && !r.cfg.Again {
 		err = r.refuseRenamed(gone)
 	}
-	return pages, err
+	if r.cfg.NewRows {
+		amend.setAside = gone
+	} else if err == nil && len(gone) > 0 {
+		err = r.refuseReplaced(gone)
+	}
+	if err == nil && len(amend.relinks) > 0 {
+		err = r.refuseAlike(amend.relinks)
+	}
+	return pages, amend, err
 }
 
 // reopen returns what an unfinished entry brings to this run.
@@ -129,8 +160,17 @@ func reopen(e entry, changed bool) *entry {
 	return &e
 }
 
-func (r *run) refuseEdited(rows []uint32) error {
-	h, _, err := r.in.item(rows[0])
+type editedRow struct {
+	n   uint32
+	was stray
+}
+
+func (r *run) refuseEdited(rows []editedRow) error {
+	h, _, err := r.in.item(rows[0].n)
+	if err != nil {
+		return err
+	}
+	was, err := r.ledger.traits(rows[0].was.seq)
 	if err != nil {
 		return err
 	}
@@ -138,16 +178,19 @@ func (r *run) refuseEdited(rows []uint32) error {
 	if len(rows) > 1 {
 		others = fmt.Sprintf(" (and so have %d more)", len(rows)-1)
 	}
+	if was.outline(rows[0].was.content) == h.outline(r.in.at(rows[0].n).content) {
+		return badInput(h.line, "%q is done and has been changed since%s, in a value that may be a credential: if you replaced a token, "+
+			"add --same-rows to go on without repeating anything; if not, give the row a new id to send it as a new item", h.name(), others)
+	}
 	return badInput(h.line, "%q is done and has been changed since%s: undo the change, give it a new id to send it as a new item, "+
 		"or name another results file for another job",
 		h.name(), others)
 }
 
 // refuseRenamed keeps a change of ids from sending writes a second time.
-func (r *run) refuseRenamed(gone []uint64) error {
-	slices.Sort(gone)
+func (r *run) refuseRenamed(gone []stray) error {
 	for n, row := range r.in.all() {
-		if _, found := slices.BinarySearch(gone, row.content); !found || !row.is(write) || row.seq != 0 {
+		if !row.is(write) || row.seq != 0 || !r.in.isAmong(n, gone) {
 			continue
 		}
 		h, _, err := r.in.item(n)
@@ -179,6 +222,9 @@ func (r *run) doubts(cause error) ([]change, error) {
 		h, _, err := r.in.item(n)
 		if err != nil {
 			return nil, err
+		}
+		if e.content == r.in.at(n).content {
+			e.doubts, e.standing = h.doubts, 0
 		}
 		name := pageName(h.name(), e.page)
 		if e.inDoubt() {

@@ -24,6 +24,8 @@ type run struct {
 	trails map[uint32]map[uint64]bool // by row: see call.trail
 	waits  map[string]time.Time       // by scope: see shareWaits
 	absent int
+	// elsewhere counts the items that were done under another credential.
+	elsewhere int
 	// interrupted says that the run was told to stop.
 	interrupted bool
 	// resumed says that the job had a ledger before this run.
@@ -112,7 +114,7 @@ func (r *run) execute(ctx context.Context, counts Counts) (Summary, error) {
 			return Summary{}, err
 		}
 	}
-	r.in.slots, r.in.byRoute, r.in.scopes = nil, nil, nil // nothing is looked up from here on
+	r.in.slots, r.in.former, r.in.byRoute, r.in.scopes = nil, nil, nil, nil // nothing is looked up from here on
 
 	r.meter = NewMeter(counts)
 	end := r.meter.Publish(r.cfg.Store, r.cfg.Name, r.cfg.Results)
@@ -140,7 +142,7 @@ func (r *run) close() Summary {
 	}
 	s := r.meter.Summary()
 	s.Round, s.Absent, s.FinishedAt, s.AlreadyFinished = round.number, r.absent, round.finishedAt, finishedBefore
-	s.LostLog = r.ledger.lostIntents
+	s.LostLog, s.OtherCredential = r.ledger.lostIntents, r.elsewhere
 	if s.Reason == StorageFailed {
 		s.FinishedAt, s.AlreadyFinished = time.Time{}, false
 	}

@@ -26,9 +26,10 @@ type heading struct {
 	line    int
 	numeric bool
 	label   string
+	traits
 }
 
-const headingSize = 13 // the fixed part: line, numeric, length of label
+const headingSize = 18 // the fixed part: line, numeric, length of label, credential, length of doubts
 
 func (h heading) name() string {
 	if h.label == "" {
@@ -54,7 +55,8 @@ func (s *spool) append(h heading, data []byte) error {
 		head[8] = 1
 	}
 	head = binary.LittleEndian.AppendUint32(head, uint32(len(h.label)))
-	head = append(head, h.label...)
+	head = append(binary.LittleEndian.AppendUint32(head, h.credential), byte(len(h.doubts)))
+	head = append(append(head, h.label...), h.doubts...)
 	s.size += int64(len(head) + len(data))
 	_, _ = s.out.Write(head) // the writer keeps its first error
 	_, err := s.out.Write(data)
@@ -80,14 +82,21 @@ func (s *spool) read(from, to int64) (heading, []byte, error) {
 	if _, err := s.file.ReadAt(record, from); err != nil {
 		return heading{}, nil, s.wrap(err)
 	}
-	h, n := parseHeading(record)
-	h.label = string(record[headingSize : headingSize+n])
-	return h, record[headingSize+n:], nil
+	return parseHeading(record), record[sizeOfHeading(record):], nil
 }
 
-func parseHeading(record []byte) (h heading, labelSize int) {
-	h = heading{line: int(binary.LittleEndian.Uint64(record)), numeric: record[8] == 1}
-	return h, int(binary.LittleEndian.Uint32(record[9:]))
+// sizeOfHeading needs only a heading's fixed part.
+func sizeOfHeading(record []byte) int {
+	return headingSize + int(binary.LittleEndian.Uint32(record[9:])) + int(record[17])
+}
+
+func parseHeading(record []byte) heading {
+	rest := string(record[headingSize:sizeOfHeading(record)])
+	label := binary.LittleEndian.Uint32(record[9:])
+	return heading{
+		line: int(binary.LittleEndian.Uint64(record)), numeric: record[8] == 1, label: rest[:label],
+		traits: traits{binary.LittleEndian.Uint32(record[13:]), rest[label:]},
+	}
 }
 
 // headings returns a function that reads the headings at rising offsets.
@@ -103,12 +112,10 @@ func (s *spool) headings() func(offset int64) (heading, error) {
 		if err != nil {
 			return heading{}, s.wrap(err)
 		}
-		h, n := parseHeading(record)
-		if record, err = in.Peek(headingSize + n); err != nil {
+		if record, err = in.Peek(sizeOfHeading(record)); err != nil {
 			return heading{}, s.wrap(err)
 		}
-		h.label = string(record[headingSize:])
-		return h, nil
+		return parseHeading(record), nil
 	}
 }
 

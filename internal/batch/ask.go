@@ -37,14 +37,14 @@ func (b *Batch) ask(ctx context.Context, task *job.Task, write *row) (found bool
 		defer resp.Body.Close()
 	}
 	if putOff := job.Judge(resp, err, task.Report); putOff.State == job.Pending {
-		putOff.Attempts, putOff.Err = 0, x.scrubber.error(putOff.Err) // attempts count the write's
+		putOff.Attempts, putOff.Err = 0, x.scrubber.Error(putOff.Err) // attempts count the write's
 		return false, &putOff
 	}
 	if err == nil {
 		found, err = x.answer(resp)
 	}
 	if err != nil {
-		return false, &job.Outcome{State: job.Uncertain, Err: x.scrubber.error(fmt.Errorf("the check did not settle it: %w", err))}
+		return false, &job.Outcome{State: job.Uncertain, Err: x.scrubber.Error(fmt.Errorf("the check did not settle it: %w", err))}
 	}
 	return found, nil
 }

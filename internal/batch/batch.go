@@ -63,6 +63,7 @@ type Batch struct {
 	table      *input.Table   // nil unless the input is one
 	modelCalls atomic.Pointer[url.URL]
 	elsewhere  atomic.Int64
+	census     census
 
 	tally tally
 	shown sync.Map // the claims that the check has borne out

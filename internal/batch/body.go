@@ -16,6 +16,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/job"
 )
 
@@ -36,7 +37,7 @@ type body struct {
 }
 
 // readBody reads resp's body in bounded memory, less any credential that it echoes.
-func (x *exchange) readBody(ctx context.Context, resp *http.Response, echoes *scrubber) (body, error) {
+func (x *exchange) readBody(ctx context.Context, resp *http.Response, echoes *secret.Scrubber) (body, error) {
 	tooLarge := func() error {
 		return fmt.Errorf("the reply's body is larger than the limit of %d bytes: raise --max-body", x.opts.MaxBody)
 	}
@@ -49,10 +50,11 @@ func (x *exchange) readBody(ctx context.Context, resp *http.Response, echoes *sc
 	mediaType, _, _ := strings.Cut(strings.ToLower(resp.Header.Get("Content-Type")), ";")
 	kept := body{isJSON: strings.HasSuffix(mediaType, "json")}
 	start, err := io.ReadAll(io.LimitReader(src, maxInline+1))
+	mayBeJSON := kept.isJSON || bytes.IndexAny(bytes.TrimLeft(start[:min(len(start), 512)], " \t\r\n"), "{[") == 0
 	if err == nil && len(start) <= maxInline && isText(start, mediaType) {
-		kept.text = echoes.bytes(start)
+		kept.text = echoes.Body(start, mayBeJSON)
 	} else if err == nil {
-		kept.file, kept.size, err = x.saveBody(echoes.reader(io.MultiReader(bytes.NewReader(start), src)), mediaType,
+		kept.file, kept.size, err = x.saveBody(echoes.Reader(io.MultiReader(bytes.NewReader(start), src), mayBeJSON), mediaType,
 			func() bool { return src.N > 0 })
 	}
 	switch {
@@ -114,7 +116,7 @@ func (x *exchange) fileStem() string {
 	if x.task.Alternate { // the last round's results still name the other file
 		named = append(named, '\n')
 	}
-	digest := sha256.Sum256(x.row.appendContent(named))
+	digest := sha256.Sum256(x.row.appendContent(named, isCertain))
 	readable := strings.Trim(unsafeInName.ReplaceAllString(fmt.Sprintf("%.40s", x.task.ID), "-"), "-")
 	return fmt.Sprintf("%s-%x", cmp.Or(readable, "item"), digest[:8])
 }

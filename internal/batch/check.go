@@ -63,7 +63,7 @@ func (b *Batch) checkRow(write *row) (row, error) {
 		return row{}, fmt.Errorf("--check: %w", err)
 	}
 	if secret.Origin(r.url) == secret.Origin(write.url) {
-		r.url, r.header = withCredentials(r.url, write.url), write.header.Clone()
+		r.url, r.header = withCredentials(r.url, write.url, isCredentialParam), write.header.Clone()
 		for name := range r.header {
 			if strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "If-") || strings.HasSuffix(name, "Idempotency-Key") {
 				delete(r.header, name)

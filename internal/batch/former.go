@@ -4,7 +4,20 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/heed/heed/internal/secret"
 )
+
+// wasCredential says what the first version of the ledger left out of a row's content.
+func wasCredential(place secret.Place, name, value string) bool {
+	switch place {
+	case secret.Header:
+		return secret.IsHeader(name) || isCertain(place, name, value)
+	case secret.Query:
+		return isCredentialParam(name, value)
+	}
+	return isCertain(place, name, value)
+}
 
 var oneLineBreak = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 

@@ -5,6 +5,7 @@ import (
 	"runtime"
 
 	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/job"
 )
 
@@ -15,7 +16,8 @@ const chunkBytes = 32 << 10
 type chunk struct {
 	text  []byte
 	items []job.Item
-	err   error // what follows the items
+	rows  []sighting // one for each item
+	err   error      // what follows the items
 	ready chan struct{}
 }
 
@@ -39,7 +41,7 @@ func (b *Batch) Items(f *input.File) iter.Seq2[job.Item, error] {
 		// drain yields all but the last keep chunks, and reports whether to go on.
 		drain := func(keep int) bool {
 			for ; len(ahead) > keep; ahead = ahead[1:] {
-				if !ahead[0].deliver(yield) {
+				if !ahead[0].deliver(&b.census, yield) {
 					return false
 				}
 				ahead[0] = nil
@@ -89,6 +91,7 @@ func chunks(lines iter.Seq2[input.Line, error]) iter.Seq[*chunk] {
 func (b *Batch) describe(f *input.File, c *chunk) {
 	defer close(c.ready)
 	contents := make([]byte, 0, len(c.text))
+	c.rows = make([]sighting, 0, len(c.items))
 	for i := range c.items {
 		item := &c.items[i]
 		r, req, err := b.checkLine(f, input.Line{Number: item.Line, Text: item.Data})
@@ -96,18 +99,20 @@ func (b *Batch) describe(f *input.File, c *chunk) {
 			c.items, c.err = c.items[:i], err
 			return
 		}
-		start := len(contents)
-		contents = b.former(item.Data, &r).appendContent(contents)
-		item.ID, item.Numeric, item.Content = r.name(), r.hasNumericID(), contents[start:]
+		if contents = b.identify(item, &r, contents); cap(contents) < 256 {
+			contents = make([]byte, 0, chunkBytes)
+		}
+		item.ID, item.Numeric, item.Credential = r.name(), r.hasNumericID(), secret.FingerprintWith(req, r.fields)
+		c.rows = append(c.rows, sightingOf(&r, req, len(item.Doubts) > 0))
 		item.Scope, item.Route = b.opts.Transport.Scope(req), b.opts.Transport.Route(req)
-		item.Order, item.Write = r.order(), !reads(r.method)
+		item.Write = !reads(r.method)
 	}
 }
 
-func (c *chunk) deliver(yield func(job.Item, error) bool) bool {
+func (c *chunk) deliver(seen *census, yield func(job.Item, error) bool) bool {
 	<-c.ready
-	for _, item := range c.items {
-		if !yield(item, nil) {
+	for i, item := range c.items {
+		if seen.add(c.rows[i]); !yield(item, nil) {
 			return false
 		}
 	}

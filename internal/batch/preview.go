@@ -11,6 +11,7 @@ import (
 
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/secret"
 )
 
 // maxPreviewBody is how many characters of a body a preview shows.
@@ -61,13 +62,16 @@ func (b *Batch) each(f *input.File, visit func(input.Line, *row, *http.Request) 
 }
 
 func describe(line int, r *row, req *http.Request) string {
-	var s scrubber
-	s.addRequest(req)
-	s.addBody(r)
-	u, fields := *req.URL, queryFields(req.URL)
+	var s secret.Scrubber
+	for _, v := range append(secret.Values(req), secret.BodyValues(r.fields())...) {
+		if v.Kind >= secret.Token || secret.LooksRandom(v.Text) {
+			s.Add(v.Text)
+		}
+	}
+	u, fields := *req.URL, strings.Split(req.URL.RawQuery, "&")
 	for i, field := range fields {
 		if name, value, _ := strings.Cut(field, "="); isCredentialParam(name, value) {
-			fields[i] = name + "=" + redacted
+			fields[i] = name + "=" + secret.Redacted
 		}
 	}
 	u.RawQuery = strings.Join(fields, "&")
@@ -79,12 +83,12 @@ func describe(line int, r *row, req *http.Request) string {
 	for _, name := range slices.Sorted(maps.Keys(req.Header)) {
 		for _, value := range req.Header[name] {
 			if isCredentialHeader(name, value) {
-				value = redacted
+				value = secret.Redacted
 			}
 			lines = append(lines, name+": "+value)
 		}
 	}
-	if body := s.text(r.body); body != "" {
+	if body := s.Text(r.body); body != "" {
 		start := fmt.Sprintf("%.*s", maxPreviewBody, body)
 		if len(start) < len(body) {
 			start += fmt.Sprintf("… (%d bytes in all)", len(r.body))
@@ -93,7 +97,7 @@ func describe(line int, r *row, req *http.Request) string {
 	}
 	var text strings.Builder
 	for _, line := range lines {
-		text.WriteString(display.Safe(s.text(line)) + "\n")
+		text.WriteString(display.Safe(s.Text(line)) + "\n")
 	}
 	return text.String()
 }

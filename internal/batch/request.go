@@ -24,6 +24,7 @@ func (b *Batch) request(ctx context.Context, r *row) *http.Request {
 		bare.User, u = nil, &bare
 	}
 	ctx = written.WithNames(written.WithNames(ctx, b.opts.HeaderNames...), r.names...)
+	ctx = secret.Declare(ctx, b.opts.HeaderNames...)
 	req := (&http.Request{Method: r.method, URL: u, Header: header}).WithContext(ctx)
 	if user := r.url.User; user != nil && header["Authorization"] == nil {
 		password, _ := user.Password()

@@ -19,9 +19,10 @@ import (
 
 // record reads the reply into the outcome.
 func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job.Outcome) {
-	echoes := &scrubber{}
+	x.hideInLink(resp.Header)
+	echoes := &secret.Scrubber{}
 	if !x.opts.Verbatim {
-		echoes.secrets = x.scrubber.secrets
+		*echoes = x.scrubber
 	}
 	body, err := x.readBody(ctx, resp, echoes)
 	if err != nil {
@@ -45,7 +46,7 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 			fields = append(fields, `,"has_next_page":true`...)
 		}
 	}
-	if x.redacted = echoes.found; x.redacted {
+	if x.redacted = echoes.Found; x.redacted {
 		fields = append(fields, `,"redacted":true`...)
 	}
 	fields = append(fields, '}')
@@ -76,15 +77,15 @@ func (x *exchange) lostBody(err error, outcome *job.Outcome) {
 
 // appendHeaders appends a JSON object with one string for each header. Those
 // that hand out a credential, such as Set-Cookie, keep only their names.
-func (x *exchange) appendHeaders(dst []byte, header http.Header, echoes *scrubber) []byte {
+func (x *exchange) appendHeaders(dst []byte, header http.Header, echoes *secret.Scrubber) []byte {
 	dst = append(dst, '{')
 	for i, name := range slices.Sorted(maps.Keys(header)) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		value := redacted
+		value := secret.Redacted
 		if x.opts.Verbatim || !secret.IsHeader(name) {
-			value = echoes.text(strings.Join(header[name], ", "))
+			value = echoes.Text(strings.Join(header[name], ", "))
 		}
 		dst = jsontext.AppendString(append(jsontext.AppendString(dst, name), ':'), value)
 	}

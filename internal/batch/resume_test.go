@@ -2,6 +2,8 @@ package batch
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -77,6 +79,146 @@ func TestLedgerOfFormatOneResumes(t *testing.T) {
 	for _, s := range []job.Summary{first, r.run(rows)} {
 		if s.Done != 9 || s.Failed != 1 || s.Uncertain != 1 || s.Absent != 0 {
 			t.Errorf("the summary is %+v", s)
+		}
+	}
+}
+
+// refuse expects the job not to start, for a reason that mentions the phrase.
+func (r *runner) refuse(rows, phrase string) {
+	r.t.Helper()
+	_, err := r.try(rows)
+	if _, ok := errors.AsType[*job.InputError](err); !ok || len(r.sent) > 0 || !strings.Contains(err.Error(), phrase) {
+		r.t.Fatalf("sent %q with error %v, want a refusal that mentions %q", r.sent, err, phrase)
+	}
+}
+
+func TestUpgradedLedgerTellsRowsApart(t *testing.T) {
+	r, rows := formatOne(t)
+	if _, err := r.try(rows); err != nil {
+		t.Fatal(err)
+	}
+	rows = `{"url":"http://127.0.0.1:18431/notify?device_token=d0","json":{"n":3}}` + "\n" + rows
+	r.run(rows, `/notify?device_token=d0 {"n":3}`)
+	rows = strings.ReplaceAll(rows, "first0123456789", "second0123456789")
+	r.refuse(rows, "--same-rows")
+	r.SameRows = true
+	if s := r.run(rows); s.Done != 10 || s.Failed != 1 || s.Uncertain != 1 || s.Absent != 0 {
+		t.Errorf("the summary is %+v", s)
+	}
+}
+
+func TestTokenReplacedDuringAnUpgrade(t *testing.T) {
+	r, rows := formatOne(t)
+	r.refuse(strings.ReplaceAll(rows, `"token":"first`, `"token":"second`), "run once with the old one")
+	r.run(strings.ReplaceAll(rows, "token=first", "token=second"),
+		`/notify?device_token=d3 {"n":3}`, `/last?token=second0123456789 {"n":6}`, "/list?page=2&token=second0123456789")
+}
+
+func TestKnownWritesOfFormatOneStillCount(t *testing.T) {
+	r, rows := formatOne(t)
+	r.Results += ".other"
+	r.refuse(rows, `"plain" (and 5 more) was already given`)
+}
+
+func TestRowAddedAboveOthersIsSent(t *testing.T) {
+	for _, pattern := range []string{
+		`{"method":"POST","url":"http://a.test/?device_token=%s"}`, `{"method":"POST","url":"http://a.test/?license_key=%s"}`,
+		`{"method":"DELETE","url":"http://a.test/?session_id=%s"}`, `{"url":"http://a.test/?sign=%s"}`,
+		`{"url":"http://a.test/","headers":{"X-Device-Token":"%s"},"json":1}`,
+	} {
+		r, got := newRunner(t), ""
+		r.serve = func(req *http.Request, _ *http.Response) { got = req.URL.RawQuery + req.Header.Get("X-Device-Token") }
+		rows := fmt.Sprintf(pattern+"\n"+pattern, "d1", "d2")
+		_, first := r.try(rows)
+		if _, err := r.try(fmt.Sprintf(pattern+"\n", "d0") + rows); first != nil || err != nil || len(r.sent) != 1 || !strings.HasSuffix(got, "d0") {
+			t.Errorf("%s: sent %q, with errors %v and %v", pattern, r.sent, first, err)
+		}
+	}
+}
+
+// messages makes rows from a pattern, with each of the names for NAME.
+func messages(pattern, token string, names ...string) (rows string) {
+	for _, name := range names {
+		rows += strings.NewReplacer("NAME", name, "TOKEN", token).Replace(pattern) + "\n"
+	}
+	return rows
+}
+
+const oldToken, newToken = "OLD1234567890abcdef", "NEW1234567890abcdef"
+
+func TestReplacedTokenRepeatsNothing(t *testing.T) {
+	for name, pattern := range map[string]string{
+		"query":        `{"url":"http://a.test/?token=TOKEN","json":"NAME"}`,
+		"path":         `{"url":"http://a.test/botTOKEN/send","json":"NAME"}`,
+		"webhook":      `{"url":"http://a.test/hooks/TOKEN","json":"NAME"}`,
+		"form":         `{"url":"http://a.test/","form":{"token":"TOKEN","text":"NAME"}}`,
+		"JSON":         `{"url":"http://a.test/","json":{"auth":{"key":"TOKEN"},"text":"NAME"}}`,
+		"text":         `{"url":"http://a.test/","body":"api_key=TOKEN&text=NAME"}`,
+		"header":       `{"url":"http://a.test/","headers":{"X-Shop-Token":"TOKEN"},"json":"NAME"}`,
+		"with ids":     `{"id":"NAME","url":"http://a.test/?token=TOKEN","json":"NAME"}`,
+		"beside a key": `{"url":"http://a.test/?token=TOKEN&device_token=NAME","json":1}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRunner(t)
+			if _, err := r.try(messages(pattern, oldToken, "m1", "m2")); err != nil {
+				t.Fatal(err)
+			}
+			rows := messages(pattern, newToken, "m2", "m3", "m1")
+			r.refuse(rows, "--same-rows")
+			r.SameRows = true
+			s, err := r.try(rows)
+			if err != nil || len(r.sent) != 1 || !strings.Contains(r.sent[0], "m3") || s.Done != 3 || s.OtherCredential != 2 {
+				t.Fatalf("sent %q with error %v; the summary is %+v", r.sent, err, s)
+			}
+			r.SameRows = false
+			r.run(rows)
+		})
+	}
+}
+
+func TestRowsThatOnlyLookReplaced(t *testing.T) {
+	const pattern = `{"url":"http://a.test/?device_token=NAME","json":1}`
+	r := newRunner(t)
+	r.run(messages(pattern, "", "a", "b"), "/?device_token=a 1", "/?device_token=b 1")
+	rows := messages(pattern, "", "c", "d")
+	r.refuse(rows, "--new-rows")
+	r.SameRows = true
+	r.refuse(rows, "cannot tell which")
+	r.SameRows, r.NewRows, r.Limit = false, true, 1
+	r.run(rows, "/?device_token=c 1")
+	r.NewRows = false
+	r.run(rows, "/?device_token=d 1")
+
+	r = newRunner(t)
+	for _, id := range []string{oldToken, newToken} {
+		r.run(`{"method":"DELETE","url":"http://a.test/orders/`+id+`"}`, "/orders/"+id)
+	}
+}
+
+func TestReplacedTokenUnderAnotherResultsFile(t *testing.T) {
+	const pattern = `{"url":"http://a.test/?token=TOKEN","json":"NAME"}`
+	for status, refused := range map[int]bool{http.StatusUnauthorized: true, http.StatusOK: false} {
+		r := newRunner(t)
+		r.serve = func(_ *http.Request, reply *http.Response) {
+			if len(r.sent) > 1 {
+				reply.StatusCode = status
+			}
+		}
+		_, first := r.try(messages(pattern, oldToken, "m1", "m2"))
+		r.Results += ".other"
+		if _, err := r.try(messages(pattern, newToken, "m1", "m2")); first != nil || (err != nil) != refused {
+			t.Errorf("after %d: got %v, then %v", status, first, err)
+		}
+	}
+}
+
+func TestSummaryCountsRowsUnderAnotherCredential(t *testing.T) {
+	r, rows := newRunner(t), messages(`{"url":"http://a.test/NAME","json":1}`, "", "a", "b", "c")
+	r.Limit = 1
+	for i, token := range []string{"trial", "trial", "live"} {
+		r.opts.Header = http.Header{"Authorization": {"Bearer " + token}}
+		if s, err := r.try(rows); err != nil || s.Done != i+1 || s.OtherCredential != []int{0, 0, 2}[i] {
+			t.Errorf("run %d: got %+v, %v", i, s, err)
 		}
 	}
 }

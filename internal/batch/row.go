@@ -130,11 +130,11 @@ func (r *row) name() string {
 func (r *row) hasNumericID() bool { return r.id.Type == gjson.Number }
 
 // order returns a key that rows which change the same thing have in common, or "".
-func (r *row) order() string {
+func (r *row) order(omit omitter) string {
 	if r.method != http.MethodPut && r.method != http.MethodPatch && r.method != http.MethodDelete {
 		return ""
 	}
-	return string(appendResource(nil, r.url))
+	return string(appendResource(nil, r.url, omit))
 }
 
 func (r *row) setID(id, customID gjson.Result) error {

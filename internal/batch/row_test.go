@@ -110,7 +110,7 @@ func TestContentIgnoresCredentialsAndSpelling(t *testing.T) {
 	}{
 		{`{"url":"http://a.test/x","headers":{"Authorization":"Bearer 1"}}`, `http://a.test/x`, true},
 		{`http://u:p@A.test:80/x?b=2&api_key=1&a=1`, `http://a.test/x?a=1&b=2&api_key=2`, true},
-		{`http://a.test/?key=AIzaSyA1234567890abcd`, `http://a.test/?key=AIzaSyB1234567890abcd`, true},
+		{`http://a.test/?key=AIzaSyA1234567890abcd`, `http://a.test/?key=AIzaSyB1234567890abcd`, false},
 		{`{"url":"http://a.test","json":{"a":"é","b":[1,{"c":2,"d":3}],"api_key":"1"}}`, `{"json": {"b": [1, {"d": 3, "c": 2}], "a": "\u00e9"}, "url": "http://a.test"}`, true},
 		{`{"url":"http://a.test","form":{"a":1,"b":2,"access_token":"1"}}`, `{"url":"http://a.test","form":{"b":"2","a":"1"}}`, true},
 		{`http://a.test/?key=apples`, `http://a.test/?key=pears`, false},
@@ -120,7 +120,7 @@ func TestContentIgnoresCredentialsAndSpelling(t *testing.T) {
 		{`{"url":"http://a.test","headers":{"Idempotency-Key":"1"}}`, `{"url":"http://a.test","headers":{"Idempotency-Key":"2"}}`, false},
 		{`{"url":"http://a.test","method":"DELETE"}`, `http://a.test`, false},
 	} {
-		a, b := mustRow(t, c.a).appendContent(nil), mustRow(t, c.b).appendContent(nil)
+		a, b := mustRow(t, c.a).appendContent(nil, isCertain), mustRow(t, c.b).appendContent(nil, isCertain)
 		if (string(a) == string(b)) != c.same {
 			t.Errorf("same should be %v:\n%q\n%q", c.same, a, b)
 		}
@@ -140,7 +140,7 @@ func FuzzParseRow(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if !hasScheme(r.url.String()) || strings.ContainsAny(r.url.RequestURI(), " \r\n") || len(r.appendContent(nil)) == 0 {
+		if !hasScheme(r.url.String()) || strings.ContainsAny(r.url.RequestURI(), " \r\n") || len(r.appendContent(nil, isCertain)) == 0 {
 			t.Errorf("%q gave the URL %q", text, r.url)
 		}
 	})

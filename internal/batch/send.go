@@ -58,7 +58,8 @@ type exchange struct {
 	task *job.Task
 	row  *row
 
-	scrubber scrubber
+	hidden   []secret.Value // what was sent, and stays out of the result
+	scrubber secret.Scrubber
 	url      *url.URL // of the latest hop
 	away     bool     // a redirect has left the row's origin
 	cookies  redirect.Cookies
@@ -75,7 +76,11 @@ type exchange struct {
 
 func (b *Batch) newExchange(task *job.Task, r *row) *exchange {
 	x := &exchange{Batch: b, task: task, row: r}
-	x.scrubber.addBody(r)
+	if task.Page > 1 { // a link may have the row's credentials under other names
+		_, values, _ := b.rootOf(task)
+		x.hide(values)
+	}
+	x.hide(secret.BodyValues(r.fields()))
 	return x
 }
 
@@ -111,7 +116,7 @@ func (x *exchange) run(ctx context.Context) job.Outcome {
 	if errors.Is(context.Cause(ctx), errDeadline) && outcome.State != job.Done {
 		outcome, x.tryAgain = job.Outcome{State: job.Pending, Reason: job.DeadlinePast}, false
 	}
-	outcome.Attempts, outcome.Err = x.attempts, x.scrubber.error(outcome.Err)
+	outcome.Attempts, outcome.Err = x.attempts, x.scrubber.Error(outcome.Err)
 	return outcome
 }
 
@@ -146,7 +151,7 @@ func (x *exchange) send(req *http.Request) (_ *http.Response, err error) {
 	}
 	req = x.cookies.Add(req, x.opts.Transport.Scope)
 	x.url = req.URL
-	x.scrubber.addRequest(req)
+	x.hide(secret.Values(req))
 	resp, err := x.opts.Transport.RoundTrip(req)
 	x.attempts += x.task.Report.Attempts
 	return resp, err

@@ -18,13 +18,14 @@ import (
 // batchFlags say how a file's rows become requests. run and settle share them.
 type batchFlags struct {
 	jobFlags
-	baseURL         string
-	headers         []string
-	encoding, sheet string
-	shard           job.Shard
-	paginate        bool
-	verbatim        bool
-	maxBody         int64
+	baseURL           string
+	headers           []string
+	encoding, sheet   string
+	shard             job.Shard
+	paginate          bool
+	verbatim          bool
+	sameRows, newRows bool
+	maxBody           int64
 
 	template batch.TemplateText
 	id       string
@@ -47,6 +48,8 @@ func (f *batchFlags) add(cmd *cobra.Command, except ...string) {
 	set.Var(parsed("I/N", "", f.setShard), "shard", "do only share I of N, counting from 0, so that several hosts can split one input")
 	set.BoolVar(&f.paginate, "paginate", false, `follow each read's Link: rel="next" on the same origin`)
 	set.BoolVar(&f.verbatim, "no-redact", false, "keep replies as they are, with any credential or cookie in them")
+	set.BoolVar(&f.sameRows, "same-rows", false, "a token in the rows or the base URL was replaced: go on, and repeat nothing")
+	set.BoolVar(&f.newRows, "new-rows", false, "rows that differ from sent ones only in what may be a token are new: send them")
 	set.Var(parsed("size", "1GiB", f.setMaxBody), "max-body", "the largest reply body to keep")
 
 	set.StringVar(&f.template.URL, "url", "", "make a request from each row of a table, with this `TEMPLATE` as its URL and {column} for a cell")

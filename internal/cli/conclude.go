@@ -51,7 +51,7 @@ func exitCode(s job.Summary) int {
 func (a *app) nextStep(cmd *cobra.Command, s progress.Summary) (advice, command string) {
 	has := func(flag string) bool { return cmd.Flags().Lookup(flag) != nil }
 	// With --again, a command meant to finish this round could start the next.
-	same := a.commandLine(cmd, "again", "retry-failed", "limit")
+	same := a.commandLine(cmd, "again", "retry-failed", "limit", "same-rows", "new-rows")
 	_, reviewAdvice := classify(s.Cause)
 	switch {
 	case errors.Is(s.Cause, job.ErrDamaged):

@@ -148,6 +148,7 @@ func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyC
 
 	cfg := a.jobConfig(&flags.jobFlags, b.engine, shown)
 	cfg.Items, cfg.Handle, cfg.Shard = b.Items(b.file), b.Handle, flags.shard
+	cfg.SameRows, cfg.NewRows = flags.sameRows, flags.newRows
 	cfg.CheckUncertain, cfg.OnlyUncertain, cfg.OnFailure = flags.checkURL != "", onlyCheck, b.CountFailure
 	cfg.OnStart = func(counts job.Counts) error {
 		if counts.Pending > 0 && !onlyCheck {
@@ -183,7 +184,7 @@ func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
 		}
 	}
 	if flags.paginate {
-		note(found.Unfetched, "had a next page that was not fetched: it is on another origin, follows a write, or has a credential in its path")
+		note(found.Unfetched, "had a next page that was not fetched: it is on another origin, or follows a write")
 	} else {
 		note(found.Unfetched, "had a next page, which --paginate would have fetched")
 	}

@@ -69,6 +69,7 @@ func (s Summary) Text() string {
 	add(s.Partial > 0, fmt.Sprintf(`%d of those done had errors beside their results, and are marked "partial"`, s.Partial))
 	add(s.LostLog, "the ledger's write-ahead log was lost or damaged, so every write that is not on record as done is uncertain")
 	add(s.Absent > 0, "no longer in the input, and so not in the results: "+display.Count(s.Absent, "finished item"))
+	add(s.OtherCredential > 0, "done earlier under another credential, and not sent again: "+display.Count(s.OtherCredential, cmp.Or(s.Noun, "item")))
 	lines = append(lines, s.Notes...)
 	add(s.Results != "", "results: "+s.Results)
 	add(s.Advice != "" && s.Next == "", s.Advice)

@@ -116,7 +116,7 @@ func LooksRandom(text string) bool {
 		case c < 'a' || c > 'z':
 			run, digits, capitals = -1, 0, 0
 		}
-		if run++; run >= long && digits < run && (digits > 0 || 3*capitals > run) {
+		if run++; run >= long && digits < run && (digits > 1 || 3*capitals > run) {
 			return true
 		}
 	}
