@@ -1,9 +1,8 @@
 package job
 
 import (
-	"net/http"
-
 	"github.com/heed/heed"
+	"github.com/heed/heed/verdict"
 )
 
 // A DELETE is safe to repeat, but a repeat finds nothing. The ledger knows of each
@@ -30,7 +29,7 @@ func (c *call) concludeDelete(o Outcome, report *heed.Report) Outcome {
 	if earlier && o.State == Failed && isGone(o.Status) {
 		o.State, o.Err = Done, nil
 	}
-	unapplied := c.marked && !report.Repeated && (report.Unsent || o.Status != 0 && o.Status < http.StatusInternalServerError)
+	unapplied := c.marked && !report.Repeated && (report.Unsent || o.Status != 0 && report.Verdict.Kind != verdict.ServerError)
 	if unapplied || o.State.succeeded() {
 		c.entry.marks &^= mayBeDeleted // saved with the outcome
 	}

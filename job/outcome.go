@@ -139,7 +139,7 @@ func judgeResponse(resp *http.Response, report heed.Report) Outcome {
 	case v.HasData && code < 300 && (v.Kind == verdict.OK || changesSomething(resp.Request)):
 		o.State, o.Partial, o.onlyAsks = Done, true, !changesSomething(resp.Request)
 	case v.Exhausted:
-		o.State, o.Reason, o.mayBeOwn = Pending, Exhausted, v.Reason == ""
+		o.State, o.Reason, o.mayBeOwn = Pending, Exhausted, v.Reason == "" && code == http.StatusPaymentRequired
 	case v.BadCredential, code == http.StatusUnauthorized, code == http.StatusProxyAuthRequired:
 		o.State, o.Reason = Pending, BadCredential
 	case code == http.StatusForbidden && report.Source == heed.SourceProxy:
@@ -156,7 +156,7 @@ func judgeResponse(resp *http.Response, report heed.Report) Outcome {
 	case code == http.StatusMultipleChoices, code > http.StatusNotModified && code < 400: // the request belongs elsewhere
 	case code >= 300 && code < 400, code < 300 && (v.Kind == verdict.OK || v.Kind == ""):
 		return Outcome{State: Done, Status: code}
-	case v.Kind == verdict.Rejected && !isError(code) && !isGone(code):
+	case v.Kind == verdict.Rejected && !isError(code) && !isGone(code) && v.Row == "":
 		o.rejection = describeRejection(code, v.Reason, v.Message)
 	}
 	o.Err = answered(code, &v)
