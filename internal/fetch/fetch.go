@@ -15,6 +15,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/redirect"
+	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
@@ -137,6 +138,7 @@ type result struct {
 	resp   *http.Response
 	err    error
 	report heed.Report
+	echoes secret.Scrubber
 	status int // of the last attempt, even if it was a proxy's reply to CONNECT; zero for no reply
 }
 
@@ -154,6 +156,7 @@ func (f *Fetch) send(ctx context.Context, transport Transport, h hop) *result {
 		req, r.err = transport.Authorize(req)
 	}
 	if r.err == nil {
+		r.echoes.AddRequest(req)
 		r.resp, r.err = transport.RoundTrip(f.cookies.Add(req, transport.Scope)) //nolint:bodyclose // receive closes it
 	}
 	if r.resp != nil {
@@ -190,9 +193,10 @@ func (f *Fetch) receive(r *result) (job.Outcome, *url.URL) {
 }
 
 // wantsBody leaves out a limit's refusal as well as what -f does: the command
-// will be run again, and the refusal would spoil the output.
+// will be run again, and the refusal would spoil the output. Results that
+// came beside errors are always written, since there may be no other record of them.
 func (f *Fetch) wantsBody(r *result, outcome job.Outcome) bool {
-	return f.FailWithBody || outcome.State == job.Done || !f.Fail && !r.heldByLimit(outcome)
+	return f.FailWithBody || outcome.State == job.Done || r.report.Verdict.HasData && !r.heldByLimit(outcome) || !f.Fail && !r.heldByLimit(outcome)
 }
 
 // redirect returns where the reply leads, or nil if it is final.

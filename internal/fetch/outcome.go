@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
@@ -20,6 +21,8 @@ func (r *result) judge(strict bool) job.Outcome {
 	switch {
 	case r.err == nil && r.isAnswer(strict):
 		return job.Outcome{State: job.Done, Status: o.Status}
+	case r.err == nil && o.Partial: // not Pending: to run it again would repeat what was applied
+		o.State, o.Err = job.Failed, errors.New(r.answered())
 	case r.err == nil:
 		o.Err = errors.New(r.answered())
 	default:
@@ -33,7 +36,7 @@ func (r *result) isAnswer(strict bool) bool {
 	if v.Kind == verdict.Limited || v.Exhausted || v.Proxy.Made && v.Proxy.Heed {
 		return false
 	}
-	return !strict || r.resp.StatusCode < 400 && v.Kind != verdict.Rejected && v.Kind != verdict.ServerError
+	return !strict || r.resp.StatusCode < 400 && !v.HasData && v.Kind != verdict.Rejected && v.Kind != verdict.ServerError
 }
 
 func (r *result) heldByLimit(o job.Outcome) bool {
@@ -68,13 +71,25 @@ func (r *result) answered() string {
 		who += ", or the proxy before it,"
 	}
 	text := who + " answered " + display.Status(r.status)
-	if reason := r.report.Verdict.Reason; reason != "" {
-		text += fmt.Sprintf(" (%q)", reason)
+	if r.report.Verdict.HasData {
+		text += " with errors beside its results"
+	}
+	if words := r.serversWords(); words != "" {
+		text += fmt.Sprintf(" (%q)", words)
 	}
 	if r.report.Attempts > 1 {
 		text += " to the last of " + display.Count(r.report.Attempts, "attempt")
 	}
 	return text
+}
+
+// serversWords returns the API's code for what went wrong and, where the status tells nothing, its message.
+func (r *result) serversWords() string {
+	v, words := r.report.Verdict, r.report.Verdict.Reason
+	if r.status < 300 && v.Message != "" && v.Message != words {
+		words = strings.TrimPrefix(words+": "+v.Message, ": ")
+	}
+	return r.echoes.Text(words)
 }
 
 func (r *result) explainError() error {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -25,11 +26,37 @@ func (x *exchange) leadBack(resp *http.Response) {
 			resp.Header[name][i] = x.relink(link, sent)
 		}
 	}
+	for i, cookie := range resp.Header["Set-Cookie"] {
+		resp.Header["Set-Cookie"][i] = x.upstream.rehome(cookie)
+	}
 	for i, links := range resp.Header["Link"] {
 		resp.Header["Link"][i] = linkTarget.ReplaceAllStringFunc(links, func(link string) string {
 			return "<" + x.relink(link[1:len(link)-1], sent) + ">"
 		})
 	}
+}
+
+// rehome makes a cookie one for the upstream's place in the sidecar. As it
+// was, a caller's jar would refuse it, or send it to the other upstreams too.
+func (u *Upstream) rehome(cookie string) string {
+	parts := strings.Split(cookie, ";")
+	kept := []string{parts[0]}
+	for _, part := range parts[1:] {
+		switch name, path, _ := strings.Cut(strings.TrimSpace(part), "="); strings.ToLower(name) {
+		case "domain":
+			continue
+		case "path":
+			if rest, under := strings.CutPrefix(path, u.basePath()+"/"); under && rest != "" {
+				part = " Path=" + u.Mount() + "/" + rest
+			} else if strings.HasPrefix(u.basePath()+"/", strings.TrimSuffix(path, "/")+"/") {
+				part = " Path=" + cmp.Or(u.Mount(), "/")
+			} else {
+				part = " Path=" + ownPrefix // it is for a path that the sidecar does not forward to
+			}
+		}
+		kept = append(kept, part)
+	}
+	return strings.Join(kept, ";")
 }
 
 func (x *exchange) relink(link string, sent *url.URL) string {
