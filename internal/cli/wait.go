@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
-	"net/http"
+	"fmt"
+	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,7 +27,8 @@ cannot wrap.
 
 A scope is an origin and a credential, so give the credential as the other
 requests do, with -H or -u. With none, it waits for every credential in use there.
-A wait longer than --max-wait exits at once with 75.`,
+A wait longer than --max-wait exits at once with 75, as does a store that cannot
+be read.`,
 		Example: `  heed wait https://api.example.com && ./legacy-sync
   heed wait -H "Authorization: Bearer $TOKEN" --max-wait 10m https://api.example.com`,
 		Args: oneArg("URL"),
@@ -41,7 +44,12 @@ A wait longer than --max-wait exits at once with 75.`,
 }
 
 func (a *app) wait(ctx context.Context, request fetch.Options, flags *engineFlags) error {
-	eng, err := a.openEngine(flags, engineSetup{})
+	var storeDown atomic.Bool
+	eng, err := a.openEngine(flags, engineSetup{options: []heed.Option{heed.WithEvents(func(e heed.Event) {
+		if e.Kind == heed.EventStore {
+			storeDown.Store(e.Level >= slog.LevelWarn)
+		}
+	})}})
 	if err != nil {
 		return err
 	}
@@ -61,28 +69,40 @@ func (a *app) wait(ctx context.Context, request fetch.Options, flags *engineFlag
 	if err != nil {
 		return usageError(err)
 	}
-	var scopes []string
+	scopes := []string{""} // the request's own
 	if secret.Fingerprint(req) == "" && !flags.given("scope") {
-		scopes = eng.likelyScopes(req, request.URL)
+		snapshot, err := eng.snapshot(ctx, nil)
+		if err != nil {
+			return unread(err)
+		}
+		scopes = append(likelyScopes(snapshot.Scopes, eng.transport.Scope(req), request.URL), "")
 	}
 	for _, scope := range scopes {
 		if err := eng.transport.Wait(req.WithContext(heed.WithCall(ctx, heed.Call{Scope: scope}))); err != nil {
 			return err
 		}
 	}
-	return eng.transport.Wait(req)
+	if storeDown.Load() {
+		return unread(fmt.Errorf("the store at %s is not working", eng.storeName))
+	}
+	return nil
+}
+
+// unread ends a wait that could not read the state. A request rides that out,
+// since the server has the last word, but here nobody would.
+func unread(err error) error {
+	code, _ := classify(err)
+	if code == exitFailed {
+		code = exitDeferred
+	}
+	return exitWith(code, fmt.Errorf("cannot tell whether the scope is open: %w", err))
 }
 
 // likelyScopes returns the scopes that a request with no credential may stand
 // for. The tool that follows often keeps its credential to itself, and it is
 // better to wait for another's pause than to send into its own.
-func (e *engine) likelyScopes(req *http.Request, word string) (names []string) {
-	snapshot, err := e.snapshot(req.Context(), nil)
-	if err != nil {
-		return nil // the store is down, which Wait rides out
-	}
-	own := e.transport.Scope(req)
-	for _, s := range snapshot.Scopes {
+func likelyScopes(all []heed.Status, own, word string) (names []string) {
+	for _, s := range all {
 		if s.Scope == word && strings.Contains(word, "#") {
 			return []string{word}
 		}

@@ -173,3 +173,26 @@ func TestKeysExpireAndHoldNoSecrets(t *testing.T) {
 		t.Errorf("a secret shows, or the scope does not:\n%s", seen)
 	}
 }
+
+func TestAFullServerStillHoldsItsPauses(t *testing.T) {
+	redis := testenv.StartRedis(t)
+	var hits atomic.Int64
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		hits.Add(1)
+		w.Header().Set("Retry-After", "36000")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer api.Close()
+	startHeed(t, t.TempDir(), redis.URL(), "fetch", api.URL).wantExit(t, 75)
+	redis.Do("config", "set", "maxmemory", "1")
+	startHeed(t, t.TempDir(), redis.URL(), "fetch", api.URL).wantExit(t, 75)
+	if hits.Load() != 1 {
+		t.Errorf("%d requests were sent, one of them into the pause", hits.Load())
+	}
+}
+
+func TestWaitDoesNotPassAStoreThatItCannotRead(t *testing.T) {
+	down := "redis://" + testenv.FreeAddr(t)
+	startHeed(t, t.TempDir(), down, "wait", "http://127.0.0.1:1").wantExit(t, 75)
+	startHeed(t, t.TempDir(), down, "wait", "http://127.0.0.1:1", "-u", "a:password").wantExit(t, 75)
+}

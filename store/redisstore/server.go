@@ -135,9 +135,8 @@ var errLost = errors.New("the connection was lost")
 // fail gives up l, and returns the error for its caller.
 func (s *server) fail(l *link, cause error) error {
 	err := s.explain(cause)
-	_, refused := valkey.IsValkeyErr(cause)
-	lost := !refused && !os.IsTimeout(cause)
-	if lost {
+	hung := os.IsTimeout(cause)
+	if _, refused := valkey.IsValkeyErr(cause); !refused && !hung {
 		err = fmt.Errorf("%w (%w)", err, errLost)
 	}
 	s.mu.Lock()
@@ -145,7 +144,7 @@ func (s *server) fail(l *link, cause error) error {
 	if s.link == l {
 		go l.client.Close() // which takes a second when the server hangs
 		s.link = nil
-		if !lost {
+		if hung { // a server that refuses a write, as a full one does, may still answer a read
 			s.failure, s.retryAt = err, time.Now().Add(rest)
 		}
 	}
