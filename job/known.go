@@ -171,12 +171,14 @@ func (r *run) recordWrites() {
 	if !r.tracksWrites() {
 		return
 	}
-	_ = r.writeKnown(func(n uint32, row *row) bool {
-		if e := r.open[n]; row.is(known) || e != nil && (!e.sentAt.IsZero() || e.page > 1) {
-			return true
-		}
-		return row.state() != Pending && row.state() != Failed
-	})
+	_ = r.writeKnown(r.mayBeApplied)
+}
+
+func (r *run) mayBeApplied(n uint32, row *row) bool {
+	if e := r.open[n]; row.is(known) || e != nil && (!e.sentAt.IsZero() || e.page > 1) {
+		return true
+	}
+	return row.state() != Pending && row.state() != Failed
 }
 
 func (r *run) writeKnown(listed func(uint32, *row) bool) error {

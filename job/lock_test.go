@@ -76,6 +76,20 @@ func TestOneRunAtATime(t *testing.T) {
 		if jobs, err := job.List(t.Context(), other.Store); len(jobs) != 1 || jobs[0].Running || jobs[0].Done != 60 {
 			t.Errorf("the jobs are %+v, %v", jobs, err)
 		}
+		if _, err := job.Run(t.Context(), other.Config); !errors.As(err, new(*job.InputError)) {
+			t.Errorf("a host without the ledger got %v, want an InputError", err)
+		}
+		other.wantSent()
+		other.Again = true
+		equal(t, "the number done again on the other host", other.run().Done, 60)
+	})
+}
+
+func TestAnotherHostTakesOverWritesThatWereNotApplied(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, f *fixture) {
+		other, _ := twoHosts(t, f, "POST")
+		f.serve = func(*http.Request, int) (*http.Response, error) { return reply(401) }
+		equal(t, "the reason", f.run().Reason, job.BadCredential)
 		equal(t, "the number done on the other host", other.run().Done, 60)
 	})
 }

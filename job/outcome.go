@@ -81,7 +81,7 @@ type Outcome struct {
 
 	rejection string // see likeness
 	onlyAsks  bool   // it is Partial, and its request changes nothing
-	mayBeOwn  bool   // only its status says that the account is spent
+	mayBeOwn  bool   // only its status says that the account is spent, or that a proxy forbids it
 }
 
 // Judge returns the outcome that a request's response, error and report add up
@@ -142,8 +142,8 @@ func judgeResponse(resp *http.Response, report heed.Report) Outcome {
 		o.State, o.Reason, o.mayBeOwn = Pending, Exhausted, v.Reason == "" && code == http.StatusPaymentRequired
 	case v.BadCredential, code == http.StatusUnauthorized, code == http.StatusProxyAuthRequired:
 		o.State, o.Reason = Pending, BadCredential
-	case code == http.StatusForbidden && report.Source == heed.SourceProxy:
-		o.State, o.Reason = Pending, Rejected
+	case code == http.StatusForbidden && (report.Source == heed.SourceProxy || report.Source == heed.SourceUnknown && v.Row == ""):
+		o.State, o.Reason, o.mayBeOwn = Pending, Rejected, report.Source == heed.SourceUnknown
 	case isGone(code) && report.Repeated && resp.Request != nil && resp.Request.Method == http.MethodDelete:
 		return Outcome{State: Done, Status: code}
 	case !report.RetryAt.IsZero():

@@ -42,6 +42,7 @@ func TestJudge(t *testing.T) {
 		"the proxy's credential": {err: &heed.ProxyError{StatusCode: 407}, state: job.Pending, reason: job.BadCredential},
 		"a tunnel forbidden":     {err: &heed.ProxyError{StatusCode: 403}, state: job.Pending, reason: job.Rejected},
 		"a proxy's own 403":      {"GET", 403, nil, heed.Report{Source: heed.SourceProxy}, job.Pending, job.Rejected},
+		"a 403 from either":      {"GET", 403, nil, heed.Report{Source: heed.SourceUnknown}, job.Pending, job.Rejected},
 		"a bad token in a 200":   {"GET", 200, nil, heed.Report{Verdict: verdict.Verdict{BadCredential: true}}, job.Pending, job.BadCredential},
 		"nothing to delete":      {"DELETE", 404, nil, is(verdict.Rejected), job.Failed, ""},
 		"deleted before":         {"DELETE", 410, nil, heed.Report{Repeated: true}, job.Done, ""},

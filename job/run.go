@@ -88,7 +88,7 @@ func (r *run) begin(ctx context.Context) (counts Counts, err error) {
 	if r.resumed {
 		err = r.recallKnown()
 	} else {
-		err = r.refuseKnownWrites() // now, so that a refusal leaves no ledger
+		err = cmp.Or(r.refuseKnownWrites(), r.refuseFleetsWrites(ctx)) // now, so that a refusal leaves no ledger
 	}
 	if err != nil {
 		return counts, err
@@ -116,6 +116,7 @@ func (r *run) execute(ctx context.Context, counts Counts) (Summary, error) {
 	}
 	r.in.slots, r.in.former, r.in.byRoute, r.in.scopes = nil, nil, nil, nil // nothing is looked up from here on
 
+	defer r.claimInFleet(ctx)()
 	r.meter = NewMeter(counts)
 	end := r.meter.Publish(r.cfg.Store, r.cfg.Name, r.cfg.Results)
 	r.dispatch(ctx)
