@@ -146,6 +146,7 @@ func (o *outline) noteResults(key string, value gjson.Result) {
 		o.denied = o.denied || isOneOf(value.Str, "error")
 		o.hinted = o.hinted || isOneOf(value.Str, "fail", "failed", "failure")
 		o.affirmed = o.affirmed || isOneOf(value.Str, "ok", "success")
+	case isOneOf(key, "response") && isOneOf(value.Str, "false"): // a flag in the place of the results
 	case !isEmpty(value):
 		o.results, o.batch = true, value
 	}

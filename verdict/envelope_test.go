@@ -31,7 +31,7 @@ var envelopes = map[string][]string{
 		`[{"error":"a"},{"error":"b"}]`, `{"success":false,"message":"2 failed","suite":"a","branch":"b","seconds":4}`,
 	},
 	"failed": {
-		`{"ok":false}`, `{"ok":false,"error":"missing_scope","needed":"a","provided":"b"}`, `{"success":false,"error":"no such sku","sku":"A1"}`,
+		`{"ok":false}`, `{"Response":"False","Error":"Movie not found!"}`, `{"ok":false,"error":"missing_scope","needed":"a","provided":"b"}`, `{"success":false,"error":"no such sku","sku":"A1"}`,
 		`{"status":false,"message":"no"}`, `{"error":true,"reason":"Latitude is out of range"}`, `{"error":"no such user"}`, `{"success":0,"message":"no"}`,
 		`{"status":"error","message":"no"}`, `{"status":"fail","message":"private range","query":"10.0.0.1"}`, `{"stat":"fail","code":1,"message":"x"}`,
 		`{"status":404,"message":"gone"}`, `{"errors":{"email":["is taken"]}}`, `{"data":{"user":null},"errors":[{"message":"x","path":["user"]}]}`,

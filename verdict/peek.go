@@ -58,14 +58,16 @@ func Peek(resp *http.Response) []byte {
 }
 
 // PeekWhole is [Peek] for a caller who will read the body anyway. It blocks
-// until the body has ended or WholeLimit bytes have come.
+// until the body has ended, has turned out to be a stream, or WholeLimit bytes have come.
 func PeekWhole(resp *http.Response) []byte {
 	if !worthPeeking(resp) {
 		return nil
 	}
 	body := &peekedBody{source: resp.Body, ahead: make([]byte, 0, min(max(resp.ContentLength, 511)+1, WholeLimit)), filled: make(chan struct{})}
 	resp.Body = body
-	if body.fill(WholeLimit, func([]byte) bool { return false }); isZipped(resp) {
+	mayBeStream := resp.StatusCode < 400 && resp.ContentLength < 0 && !isZipped(resp)
+	body.fill(WholeLimit, func(start []byte) bool { return mayBeStream && beginsWell(resp, start) })
+	if isZipped(resp) {
 		return gunzip(body.ahead, WholeLimit)
 	}
 	return slices.Clip(body.ahead)
@@ -112,6 +114,17 @@ func seenEnough(start []byte) bool {
 	}
 	line, _, several := bytes.Cut(start, []byte("\n"))
 	return start[0] != '{' || several && gjson.ValidBytes(line) || start[len(start)-1] == '}' && gjson.ValidBytes(start)
+}
+
+// beginsWell reports a first line that is plain text, or a whole record that is no error.
+func beginsWell(resp *http.Response, start []byte) bool {
+	line, _, ended := bytes.Cut(bytes.TrimLeft(start[:min(len(start), PeekLimit)], " \t\r\n\ufeff"), []byte("\n"))
+	if !ended || line[0] == '[' || line[0] == '<' || line[0] == '{' && !gjson.ValidBytes(line) {
+		return false
+	}
+	var first document
+	first.parse(resp, line)
+	return first.outcome == worked
 }
 
 // gunzip unpacks as much of data as it can, up to limit.

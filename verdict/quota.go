@@ -15,14 +15,14 @@ type quota struct {
 	basis  string        // the header or field that gave the reset
 	latest time.Duration // the longest of its resets, where it has several
 	need   float64       // the units that the request asked for, if the server says
-	noCap  bool          // its limit is given as 0
+	noCap  bool          // its limit is given as 0 or -1
 }
 
 func (q quota) spent() bool { return q.Remaining == 0 }
 
 func (q *quota) setLimit(text string) {
 	size := parseCount(text)
-	q.Limit, q.noCap = max(size, 0), size == 0
+	q.Limit, q.noCap = max(size, 0), size == 0 || text == "-1"
 }
 
 // A reset is one reading of when a quota is renewed.

@@ -137,6 +137,7 @@ var verdictCases = []struct {
 	{"Unix time on a success", 200, "Retry-After: 1773144040", "", Verdict{Kind: OK}},
 	{"limit of 0", 200, "X-RateLimit-Limit: 0|X-RateLimit-Remaining: 0|X-RateLimit-Reset: 90000", "", Verdict{Kind: OK}},
 	{"policy of 0", 200, "RateLimit: m;r=0;t=90000|RateLimit-Policy: m;q=0", "", Verdict{Kind: OK}},
+	{"limit of -1", 200, "X-RateLimit-Limit: -1|X-RateLimit-Remaining: 0|X-RateLimit-Reset: 90000", "", Verdict{Kind: OK}},
 	{"limit of 0 beside a spent one", 429, "X-RateLimit-Limit: 5, 0|X-RateLimit-Remaining: 0, 0|X-RateLimit-Reset: 1, 90000", "", whole(untilReset(Limited, sec, "X-RateLimit-Reset"))},
 	{"named window", 200, "X-RateLimit-Remaining-Month: 0", "", Verdict{Kind: OK}},
 	{"money", 200, "X-RateLimit-Remaining-Usd: 0|X-RateLimit-Reset-Usd: 900", "", Verdict{Kind: OK}},

@@ -102,7 +102,7 @@ var (
 // These read a message.
 var (
 	throttleText = regexp.MustCompile(`(?i)rate[ -]limited|rate[ -]limit (\w+ ){0,2}(exceeded|reached|hit)|\b(exceeded|hit|reached) [\w' ]{0,40}rate[ -]limit|` +
-		`too many (requests|calls)|(^|(is|was|been|being|request) )throttled|too frequent|过于频繁|太频繁`)
+		`too many (requests|calls|visits)|(^|(is|was|been|being|request) )throttled|too frequent|过于频繁|太频繁`)
 	limitText      = regexp.MustCompile(`(?i)rate limit`)
 	declinedText   = regexp.MustCompile(`(?i)declined`)
 	credentialText = regexp.MustCompile(`(?i)\b(invalid|incorrect|expired|missing) (api[ _]?key|access[ _]token)|(api[ _]?key|access[ _]token) (is |has )?(invalid|not valid|expired|missing)`)

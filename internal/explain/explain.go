@@ -2,10 +2,10 @@ package explain
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/verdict"
 )
 
@@ -95,16 +95,14 @@ func (s *Saved) Explain(opts Options) Explanation {
 	return e
 }
 
-var idempotentMethods = []string{"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE", "QUERY"}
-
 func resend(v verdict.Verdict, status int, opts Options) string {
-	unapplied := v.Alone || v.Proxy.Unsent || v.Kind == verdict.Limited && status < 500 && !v.HasData
+	repeatable := wire.Idempotent(opts.Method) || opts.Keyed
 	switch {
 	case v.Kind == verdict.OK:
 		return ""
-	case v.Kind == verdict.Rejected && !v.Alone:
+	case v.Kind == verdict.Rejected && !v.Alone, v.HasData && repeatable && !wire.Reads(opts.Method):
 		return resendNo
-	case !unapplied && !opts.Keyed && !slices.Contains(idempotentMethods, opts.Method):
+	case !repeatable && !wire.EffectOf(opts.Method, status, &v).Unapplied():
 		return resendUncertain
 	case v.NoRetry:
 		return resendNo

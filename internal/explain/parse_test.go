@@ -90,6 +90,8 @@ func TestResend(t *testing.T) {
 		{"HTTP/1.1 502\nProxy-Status: p; error=dns_error", "POST", false, "yes"},
 		{"HTTP/1.1 500\nX-Should-Retry: false", "GET", false, "no"},
 		{partly, "POST", false, "uncertain"},
+		{partly, "POST", true, "no"},
+		{partly, "PUT", false, "no"},
 	} {
 		saved, err := Parse(strings.NewReader(c.response))
 		if err != nil {

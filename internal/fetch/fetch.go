@@ -145,7 +145,7 @@ type result struct {
 func (f *Fetch) send(ctx context.Context, transport Transport, h hop) *result {
 	r := &result{hop: h}
 	call := heed.CallFrom(ctx)
-	call.Report = &r.report
+	call.Report, call.Patient = &r.report, f.Fail || f.FailWithBody // the error may be in a body that comes late
 	call.OnEvent = func(e heed.Event) {
 		if e.Kind == heed.EventResponse {
 			r.status = e.Status
