@@ -58,12 +58,11 @@ type Batch struct {
 	credential string   // the name of a header in opts.Header that carries one
 
 	// What reading the input finds out, before any handler runs.
-	home       string         // the origin that credentials in opts.Header are for
-	template   *boundTemplate // nil unless rows are a table's cells
-	table      *input.Table   // nil unless the input is one
-	modelCalls atomic.Pointer[url.URL]
-	elsewhere  atomic.Int64
-	census     census
+	home      string         // the origin that credentials in opts.Header are for
+	template  *boundTemplate // nil unless rows are a table's cells
+	table     *input.Table   // nil unless the input is one
+	elsewhere atomic.Int64
+	census    census
 
 	tally tally
 	shown sync.Map // the claims that the check has borne out
@@ -107,9 +106,6 @@ func (b *Batch) parse(data []byte) (row, error) {
 
 // admit checks a row against the options.
 func (b *Batch) admit(r *row) error {
-	if r.batchFile && !reads(r.method) {
-		b.modelCalls.CompareAndSwap(nil, r.url)
-	}
 	if b.credential != "" {
 		switch origin := secret.Origin(r.url); {
 		case b.home == "":

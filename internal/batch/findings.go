@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"slices"
 	"sync"
 
@@ -15,8 +14,6 @@ const maxCauses = 100
 
 // Findings are what a person may want to be told about a batch.
 type Findings struct {
-	// ModelCalls is the URL of a row in the form of an OpenAI batch file, or nil.
-	ModelCalls *url.URL
 	// Elsewhere counts the rows for other origins than Base's, which go without its credentials.
 	Elsewhere int
 
@@ -40,7 +37,7 @@ func (b *Batch) Findings() Findings {
 	b.tally.mu.Lock()
 	defer b.tally.mu.Unlock()
 	found := b.tally.found
-	found.ModelCalls, found.Elsewhere = b.modelCalls.Load(), int(b.elsewhere.Load())
+	found.Elsewhere = int(b.elsewhere.Load())
 	found.Failures = slices.SortedFunc(maps.Values(b.tally.failures), func(x, y Failure) int {
 		return cmp.Or(y.Count-x.Count, x.Line-y.Line)
 	})

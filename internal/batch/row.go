@@ -35,7 +35,6 @@ type row struct {
 	bodyType string
 	cost     float64
 
-	batchFile bool // written as a row of an OpenAI batch file
 	// cell returns a column's text, if the row was made from a table.
 	cell func(column string) string
 }
@@ -63,7 +62,6 @@ func parseRow(text []byte, base *url.URL) (r row, err error) {
 	if r.url, err = parseURL(r.target, base); err != nil {
 		return r, err
 	}
-	r.batchFile = given(customID) && body.IsObject()
 	hasBody := given(jsonBody) || given(body) || given(form)
 	return r, cmp.Or(r.setID(id, customID), r.setMethod(method, hasBody), r.setHeaders(headers),
 		r.setBody(jsonBody, body, form), r.setCost(cost))

@@ -38,7 +38,7 @@ required, and "body" or "form" may stand for "json":
 		Example: `  heed run requests.jsonl -o results.jsonl
   heed run urls.txt -H "Authorization: Bearer $TOKEN" --paginate
   heed run people.csv --url 'https://api.example.com/users/{id}' --dry-run
-  heed run batch.jsonl --base-url https://api.example.com --repeatable`,
+  heed run batch.jsonl --base-url https://api.example.com`,
 		Args: oneArgument("FILE, the requests to send (- for stdin)"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dryRun {
@@ -151,27 +151,14 @@ func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyC
 	cfg.SameRows, cfg.NewRows = flags.sameRows, flags.newRows
 	cfg.CheckUncertain, cfg.OnlyUncertain, cfg.OnFailure = flags.checkURL != "", onlyCheck, b.CountFailure
 	cfg.OnStart = func(counts job.Counts) error {
-		if counts.Pending > 0 && !onlyCheck {
-			b.advise(flags, shown)
+		if elsewhere := b.Findings().Elsewhere; elsewhere > 0 && counts.Pending > 0 && !onlyCheck {
+			shown.Notef("the credential given with -H goes only to the host of --base-url, so %s will go without it", display.Count(elsewhere, "row"))
 		}
 		return nil
 	}
 	summary, err := runJob(cmd.Context(), cfg, shown)
 	b.annotate(&summary, flags)
 	return summary, err
-}
-
-// advise says what is worth knowing before the first request.
-func (b *openBatch) advise(flags *batchFlags, shown *progress.Display) {
-	found := b.Findings()
-	if found.ModelCalls != nil && !flags.repeatable {
-		if api := b.engine.config.Match(found.ModelCalls); api == nil || !api.Repeatable {
-			shown.Notef("this looks like a batch of model calls: with --repeatable, one whose reply is lost is sent (and billed) again instead of left uncertain")
-		}
-	}
-	if found.Elsewhere > 0 {
-		shown.Notef("the credential given with -H goes only to the host of --base-url, so %s will go without it", display.Count(found.Elsewhere, "row"))
-	}
 }
 
 // annotate adds what the replies showed to the summary.

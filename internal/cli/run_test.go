@@ -187,13 +187,14 @@ func TestRunTakesAnOpenAIBatchFileAsItIs(t *testing.T) {
 	})
 	const body = `{"model":"m","messages":[{"role":"user","content":"hi"}],"max_tokens":%d}`
 	row := `{"custom_id":"r%d","method":"POST","url":"/v1/chat/completions","body":` + body + `}`
-	d.write("in.jsonl", fmt.Sprintf(row, 1, 10), fmt.Sprintf(row, 2, 5000))
-	d.run("--base-url", api.URL+"/v1", "--rate", "1000 tokens/m").exits(1, "--repeatable")
-	results := d.wantStates("r1=done r2=failed")
-	if string(results[0].Body) != fmt.Sprintf(body, 10) || results[0].Headers["Content-Type"] != "application/json" || !strings.Contains(results[1].Error, "costs") {
+	// An estimate above the whole rate is only a guess, so that row goes. A stated cost is a fact.
+	d.write("in.jsonl", fmt.Sprintf(row, 1, 10), fmt.Sprintf(row, 2, 5000), `{"id":"r3","url":"/v1/chat/completions","json":{},"cost":5000}`)
+	d.run("--base-url", api.URL+"/v1", "--rate", "1000 tokens/s").exits(1)
+	results := d.wantStates("r1=done r2=done r3=failed")
+	if string(results[0].Body) != fmt.Sprintf(body, 10) || results[0].Headers["Content-Type"] != "application/json" || !strings.Contains(results[2].Error, "costs") {
 		t.Errorf("got %+v", results)
 	}
-	d.wantSent(api, map[string]int{"POST /v1/chat/completions": 1})
+	d.wantSent(api, map[string]int{"POST /v1/chat/completions": 2})
 }
 
 func TestRunRetryDoesNotUndoALaterRow(t *testing.T) {
