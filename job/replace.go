@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -224,10 +225,8 @@ func (r *run) relink(links []relink, credential uint32) error {
 	for _, link := range links {
 		row := r.in.at(link.row)
 		h, _, err := r.in.item(link.row)
-		if err == nil {
-			err = errors.Join(s.BindBlob(1, row.key[:]), s.BindInt64(2, int64(row.content)), s.BindBlob(3, []byte(h.doubts)),
-				s.BindInt64(4, int64(link.sum)), s.BindInt64(5, int64(credential)), s.BindInt64(6, int64(link.seq)))
-		}
+		err = errors.Join(err, s.BindBlob(1, row.key[:]), s.BindInt64(2, int64(row.content)), s.BindBlob(3, []byte(h.doubts)),
+			s.BindInt64(4, int64(link.sum)), s.BindInt64(5, int64(credential)), s.BindInt64(6, int64(link.seq)))
 		if err == nil {
 			err = s.Exec()
 		}
@@ -240,13 +239,8 @@ func (r *run) relink(links []relink, credential uint32) error {
 
 // setAside records that no new row is any of these strays. It is part of a transaction.
 func (l *ledger) setAside(strays []stray) error {
-	s, _, err := l.conn.Prepare(`UPDATE items SET standing = ? WHERE seq = ?`)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
 	for _, e := range strays {
-		if err := errors.Join(s.BindInt(1, int(e.standing|setAside)), s.BindInt64(2, int64(e.seq)), s.Exec()); err != nil {
+		if err := l.conn.Exec(fmt.Sprintf(`UPDATE items SET standing = %d WHERE seq = %d`, e.standing|setAside, e.seq)); err != nil {
 			return err
 		}
 	}

@@ -205,7 +205,5 @@ func digest(values []string) string {
 		text = append(append(text, 0), value...)
 	}
 	sum := sha256.Sum256(text)
-	var digits [12]byte
-	hex.Encode(digits[:], sum[:6])
-	return string(digits[:])
+	return string(hex.AppendEncode(text[:0], sum[:6]))
 }

@@ -53,7 +53,7 @@ func KindOf(place Place, name, value string) Kind {
 	switch inBody := place == Field || place == Nested; {
 	case place == Header && (r != public && r != likely || vendorHeaders[name] || hasScheme(value)),
 		place == Query && r >= certain,
-		place == Field && isCredentialField(name):
+		place == Field && slices.Contains(credentialFields, name):
 		return Certain
 	case inBody && r == public:
 		return Data
@@ -65,15 +65,9 @@ func KindOf(place Place, name, value string) Kind {
 	return Doubtful
 }
 
-// isCredentialField reports whether a body's field authenticates the request.
-// The list is short, because a "password" or a "token" there is often the data.
-func isCredentialField(name string) bool {
-	switch name {
-	case "access_token", "accessToken", "api_key", "apiKey", "apikey", "api_token", "auth_token", "client_secret":
-		return true
-	}
-	return false
-}
+// credentialFields authenticate a request from its body. The list is short,
+// because a "password" or a "token" there is often the data.
+var credentialFields = []string{"access_token", "accessToken", "api_key", "apiKey", "apikey", "api_token", "auth_token", "client_secret"}
 
 var schemeToken = regexp.MustCompile(`^[\w-]{16,}=*$`)
 
@@ -128,17 +122,11 @@ type declaredKey struct{}
 // Declare returns a context for requests whose headers or query parameters of
 // these names the user gave for all of them, which settles any doubt about those.
 func Declare(ctx context.Context, names ...string) context.Context {
-	known, _ := ctx.Value(declaredKey{}).([]string)
-	all := slices.Clip(known)
-	for _, name := range names {
-		if headerRank(name) == likely || paramRank(name) == likely {
-			all = append(all, name)
-		}
-	}
-	if len(all) == len(known) {
+	if len(names) == 0 {
 		return ctx
 	}
-	return context.WithValue(ctx, declaredKey{}, all)
+	known, _ := ctx.Value(declaredKey{}).([]string)
+	return context.WithValue(ctx, declaredKey{}, slices.Concat(known, names))
 }
 
 func isDeclared(ctx context.Context, name string) bool {

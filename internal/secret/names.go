@@ -2,7 +2,10 @@
 // scope names, logs, errors and results.
 package secret
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A rank says how well a value tells whose request this is. Only the values of
 // the highest rank in a request go into its fingerprint: splitting one quota
@@ -130,19 +133,9 @@ func fold(dst []byte, name string) []byte {
 }
 
 func endsInAny(s string, suffixes []string) bool {
-	for _, suffix := range suffixes {
-		if strings.HasSuffix(s, suffix) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(s, suffix) })
 }
 
 func hasAny(s string, parts []string) bool {
-	for _, part := range parts {
-		if strings.Contains(s, part) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(s, part) })
 }

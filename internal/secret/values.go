@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"encoding/base64"
 	"net/http"
 	"net/url"
@@ -101,10 +102,8 @@ func BodyValues(body string) (values []Value) {
 		return values
 	}
 	gjson.Parse(body).ForEach(func(name, value gjson.Result) bool {
-		if value.Type == gjson.String {
-			visit(name.Str, value.Str)
-		} else if value.Type == gjson.Number {
-			visit(name.Str, value.Raw)
+		if value.Type == gjson.String || value.Type == gjson.Number {
+			visit(name.Str, cmp.Or(value.Str, strings.Trim(value.Raw, `"`)))
 		}
 		return true
 	})
