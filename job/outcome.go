@@ -11,6 +11,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/payload"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/verdict"
 )
 
@@ -150,8 +151,7 @@ func judgeResponse(resp *http.Response, report heed.Report) Outcome {
 		o.State, o.Reason, o.RetryAt = Pending, Deferred, report.RetryAt
 	case v.Kind == verdict.Limited:
 		o.State, o.Reason, o.RetryAt = Pending, Deferred, time.Now().Add(v.Wait)
-	case (code == http.StatusMovedPermanently || code == http.StatusFound) && isWrite(resp.Request):
-		// Servers answer so both after applying a form and instead of applying it.
+	case resp.Request != nil && wire.RedirectOf(resp.Request.Method, code) == wire.Unclear:
 		o.State = Uncertain
 	case code == http.StatusMultipleChoices, code > http.StatusNotModified && code < 400: // the request belongs elsewhere
 	case code >= 300 && code < 400, code < 300 && (v.Kind == verdict.OK || v.Kind == ""):
@@ -179,16 +179,7 @@ func answered(code int, v *verdict.Verdict) error {
 	return errors.New(text)
 }
 
-func isWrite(req *http.Request) bool {
-	if req == nil {
-		return false
-	}
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
-		return false
-	}
-	return true
-}
+func isWrite(req *http.Request) bool { return req != nil && !wire.Reads(req.Method) }
 
 // changesSomething is isWrite, less the POSTs that only ask.
 func changesSomething(req *http.Request) bool {

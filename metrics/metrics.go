@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/heed/heed"
@@ -30,6 +31,7 @@ type Metrics struct {
 	pace, waitUntil                             *prometheus.GaugeVec
 	duration                                    *prometheus.HistogramVec
 	storeUp                                     prometheus.Gauge
+	registry                                    *prometheus.Registry
 
 	mu      sync.Mutex
 	origins map[string]time.Time // the labels in use, each with the end of its latest wait
@@ -37,11 +39,13 @@ type Metrics struct {
 
 // New returns metrics that have seen no events.
 func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	made := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		return made.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	gauge := func(name, help string) *prometheus.GaugeVec {
-		return prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"origin"})
+		return made.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"origin"})
 	}
 	m := &Metrics{
 		attempts:    counter("heed_attempts_total", "Attempts by outcome: ok, limited, rejected, or error for a server error or no reply.", "origin", "outcome"),
@@ -51,12 +55,12 @@ func New() *Metrics {
 		alerts:      counter("heed_alerts_total", "Episodes of persistent errors, or of a limit that never reopens.", "origin"),
 		pace:        gauge("heed_pace_requests_per_second", "The learned or configured limit of the scope last used, or zero."),
 		waitUntil:   gauge("heed_wait_until_timestamp_seconds", "When the latest wait ends, in Unix time."),
-		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		duration: made.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "heed_attempt_duration_seconds", Help: "Time from sending to the response's header, without any wait.",
 			Buckets: []float64{.01, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60},
 		}, []string{"origin"}),
-		storeUp: prometheus.NewGauge(prometheus.GaugeOpts{Name: "heed_store_up", Help: "Zero while the shared store cannot be reached."}),
-		origins: map[string]time.Time{},
+		storeUp: made.NewGauge(prometheus.GaugeOpts{Name: "heed_store_up", Help: "Zero while the shared store cannot be reached."}),
+		origins: map[string]time.Time{}, registry: registry,
 	}
 	m.storeUp.Set(1)
 	return m
@@ -143,27 +147,13 @@ func basis(name string) string {
 	}
 }
 
-func (m *Metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.attempts, m.waits, m.waitSeconds, m.stops, m.alerts, m.pace, m.waitUntil, m.duration, m.storeUp}
-}
-
 // Describe implements [prometheus.Collector].
-func (m *Metrics) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, c := range m.collectors() {
-		c.Describe(descriptions)
-	}
-}
+func (m *Metrics) Describe(descriptions chan<- *prometheus.Desc) { m.registry.Describe(descriptions) }
 
 // Collect implements [prometheus.Collector].
-func (m *Metrics) Collect(samples chan<- prometheus.Metric) {
-	for _, c := range m.collectors() {
-		c.Collect(samples)
-	}
-}
+func (m *Metrics) Collect(samples chan<- prometheus.Metric) { m.registry.Collect(samples) }
 
 // Handler serves these metrics alone, for a program with no registry of its own.
 func (m *Metrics) Handler() http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(m)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }

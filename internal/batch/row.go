@@ -157,12 +157,13 @@ func (r *row) setMethod(method gjson.Result, hasBody bool) (err error) {
 	if given(method) && method.Type != gjson.String {
 		return errors.New(`"method" must be a string, such as "GET" or "POST"`)
 	}
-	r.method, err = parseMethod(method.Str, hasBody)
+	r.method, err = ParseMethod(method.Str, hasBody)
 	return err
 }
 
 // parseMethod defaults as curl does: GET, or POST where there is a body.
-func parseMethod(text string, hasBody bool) (string, error) {
+// ParseMethod reads a method in any case. None means GET, or POST with a body.
+func ParseMethod(text string, hasBody bool) (string, error) {
 	switch method := strings.ToUpper(strings.TrimSpace(text)); {
 	case method == "" && hasBody:
 		return http.MethodPost, nil

@@ -50,7 +50,7 @@ func ParseTemplate(text TemplateText) (t *Template, err error) {
 	if err = cmp.Or(t.setHeaders(text.Header), t.setBody(text)); err != nil {
 		return nil, err
 	}
-	if t.method, err = parseMethod(text.Method, t.body != nil); err != nil {
+	if t.method, err = ParseMethod(text.Method, t.body != nil); err != nil {
 		return nil, fmt.Errorf("--method: %w", err)
 	}
 	if len(t.columns()) == 0 {

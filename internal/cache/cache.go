@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/heed/heed/internal/wire"
 )
 
 // A Cache is safe for concurrent use, and several processes may share its folder.
@@ -70,7 +72,7 @@ type Reply struct {
 func (c *Cache) Do(req *http.Request, caller Caller) (resp *http.Response, reused bool, err error) {
 	if caller.Fresh || !isPlainRead(req) {
 		reply := caller.Send(req, nil)
-		if !isSafe(req.Method) {
+		if !wire.Reads(req.Method) {
 			// Even a write that failed may have been applied.
 			c.invalidate(changedBy(req, reply.Response))
 		}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/heed/heed/internal/secret"
 )
@@ -45,10 +44,6 @@ func isPlainRead(req *http.Request) bool {
 		(req.Body == nil || req.Body == http.NoBody) &&
 		!slices.ContainsFunc(ownBusiness, func(name string) bool { return req.Header.Get(name) != "" }) &&
 		!parseDirectives(req.Header).has("no-store")
-}
-
-func isSafe(method string) bool {
-	return slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}, method)
 }
 
 // changedBy lists the resources that a write may have changed (RFC 9111 §4.4). resp may be nil.
@@ -94,21 +89,12 @@ func sentAsIs(req *http.Request, reply Reply) bool {
 	})
 }
 
-// credentials lists the secret values in a request, in order.
-func credentials(req *http.Request) []string {
-	var found []string
-	for name, values := range req.Header {
-		if secret.IsHeader(name) {
-			found = append(found, values...)
+// credentials lists the values in a request that are secret, or may be, in order.
+func credentials(req *http.Request) (found []string) {
+	for _, v := range secret.Values(req) {
+		if v.Place != secret.Segment || v.Kind != secret.Doubtful { // that is as likely the resource's id
+			found = append(found, v.Text)
 		}
-	}
-	for name, values := range req.URL.Query() {
-		if secret.IsParam(name) {
-			found = append(found, values...)
-		}
-	}
-	if password, ok := req.URL.User.Password(); ok {
-		found = append(found, password)
 	}
 	slices.Sort(found)
 	return found
@@ -117,17 +103,9 @@ func credentials(req *http.Request) []string {
 // echoesCredential reports whether a reply's headers repeat a secret of the
 // request's, as the Link to a next page does with a token in the query.
 func echoesCredential(req *http.Request, header http.Header) bool {
-	const shortest = 8 // anything less turns up by chance
+	var echoes secret.Scrubber
 	for _, value := range credentials(req) {
-		token := value[strings.LastIndexByte(value, ' ')+1:] // without "Bearer "
-		if len(token) < shortest {
-			continue
-		}
-		for _, lines := range header {
-			if text := strings.Join(lines, ","); strings.Contains(text, token) || strings.Contains(text, url.QueryEscape(token)) {
-				return true
-			}
-		}
+		echoes.Add(value)
 	}
-	return false
+	return echoes.Holds(fmt.Sprint(header))
 }

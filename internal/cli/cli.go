@@ -21,33 +21,32 @@ type app struct {
 	stdout, stderr io.Writer
 	getenv         func(string) string
 
-	// stopping returns a channel that the first Ctrl-C or SIGTERM closes: start
+	// untilSignal returns a context that the first Ctrl-C or SIGTERM ends: start
 	// nothing new, and let what is in flight finish. The second cancels the
 	// command's context. Until a command calls it, a signal ends the process.
-	stopping func() <-chan struct{}
+	untilSignal func() context.Context
 
 	configPath string
 	config     *config.Config // once loadConfig has read it
 }
+
+func (a *app) stopping() <-chan struct{} { return a.untilSignal().Done() }
 
 // Main runs the command with the given arguments and returns its exit status.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, getenv func(string) string) int {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	a := &app{args: args, stdin: stdin, stdout: stdout, stderr: stderr, getenv: getenv}
-	a.stopping = sync.OnceValue(func() <-chan struct{} { return watchSignals(ctx, cancel) })
+	a.untilSignal = sync.OnceValue(func() context.Context { return watchSignals(ctx, cancel) })
 
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
 	started := false
-	eachCommand(root, func(cmd *cobra.Command) {
-		if run := cmd.RunE; run != nil {
-			cmd.RunE = func(cmd *cobra.Command, args []string) error {
-				started = true
-				return run(cmd, args)
-			}
-		}
-	})
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateFlagGroups() // the last of cobra's checks, which it would make after this
+		started = err == nil
+		return err
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
 		// cobra's complaints about flags and arguments have no type of their own.
@@ -84,8 +83,9 @@ Exit status:
 	root.SetErr(a.stderr)
 	root.SetVersionTemplate("heed {{.Version}}\n")
 
-	a.addGroup(root, &cobra.Group{ID: "work", Title: "Get work done:"}, workCommands)
-	a.addGroup(root, &cobra.Group{ID: "watch", Title: "See why it is waiting:"}, watchCommands)
+	addGroup(root, "Get work done:", a.demoCommand(), a.runCommand(), a.importCommand(), a.settleCommand(), a.exportCommand(),
+		a.pushCommand(), a.fetchCommand(), a.proxyCommand(), a.waitCommand(), a.explainCommand())
+	addGroup(root, "See why it is waiting:", a.statusCommand(), a.logCommand(), a.reportCommand(), a.pauseCommand(), a.resumeCommand(), a.forgetCommand())
 	addBuiltins(root)
 	for _, cmd := range root.Commands() {
 		if !cmd.Runnable() { // or cobra would answer a mistyped subcommand with help and status 0
@@ -97,11 +97,10 @@ Exit status:
 	return root
 }
 
-func (a *app) addGroup(root *cobra.Command, group *cobra.Group, commands []func(*app) *cobra.Command) {
-	root.AddGroup(group)
-	for _, build := range commands {
-		cmd := build(a)
-		cmd.GroupID = group.ID
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
 		root.AddCommand(cmd)
 	}
 }
@@ -125,17 +124,15 @@ func addBuiltins(root *cobra.Command) {
 	})
 }
 
-// oneArg requires one argument. It repeats none, since a stray one is often half of an unquoted credential.
-func oneArg(name string) cobra.PositionalArgs {
+// oneArgument requires one argument, described by what. It repeats none, since a stray one is often half of an unquoted credential.
+func oneArgument(what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		switch len(args) {
-		case 0:
-			return fmt.Errorf("'%s' needs a %s", cmd.CommandPath(), name)
-		case 1:
-			return nil
-		default:
-			return fmt.Errorf("'%s' takes one %s, and got %d arguments: put quotes round a value with spaces", cmd.CommandPath(), name, len(args))
+		if len(args) == 0 {
+			return fmt.Errorf("'%s' needs a %s", cmd.CommandPath(), what)
+		} else if len(args) > 1 {
+			return fmt.Errorf("'%s' takes one %s, and got %d arguments: put quotes round a value with spaces", cmd.CommandPath(), what, len(args))
 		}
+		return nil
 	}
 }
 

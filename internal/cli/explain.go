@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/heed/heed/internal/batch"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/explain"
 	"github.com/heed/heed/internal/input"
@@ -57,7 +57,7 @@ would make of it. It sends nothing, and exits with 0 whatever the response says.
 	flags.Var(parsed("time", "", func(text string) (err error) { opts.Now, err = parseArrival(text); return err }),
 		"now", "when the response arrived: RFC 3339, an HTTP-date or Unix seconds (default: the present)")
 	flags.Var(durationFlag(&opts.Budget), "budget", "the longest wait that you can afford; a longer one is a deferral")
-	flags.Var(parsed("method", opts.Method, func(text string) (err error) { opts.Method, err = parseMethod(text); return err }),
+	flags.Var(parsed("method", opts.Method, func(text string) (err error) { opts.Method, err = batch.ParseMethod(text, false); return err }),
 		"method", "the request's method, which decides whether it may be sent again")
 	flags.BoolVar(&opts.Keyed, "keyed", false, "the request carried an idempotency key")
 	flags.StringVar(&api, "api", "", "apply the codes that heed.toml gives for the API of this `NAME`")
@@ -114,13 +114,4 @@ func parseArrival(text string) (time.Time, error) {
 		return t, errors.New("not a time: write it like 2026-03-10T12:00:00Z")
 	}
 	return t, nil
-}
-
-var methodPattern = regexp.MustCompile(`^[A-Za-z-]+$`)
-
-func parseMethod(text string) (string, error) {
-	if !methodPattern.MatchString(text) {
-		return "", errors.New("not a method: write it like GET or POST")
-	}
-	return strings.ToUpper(text), nil
 }

@@ -24,7 +24,7 @@ its body or the fields that you pick. Text that a spreadsheet would run as a
 formula gets an apostrophe before it.`,
 		Example: `  heed export results.jsonl -o results.csv
   heed export results.jsonl --field body.email --field body.address.city`,
-		Args: oneArgument("RESULTS, the file that a job wrote"),
+		Args: oneArgument("RESULTS file, which a job wrote"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			results, err := input.Open(args[0], a.stdin, "")
 			if err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/heed/heed"
-	"github.com/heed/heed/internal/config"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/fetch"
 	"github.com/heed/heed/job"
@@ -40,13 +39,13 @@ outcome is unknown exits with 3.`,
 		Example: `  heed fetch -fsSL https://api.example.com/items/1
   heed fetch -H "Authorization: Bearer $TOKEN" --json '{"name":"a"}' https://api.example.com/items
   for id in 1 2 3; do heed fetch -f --rate 10/m -o "$id.json" "https://api.example.com/items/$id"; done`,
-		Args: oneArg("URL"),
+		Args: oneArgument("URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			flags.URL, flags.Repeatable = args[0], flags.engine.repeatable
 			if cmd.Flags().Changed("proxy") && flags.engine.proxy == "" {
 				flags.engine.proxy = "direct"
 			}
-			return a.fetch(cmd.Context(), &flags)
+			return a.fetch(&flags)
 		},
 	}
 	set := cmd.Flags()
@@ -94,7 +93,7 @@ func dataFlag(o *fetch.Options, kind fetch.DataKind) pflag.Value {
 	})
 }
 
-func (a *app) fetch(ctx context.Context, flags *fetchFlags) (err error) {
+func (a *app) fetch(flags *fetchFlags) (err error) {
 	setup := engineSetup{tune: flags.tune}
 	if flags.silent && !flags.engine.verbose {
 		setup.notify = func(heed.Event) {}
@@ -104,18 +103,20 @@ func (a *app) fetch(ctx context.Context, flags *fetchFlags) (err error) {
 		return err
 	}
 	defer eng.Close()
+	flags.Transport, flags.Authorize = eng.transport, eng.config.Authorize
 	f, err := fetch.Prepare(flags.Options, a.stdin, a.stdout)
 	if err != nil {
 		return usageError(err)
 	}
 
-	ctx, cancel := a.untilSignal(ctx)
-	defer cancel()
+	// A lone request has nothing to finish, but should still say whether it was a write cut short.
+	ctx := a.untilSignal()
 	if flags.maxTime > 0 {
+		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, flags.maxTime)
 		defer cancel()
 	}
-	outcome := f.Do(ctx, fetchTransport{eng.transport, eng.config})
+	outcome := f.Do(ctx)
 	if err := f.Close(); err != nil && outcome.State == job.Done {
 		outcome = job.Outcome{State: job.Failed, Err: err}
 	}
@@ -129,36 +130,11 @@ func (a *app) fetch(ctx context.Context, flags *fetchFlags) (err error) {
 	return withHint(exitWith(code, outcome.Err), "%s", hint)
 }
 
-// A fetchTransport leaves it to the fetch to add heed.toml's headers, which come before a redirect's cookies.
-type fetchTransport struct {
-	*heed.Transport
-	config *config.Config
-}
-
-func (t fetchTransport) Authorize(req *http.Request) (*http.Request, error) {
-	return t.config.Authorize(req)
-}
-
 func (f *fetchFlags) tune(base *http.Transport) {
 	base.DisableCompression = !f.compressed
 	if f.insecure {
 		base.TLSClientConfig = &tls.Config{InsecureSkipVerify: true} //nolint:gosec // what -k asks for
 	}
-}
-
-// untilSignal returns a context that the first Ctrl-C or SIGTERM ends. A lone
-// request has nothing to finish, but should still say whether it was a write cut short.
-func (a *app) untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := a.stopping()
-	go func() {
-		select {
-		case <-stop:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
 }
 
 // fetchExit gives the exit status and the next step for a request that is not done.

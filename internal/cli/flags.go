@@ -126,17 +126,14 @@ func (f *engineFlags) options(typed bool) []heed.Option {
 	return opts
 }
 
-// durationFlag reads a length of time into d. Zero is stored as heed.NoWait,
-// because to the engine a zero means its default.
+// durationFlag reads a length of time into d, as [display.ParseWait] does.
 func durationFlag(d *time.Duration) pflag.Value {
 	initial := ""
 	if *d > 0 {
 		initial = display.Duration(*d)
 	}
 	return parsed("duration", initial, func(text string) (err error) {
-		if *d, err = display.ParseDuration(text); *d == 0 {
-			*d = heed.NoWait
-		}
+		*d, err = display.ParseWait(text)
 		return err
 	})
 }

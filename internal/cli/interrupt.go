@@ -8,32 +8,28 @@ import (
 )
 
 // watchSignals turns Ctrl-C and SIGTERM into a stop in two stages, until ctx
-// ends. The first closes the channel that it returns, and the second calls cancel.
+// ends. The first ends the context that it returns, and the second calls cancel.
 // A hang-up, which a closing terminal may send twice, is only ever the first.
-func watchSignals(ctx context.Context, cancel func()) <-chan struct{} {
+func watchSignals(ctx context.Context, cancel func()) context.Context {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // as nohup leaves it
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	stop := make(chan struct{})
+	running, stop := context.WithCancel(ctx)
 	go func() {
 		defer signal.Stop(signals) // so a third signal kills the process
-		for stopping := false; ; stopping = true {
+		for ; ctx.Err() == nil; stop() {
 			select {
 			case s := <-signals:
-				if !stopping {
-					close(stop)
-				} else if s != syscall.SIGHUP {
+				if running.Err() != nil && s != syscall.SIGHUP {
 					cancel()
-					return
 				}
 			case <-ctx.Done():
-				return
 			}
 		}
 	}()
-	return stop
+	return running
 }
 
 // outliveReader keeps a closed pipe, as in 'heed run … 2>&1 | head', from

@@ -94,19 +94,13 @@ func (a *app) jobConfig(flags *jobFlags, eng *engine, shown *progress.Display) j
 }
 
 // stoppableStdin returns stdin as a reader that Ctrl-C ends even while nothing arrives.
-func (a *app) stoppableStdin(ctx context.Context) io.Reader {
+func (a *app) stoppableStdin() io.Reader {
 	r, w := io.Pipe()
 	go func() {
 		_, err := io.Copy(w, a.stdin)
 		w.CloseWithError(err)
 	}()
-	go func() {
-		select {
-		case <-a.stopping():
-		case <-ctx.Done():
-		}
-		w.CloseWithError(heed.ErrStopped)
-	}()
+	context.AfterFunc(a.untilSignal(), func() { w.CloseWithError(heed.ErrStopped) })
 	return r
 }
 

@@ -56,16 +56,6 @@ required, and "body" or "form" may stand for "json":
 	return cmd
 }
 
-// oneArgument accepts exactly one argument, described by what.
-func oneArgument(what string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("%s takes one %s, and got %s", cmd.Name(), what, display.Count(len(args), "argument"))
-		}
-		return nil
-	}
-}
-
 // An openBatch is a batch with its input and its engine.
 type openBatch struct {
 	*batch.Batch
@@ -89,7 +79,7 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 	}
 	stdin := a.stdin
 	if path == "-" {
-		stdin = a.stoppableStdin(cmd.Context())
+		stdin = a.stoppableStdin()
 	}
 	file, err := input.Open(path, stdin, flags.encoding)
 	if err != nil {

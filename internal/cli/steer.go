@@ -26,7 +26,7 @@ type steering struct {
 
 func (a *app) steer(cmd *cobra.Command, act func(context.Context, *steering) error) *cobra.Command {
 	cmd.Long += "\n\n" + scopeNameHelp
-	cmd.Args = oneArg("SCOPE")
+	cmd.Args = oneArgument("SCOPE")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		eng, err := a.openEngine(&engineFlags{}, engineSetup{})

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -31,10 +30,10 @@ A wait longer than --max-wait exits at once with 75, as does a store that cannot
 be read.`,
 		Example: `  heed wait https://api.example.com && ./legacy-sync
   heed wait -H "Authorization: Bearer $TOKEN" --max-wait 10m https://api.example.com`,
-		Args: oneArg("URL"),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		Args: oneArgument("URL"),
+		RunE: func(_ *cobra.Command, args []string) error {
 			request.URL = args[0]
-			return a.wait(cmd.Context(), request, &flags)
+			return a.wait(request, &flags)
 		},
 	}
 	addRequestFlags(cmd.Flags(), &request)
@@ -43,7 +42,7 @@ be read.`,
 	return cmd
 }
 
-func (a *app) wait(ctx context.Context, request fetch.Options, flags *engineFlags) error {
+func (a *app) wait(request fetch.Options, flags *engineFlags) error {
 	var storeDown atomic.Bool
 	eng, err := a.openEngine(flags, engineSetup{options: []heed.Option{heed.WithEvents(func(e heed.Event) {
 		if e.Kind == heed.EventStore {
@@ -54,18 +53,15 @@ func (a *app) wait(ctx context.Context, request fetch.Options, flags *engineFlag
 		return err
 	}
 	defer eng.Close()
+	request.Authorize = eng.config.Authorize
 	f, err := fetch.Prepare(request, a.stdin, a.stdout)
 	if err != nil {
 		return usageError(err)
 	}
 	defer f.Close()
 
-	ctx, cancel := a.untilSignal(ctx)
-	defer cancel()
+	ctx := a.untilSignal()
 	req, err := f.Request(ctx)
-	if err == nil {
-		req, err = eng.config.Authorize(req)
-	}
 	if err != nil {
 		return usageError(err)
 	}

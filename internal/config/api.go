@@ -41,7 +41,7 @@ type API struct {
 func (a *API) check() error {
 	u, err := url.Parse(a.URL)
 	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
+	case err != nil || !written.IsHTTP(u):
 		return errors.New(`it needs a url with a scheme and a host, such as url = "https://api.example.com"`)
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return errors.New("its url can have only a scheme, a host and a path: put credentials under headers or query")

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+	"github.com/agnivade/levenshtein"
 )
 
 // mayBeSecret matches the keys whose values must not be quoted in an error.
@@ -60,7 +61,7 @@ func unknownKeyError(key toml.Key, text string) error {
 			known, depth = keysOf[code](), 3
 		}
 	}
-	name := key[depth]
+	name, distance := key[depth], levenshtein.ComputeDistance
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(name, a) - distance(name, b) })
 
 	advice := "the settings here are " + strings.Join(known, ", ")
@@ -98,23 +99,4 @@ func lineOf(name, text string) string {
 		return ""
 	}
 	return fmt.Sprintf("line %d: ", 1+strings.Count(text[:found[0][1]], "\n"))
-}
-
-// distance counts the edits that turn a into b (Levenshtein).
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

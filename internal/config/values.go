@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
 )
 
@@ -56,10 +55,7 @@ func (c *command) UnmarshalTOML(data any) error {
 type duration int64
 
 func (d *duration) UnmarshalText(text []byte) error {
-	parsed, err := display.ParseDuration(string(text))
-	if parsed == 0 {
-		parsed = heed.NoWait
-	}
+	parsed, err := display.ParseWait(string(text))
 	*d = duration(parsed)
 	return err
 }

@@ -1,10 +1,13 @@
 package display
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/heed/heed"
 )
 
 const day = 24 * time.Hour
@@ -70,4 +73,10 @@ func Milliseconds(d time.Duration) int64 {
 		ms++
 	}
 	return ms
+}
+
+// ParseWait is [ParseDuration] for a bound. It gives [heed.NoWait] for zero, which the transport takes for its default.
+func ParseWait(text string) (time.Duration, error) {
+	d, err := ParseDuration(text)
+	return cmp.Or(d, heed.NoWait), err
 }

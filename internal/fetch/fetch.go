@@ -10,12 +10,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/redirect"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
@@ -42,17 +42,11 @@ type Options struct {
 	DumpHeader string // -D
 	WriteOut   string // -w
 
+	Transport *heed.Transport
+	// Authorize returns a request with the configured headers for its API.
+	Authorize func(*http.Request) (*http.Request, error)
 	// Repeatable says that the transport has been told that a repeat does no harm.
 	Repeatable bool
-}
-
-// A Transport is a heed transport, with the configured headers for each API.
-type Transport interface {
-	http.RoundTripper
-	// Authorize returns the request with those headers.
-	Authorize(*http.Request) (*http.Request, error)
-	// Scope is [heed.Transport.Scope].
-	Scope(*http.Request) string
 }
 
 // A Fetch is a request that is ready to send.
@@ -85,8 +79,14 @@ func Prepare(options Options, stdin io.Reader, stdout io.Writer) (*Fetch, error)
 }
 
 // Request returns the first request that Do would send.
-func (f *Fetch) Request(ctx context.Context) (*http.Request, error) {
-	return f.first.request(ctx, f.Method)
+func (f *Fetch) Request(ctx context.Context) (*http.Request, error) { return f.request(ctx, f.first) }
+
+func (f *Fetch) request(ctx context.Context, h hop) (*http.Request, error) {
+	req, err := h.request(ctx, f.Method)
+	if err != nil || f.Authorize == nil {
+		return req, err
+	}
+	return f.Authorize(req)
 }
 
 // Close releases the files. An error means that the output may be incomplete.
@@ -97,9 +97,9 @@ func (f *Fetch) Close() error {
 
 // Do sends the request, follows redirects if asked to, and writes the output.
 // Unless the outcome is [job.Done], its Err says why, and who answered.
-func (f *Fetch) Do(ctx context.Context, transport Transport) job.Outcome {
+func (f *Fetch) Do(ctx context.Context) job.Outcome {
 	start := time.Now()
-	outcome := f.chain(written.WithNames(ctx, f.names...), transport)
+	outcome := f.chain(written.WithNames(ctx, f.names...))
 	f.totals.took = time.Since(start)
 	text, _ := f.totals.format(f.WriteOut) // checked by Prepare
 	if err := f.out.print(text); err != nil && outcome.State == job.Done {
@@ -108,10 +108,10 @@ func (f *Fetch) Do(ctx context.Context, transport Transport) job.Outcome {
 	return outcome
 }
 
-func (f *Fetch) chain(ctx context.Context, transport Transport) job.Outcome {
+func (f *Fetch) chain(ctx context.Context) job.Outcome {
 	wrote := false // an earlier hop was a write that the server may have acted on
 	for h := f.first; ; f.totals.redirects++ {
-		r := f.send(ctx, transport, h)
+		r := f.send(ctx, h)
 		outcome, next := f.receive(r)
 		if next == nil {
 			if wrote && (outcome.State == job.Pending || outcome.State == job.Failed) {
@@ -122,14 +122,9 @@ func (f *Fetch) chain(ctx context.Context, transport Transport) job.Outcome {
 			return outcome
 		}
 		f.cookies.Keep(h.url, r.resp)
-		wrote = wrote || !f.repeatable(h) && r.resp.StatusCode <= http.StatusSeeOther
+		wrote = wrote || !f.Repeatable && !wire.Idempotent(cmp.Or(f.Method, h.method)) && !r.report.Effect.Unapplied()
 		h = h.follow(r.resp.StatusCode, next)
 	}
-}
-
-func (f *Fetch) repeatable(h hop) bool {
-	idempotent := []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPut, http.MethodDelete}
-	return f.Repeatable || slices.Contains(idempotent, cmp.Or(f.Method, h.method))
 }
 
 // A result is what came of one hop.
@@ -142,7 +137,7 @@ type result struct {
 	status int // of the last attempt, even if it was a proxy's reply to CONNECT; zero for no reply
 }
 
-func (f *Fetch) send(ctx context.Context, transport Transport, h hop) *result {
+func (f *Fetch) send(ctx context.Context, h hop) *result {
 	r := &result{hop: h}
 	call := heed.CallFrom(ctx)
 	call.Report, call.Patient = &r.report, f.Fail || f.FailWithBody // the error may be in a body that comes late
@@ -152,12 +147,9 @@ func (f *Fetch) send(ctx context.Context, transport Transport, h hop) *result {
 		}
 	}
 	var req *http.Request
-	if req, r.err = h.request(heed.WithCall(ctx, call), f.Method); r.err == nil {
-		req, r.err = transport.Authorize(req)
-	}
-	if r.err == nil {
+	if req, r.err = f.request(heed.WithCall(ctx, call), h); r.err == nil {
 		r.echoes.AddRequest(req)
-		r.resp, r.err = transport.RoundTrip(f.cookies.Add(req, transport.Scope)) //nolint:bodyclose // receive closes it
+		r.resp, r.err = f.Transport.RoundTrip(f.cookies.Add(req, f.Transport.Scope)) //nolint:bodyclose // receive closes it
 	}
 	if r.resp != nil {
 		r.status = r.resp.StatusCode // a cache makes no attempt
@@ -207,7 +199,7 @@ func (f *Fetch) redirect(r *result) (*url.URL, error) {
 	}
 	to, err := written.Resolve(r.hop.url, location)
 	switch {
-	case err != nil || to.Scheme != "http" && to.Scheme != "https" || to.Hostname() == "":
+	case err != nil || !written.IsHTTP(to):
 		return nil, errors.New("its Location is not an http or https URL")
 	case f.totals.redirects == f.MaxRedirects:
 		return nil, fmt.Errorf("%d redirects have been followed already (--max-redirs)", f.MaxRedirects)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
 )
 
@@ -58,7 +59,7 @@ func parseURL(text string) (*url.URL, error) {
 	switch {
 	case err != nil || strings.Contains(text, " "):
 		return nil, errors.New("the URL is malformed: check its port, and percent-encode any space or stray %")
-	case u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	case !written.IsHTTP(u):
 		return nil, errors.New("the URL must start with http:// or https://, and have a host")
 	}
 	return u.ResolveReference(u), nil // drops . and .. segments
@@ -212,8 +213,7 @@ func (h hop) follow(status int, to *url.URL) hop {
 		h.header = maps.Clone(h.header)
 		maps.DeleteFunc(h.header, func(name string, _ []string) bool { return !slices.Contains(travelHeaders, name) })
 	}
-	moved := status == http.StatusMovedPermanently || status == http.StatusFound
-	if moved && h.method == http.MethodPost || status == http.StatusSeeOther && h.method != http.MethodHead {
+	if asked := wire.RedirectOf(h.method, status); asked == wire.Unclear && h.method == http.MethodPost || asked == wire.Look && h.method != http.MethodHead {
 		h.method, h.body = http.MethodGet, nil
 	}
 	h.url = to

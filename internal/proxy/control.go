@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/display"
 )
 
 // The headers by which a caller speaks to the sidecar. None is forwarded.
@@ -48,7 +49,9 @@ func setControl(call *heed.Call, name, value string, now time.Time) (err error) 
 	switch name {
 	case headerMaxWait:
 		// The caller's patience covers all of the call's waits together.
-		if call.MaxWait, err = parseWait(value); call.MaxWait > 0 {
+		if call.MaxWait, err = display.ParseWait(value); err != nil {
+			return errors.New("write seconds or a duration, such as 0, 2.5 or 5m")
+		} else if call.MaxWait > 0 {
 			call.Deadline = now.Add(call.MaxWait)
 		}
 	case headerCost:
@@ -70,20 +73,6 @@ func setControl(call *heed.Call, name, value string, now time.Time) (err error) 
 			strings.Join([]string{headerMaxWait, headerCost, headerScope, headerJob, headerRepeatable, headerToken}, ", "))
 	}
 	return err
-}
-
-func parseWait(value string) (time.Duration, error) {
-	if strings.Trim(value, "0123456789.") == "" {
-		value += "s"
-	}
-	wait, err := time.ParseDuration(value)
-	switch {
-	case err != nil || wait < 0:
-		return 0, errors.New("write seconds or a duration, such as 0, 2.5 or 5m")
-	case wait == 0:
-		return heed.NoWait, nil
-	}
-	return wait, nil
 }
 
 // Labels end up in the store, the log and people's terminals.

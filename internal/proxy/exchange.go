@@ -31,8 +31,7 @@ type exchange struct {
 	unread bool        // the caller may still be sending
 	failed bool        // the reply is a refusal or an error
 
-	report    heed.Report
-	unapplied int // how many of the attempts are known to have done nothing
+	report heed.Report
 }
 
 // noLog stands in for the reverse proxy's log, which would print errors with
@@ -71,7 +70,6 @@ func (x *exchange) forward() (p *problem) {
 		return p
 	}
 	call.Stop, call.Report = x.server.stopping, &x.report
-	call.Unapplied = func() { x.unapplied++ }
 
 	r := x.in.WithContext(heed.WithCall(written.WithNames(x.in.Context(), x.names...), call))
 	if p := x.takeBody(r); p != nil {
@@ -84,10 +82,10 @@ func (x *exchange) forward() (p *problem) {
 
 func (x *exchange) roundTrip(r *http.Request) {
 	reverse := httputil.ReverseProxy{
-		Transport:      x.server.Transport,
+		Transport:      x,
 		Rewrite:        x.rewrite,
 		ModifyResponse: x.passOn,
-		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { x.fail(err) },
+		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { x.refuse(x.explain(err)) },
 		BufferPool:     &x.server.buffers,
 		ErrorLog:       noLog,
 	}

@@ -3,8 +3,6 @@ package proxy
 import (
 	"context"
 	"errors"
-	"io"
-	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -64,40 +62,26 @@ func setRetryAfter(header http.Header, wait time.Duration) {
 	header.Set("Retry-After-Ms", strconv.FormatInt(ms, 10))
 }
 
-// fail answers for a call that ended in an error. Where the upstream's last
-// reply tells the truth about it, that is more use than the sidecar's words.
-func (x *exchange) fail(err error) {
-	var last *http.Response
+// RoundTrip sends the upstream's request. Where the call ends in an error and the
+// upstream's last reply tells the truth about it, that is more use than the sidecar's words.
+func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := x.server.Transport.RoundTrip(req)
 	if uncertain, ok := errors.AsType[*heed.UncertainError](err); ok {
-		// Any other reply would say that the write was not applied.
-		if last = uncertain.Response; last != nil && last.StatusCode < 500 && !x.report.Verdict.HasData {
-			last = nil
-		}
 		x.w.Header().Set(headerOutcome, outcomeUnknown)
-	} else if review, ok := errors.AsType[*heed.ReviewError](err); ok && review.Reason == heed.UnreadableWait {
-		last = review.Response
+		// Any other reply would say that the write was not applied.
+		if last := uncertain.Response; isWhole(last) && (last.StatusCode >= 500 || x.report.Verdict.HasData) {
+			last.Header.Del(headerOutcome)
+			return last, nil
+		}
+	} else if review, ok := errors.AsType[*heed.ReviewError](err); ok && review.Reason == heed.UnreadableWait && isWhole(review.Response) {
+		return review.Response, nil
 	}
-	if last == nil || !x.relay(last) {
-		x.refuse(x.explain(err))
-	}
+	return resp, err
 }
 
-// relay sends a reply that came inside an error, unless only part of it was kept.
-func (x *exchange) relay(resp *http.Response) bool {
-	cutShort := resp.ContentLength >= 0 && resp.Header.Get("Content-Length") == ""
-	x.leadBack(resp)
-	x.hideHeld(resp)
-	body, err := io.ReadAll(resp.Body)
-	if err != nil || cutShort {
-		return false
-	}
-	for _, hopByHop := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Trailer", "Upgrade"} {
-		resp.Header.Del(hopByHop)
-	}
-	x.markFailure(resp)
-	maps.Copy(x.w.Header(), resp.Header)
-	x.send(resp.StatusCode, body)
-	return true
+// isWhole reports a reply inside an error of which all was kept.
+func isWhole(resp *http.Response) bool {
+	return resp != nil && (resp.ContentLength < 0 || resp.Header.Get("Content-Length") != "")
 }
 
 // explain turns an error into the sidecar's own reply.
@@ -119,7 +103,7 @@ func (x *exchange) explain(err error) *problem {
 		return busy("the sidecar is stopping: send the request again")
 	}
 	p := unsent(err, message)
-	if x.unapplied < x.report.Attempts { // only a request that is safe to repeat gets here
+	if !x.report.Effect.Unapplied() { // only a request that is safe to repeat gets here
 		p = unknown(err, message)
 	}
 	p.retryAt = x.report.RetryAt
@@ -128,13 +112,10 @@ func (x *exchange) explain(err error) *problem {
 
 func (x *exchange) refuse(p *problem) {
 	x.failed = true
-	p.setHeaders(x.w.Header())
-	x.send(p.status, p.body())
-}
-
-func (x *exchange) send(status int, body []byte) {
-	x.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	x.beginReply(x.w.Header())
-	x.w.WriteHeader(status)
+	header, body := x.w.Header(), p.body()
+	p.setHeaders(header)
+	header.Set("Content-Length", strconv.Itoa(len(body)))
+	x.beginReply(header)
+	x.w.WriteHeader(p.status)
 	_, _ = x.w.Write(body) // fails only if the caller has gone
 }

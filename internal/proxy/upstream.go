@@ -31,7 +31,7 @@ func (u *Upstream) check() error {
 	if !namePattern.MatchString(u.Name) {
 		return fmt.Errorf("%q cannot name an upstream: use letters, digits, dots, dashes and underscores", u.Name)
 	}
-	if u.URL.Scheme != "http" && u.URL.Scheme != "https" || u.URL.Hostname() == "" {
+	if !written.IsHTTP(u.URL) {
 		return errors.New("an upstream is a URL such as https://api.example.com, starting with http:// or https://")
 	}
 	return nil

@@ -145,7 +145,7 @@ func (s *sender) exchange(ctx context.Context, x exchange, label string, beforeS
 	// No client, and so no redirects: they would take the credential along, and turn a POST into a GET.
 	resp, err := s.Transport.RoundTrip(r.request)
 	r.outcome = job.Judge(resp, err, report)
-	r.doubtful = !report.Unsent && (report.Errors > 0 || err != nil && report.Refusals < report.Attempts)
+	r.doubtful = report.Repeated || report.Effect == heed.Unknown
 	if err != nil {
 		return r, s.noReply(r.outcome)
 	}

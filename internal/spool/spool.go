@@ -4,6 +4,7 @@
 package spool
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -140,7 +141,12 @@ func (b *Body) add(chunk []byte, err error, src io.Reader) bool {
 	case !b.stopping && b.store(chunk):
 		b.err = err
 	default:
-		b.err, b.rest = ErrNotKept, &remainder{chunk, err, src}
+		if err != nil { // src has ended, and need not say so twice
+			ended, w := io.Pipe()
+			w.CloseWithError(err)
+			src = ended
+		}
+		b.err, b.rest = ErrNotKept, io.MultiReader(bytes.NewReader(chunk), src)
 	}
 	return b.err == nil
 }
@@ -171,25 +177,6 @@ func (b *Body) spill(chunk []byte) (err error) {
 	}
 	_, err = b.file.Write(chunk)
 	return err
-}
-
-// A remainder is a read that could not be kept, and then the rest of its stream.
-type remainder struct {
-	chunk []byte
-	err   error
-	src   io.Reader
-}
-
-func (r *remainder) Read(p []byte) (int, error) {
-	switch {
-	case len(r.chunk) > 0:
-		n := copy(p, r.chunk)
-		r.chunk = r.chunk[n:]
-		return n, nil
-	case r.err != nil:
-		return 0, r.err
-	}
-	return r.src.Read(p)
 }
 
 type reader struct {

@@ -56,9 +56,7 @@ http {
 func StartNginx(t testing.TB, limit NginxLimit) *Nginx {
 	t.Helper()
 	n, err := RunNginx(Program(t, "nginx"), t.TempDir(), limit)
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	t.Cleanup(n.Stop)
 	return n
 }
@@ -109,9 +107,7 @@ func (n *Nginx) Stop() {
 func (n *Nginx) Tally(t testing.TB) (served map[string]int, refused int) {
 	t.Helper()
 	served, refused, err := n.ReadLog()
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	return served, refused
 }
 

@@ -94,15 +94,11 @@ func (r *Redis) start() bool {
 	}
 	text := strings.ReplaceAll(strings.Join(lines, "\n")+"\n", "PORT", r.Port())
 	for name, content := range map[string]string{"redis.conf": text, "log": ""} {
-		if err := os.WriteFile(filepath.Join(r.dir, name), []byte(content), 0o600); err != nil {
-			r.t.Fatal(err)
-		}
+		Must(r.t, os.WriteFile(filepath.Join(r.dir, name), []byte(content), 0o600))
 	}
 	cmd, exited := exec.Command(r.program, args...), make(chan struct{})
 	cmd.Dir = r.dir
-	if err := cmd.Start(); err != nil {
-		r.t.Fatal(err)
-	}
+	Must(r.t, cmd.Start())
 	r.cmd, r.exited = cmd, exited
 	go func() {
 		_ = cmd.Wait() // it is killed, or its log says why it ended

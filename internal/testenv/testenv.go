@@ -49,9 +49,7 @@ func FindProgram(name string) (string, error) {
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	addr, err := freeAddr()
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	return addr
 }
 
@@ -74,9 +72,7 @@ func Root() string {
 func Heed(t testing.TB) string {
 	t.Helper()
 	path, err := buildHeed()
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	return path
 }
 

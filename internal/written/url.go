@@ -18,6 +18,11 @@ func ParseURL(text string) (*url.URL, error) {
 	return u, err
 }
 
+// IsHTTP reports whether u is an http or https URL with a host.
+func IsHTTP(u *url.URL) bool {
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
 // KeepEscapes escapes what a parsed URL's path cannot carry, and leaves the
 // rest as it was. Given one such character, net/url would decode the whole path
 // and encode it afresh, which turns %2F into a slash and names another resource.
