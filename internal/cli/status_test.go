@@ -30,7 +30,7 @@ func TestStatusAndWaitWithManyCredentials(t *testing.T) {
 	for n := range credentials {
 		req, _ := http.NewRequestWithContext(t.Context(), "GET", api, nil)
 		req.Header.Set("Authorization", fmt.Sprintf("Bearer customer-%08d", n))
-		if _, err := transport.RoundTrip(req); !errors.As(err, new(*heed.DeferredError)) { //nolint:bodyclose // there is no reply
+		if _, err := transport.RoundTrip(req); !errors.As(err, new(*heed.DeferredError)) {
 			t.Fatal(err)
 		}
 	}
