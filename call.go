@@ -161,6 +161,12 @@ func WithCall(ctx context.Context, call Call) context.Context {
 		call.Job, call.Batch = cmp.Or(call.Job, outer.Job), cmp.Or(call.Batch, outer.Batch)
 		call.MaxWait, call.Deadline, call.Stop = cmp.Or(call.MaxWait, outer.MaxWait), cmp.Or(call.Deadline, outer.Deadline), cmp.Or(call.Stop, outer.Stop)
 		call.Workers, call.Report, call.Patient = cmp.Or(call.Workers, outer.Workers), cmp.Or(call.Report, outer.Report), true
+		if call.Hook == nil {
+			call.Hook = outer.Hook
+		}
+		if call.OnEvent == nil {
+			call.OnEvent = outer.OnEvent
+		}
 	}
 	return withCall(ctx, &call)
 }
@@ -187,4 +193,15 @@ func callIn(ctx context.Context) *Call {
 type Workers struct{ pool admit.Workers }
 
 // NewWorkers returns a pool of n workers, or of one if n is less.
-func NewWorkers(n int) *Workers { return &Workers{make(admit.Workers, max(n, 1))} }
+func NewWorkers(n int) *Workers { return new(Workers).Resize(n) }
+
+// Resize changes the number of workers, and returns w.
+func (w *Workers) Resize(n int) *Workers {
+	w.pool.Resize(max(n, 1))
+	return w
+}
+
+// Share returns a pool of n workers, each of which counts as one of w's too.
+func (w *Workers) Share(n int) *Workers {
+	return (&Workers{admit.Workers{Within: &w.pool}}).Resize(n)
+}

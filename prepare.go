@@ -59,7 +59,7 @@ func (t *Transport) open(req *http.Request) (*exchange, error) {
 	c.Member, c.Route, c.Limits = scopes.Link.Member(x.call.Job), gate.RouteOf(req.Method, req.URL.Path, said.Model), s.limits
 	c.Repeatable, c.Job, c.Bounds, c.Kind = x.history.Repeatable || x.history.Key != "", x.call.Patient, x.bounds(), s
 	if x.call.Workers != nil {
-		c.Workers = x.call.Workers.pool
+		c.Workers = &x.call.Workers.pool
 	}
 	if c.Cost = (gate.Cost{Input: said.Input, Output: said.Output}); x.call.Cost > 0 {
 		c.Cost = gate.Cost{Input: x.call.Cost, Stated: true}

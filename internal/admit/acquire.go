@@ -163,35 +163,9 @@ func (p *Permit) ask() error {
 	return err
 }
 
-func (p *Permit) takeWorker() error {
-	c := p.claim
-	if c.Workers != nil && c.interrupted(p.ctx) == nil {
-		select {
-		case c.Workers <- struct{}{}:
-			p.working = true
-		default:
-			overdue := time.NewTimer(c.untilDeadline(time.Now()))
-			defer overdue.Stop()
-			select {
-			case c.Workers <- struct{}{}:
-				p.working = true
-			case <-overdue.C:
-				return p.deny(watch.Wait{Decision: gate.Decision{Soft: true, Basis: gate.BasisConcurrency}})
-			case <-c.Stop:
-			case <-p.ctx.Done():
-			}
-		}
-	}
-	err := c.interrupted(p.ctx)
-	if err != nil {
-		p.freeWorker()
-	}
-	return err
-}
-
 // sleep tells the observer of w, and returns after d or when woken, or with an error if the call is interrupted.
 func (p *Permit) sleep(w watch.Wait, d time.Duration) error {
-	if w.Basis != "" {
+	if w.Longest = p.claim.Longest; w.Basis != "" {
 		if err := p.observer.Waiting(w); err != nil {
 			return err
 		}

@@ -14,7 +14,7 @@ type Claim struct {
 	gate.Request
 	Bounds
 	// Workers, unless nil, is the pool that it needs one of.
-	Workers Workers
+	Workers *Workers
 	// Proxy, unless nil, is the outgoing proxy's scope, which must be open too.
 	Proxy *Scope
 	// Kind keeps it out of the lines of calls with other settings. It is comparable.
@@ -24,9 +24,6 @@ type Claim struct {
 	// Own is a wait that this call alone sits out first. Acquire clears it.
 	Own gate.Decision
 }
-
-// Workers is a limit, local to the process, on requests in flight: its capacity.
-type Workers chan struct{}
 
 // Bounds apply to every wait of a call.
 type Bounds struct {

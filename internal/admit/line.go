@@ -36,7 +36,7 @@ type lineKey struct {
 	lane                       uint64
 	priority                   int
 	kind                       any
-	workers                    Workers
+	workers                    *Workers
 	repeatable, retry, peeking bool
 }
 

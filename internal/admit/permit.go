@@ -21,7 +21,7 @@ type Permit struct {
 	claim    *Claim
 	observer watch.Observer
 	peeking  bool // it only asks whether the scope is open
-	working  bool // it has a worker
+	pools    int  // how many it has a worker of
 
 	// Its place while it waits. The scope's lock guards these.
 	line  *line
@@ -73,13 +73,6 @@ func (p *Permit) Release() {
 		p.tell((*releasing)(p))
 	}
 	p.freeWorker()
-}
-
-func (p *Permit) freeWorker() {
-	if p.working {
-		p.working = false
-		<-p.claim.Workers
-	}
 }
 
 // tell applies a change, and reports whether what it writes may be read. If the

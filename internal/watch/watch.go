@@ -25,6 +25,8 @@ type Wait struct {
 	gate.Decision
 	Scope string
 	Until time.Time
+	// Longest is the call's bound on one wait.
+	Longest time.Duration
 	// Own marks a wait that holds this call alone.
 	Own bool
 	// News is set for one of the calls that a wait holds, when it begins.
