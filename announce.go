@@ -113,6 +113,12 @@ func (n *announcer) Settled(o *watch.Outcome) {
 	}
 }
 
+func (n *announcer) slowBody(since time.Duration) {
+	// It comes from whichever goroutine reads the body.
+	n.transport.emit(n.call, Event{Kind: EventAdvice, Level: slog.LevelWarn, Source: SourceHeed, Scope: n.scope.Name, Job: n.call.Job, Batch: n.call.Batch,
+		Message: fmt.Sprintf("the reply to %s is still arriving after %v", cmp.Or(n.call.Batch, "a write"), since.Round(time.Second))})
+}
+
 // storeNews announces why the store has gone, or for nil that it is back.
 func (t *Transport) storeNews(err error) {
 	e := Event{Kind: EventStore, Level: slog.LevelInfo, Message: "the store is back, and waits are shared again"}

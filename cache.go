@@ -74,7 +74,7 @@ func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
 
 	report := sent.Load()
 	if report == nil {
-		report = &Report{Scope: t.Scope(req), Source: SourceOrigin, Unsent: true}
+		report = &Report{Scope: t.Scope(req), Source: SourceOrigin, Unsent: true, OnlyAsks: wire.Reads(req.Method)}
 	}
 	if reused { // this call's hooks have not seen this body
 		v := verdict.Read(resp, verdict.Peek(resp), time.Now(), slices.Concat(x.settings.hooks, []verdict.Hook{call.Hook})...)
@@ -88,7 +88,7 @@ func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
 	if call.Report != nil {
 		*call.Report = *report
 	}
-	if resp != nil && call.Receive != nil && wire.Receive(resp, call.Receive, x.settings.attemptTimeout) && wire.Reads(req.Method) && req.Context().Err() == nil {
+	if x.setTimeouts(); resp != nil && call.Receive != nil && x.sender.Receive(resp, call.Receive) && wire.Reads(req.Method) && req.Context().Err() == nil {
 		resp.Body.Close()
 		return t.exchange(req, nil)
 	}

@@ -34,8 +34,8 @@ type Call struct {
 	Cost float64
 	// Repeatable declares that applying the request twice does no harm.
 	Repeatable bool
-	// Patient marks work that nobody is waiting on, as a job's is. heed waits for
-	// the body of its reply, however late, before it judges the reply.
+	// Patient marks work that nobody is waiting on, as a job's is. heed waits for the body of its
+	// reply, however late, before it judges the reply. A read's body ends soon after Deadline.
 	Patient bool
 	// Fresh sends the request to the server even when there is a cache.
 	Fresh bool
@@ -95,6 +95,8 @@ type Report struct {
 	Verdict verdict.Verdict
 	Source  Source
 
+	// OnlyAsks reports a request that changes nothing: a read, a call to an LLM or a GraphQL query.
+	OnlyAsks bool
 	// Effect is what all the attempts together did.
 	Effect Effect
 	// Unsent reports that no attempt reached the origin.

@@ -20,6 +20,7 @@ type exchange struct {
 	req       *http.Request
 	origin    string
 	outer     *wire.Attempt // when heed is stacked on heed
+	onlyAsks  bool
 
 	scope     *admit.Scope
 	claim     admit.Claim   // when it may leave
@@ -146,7 +147,7 @@ func (x *exchange) settle(a *wire.Attempt, permit *admit.Permit) retry.Step {
 	case step.Move == retry.Again && !x.rewind():
 		return h.GiveUp(&a.Result, &finding)
 	case step.Move == retry.HandOver && a.Response != nil && x.call.Receive != nil:
-		if wire.Receive(a.Response, x.call.Receive, x.sender.Timeout) && a.Effect == wire.Answered && h.Harmless && x.req.Context().Err() == nil && x.rewind() {
+		if x.sender.Receive(a.Response, x.call.Receive) && a.Effect == wire.Answered && h.Harmless && x.req.Context().Err() == nil && x.rewind() {
 			return h.BrokeOff()
 		}
 	}

@@ -71,7 +71,8 @@ func (t *Transport) open(req *http.Request) (*exchange, error) {
 func (x *exchange) setSafety(changesNothing bool) {
 	req, s, f := x.req, x.settings, &x.history.Safety
 	declared := s.repeatable || x.call.Repeatable
-	f.Harmless = declared || changesNothing || wire.Reads(req.Method)
+	x.onlyAsks = changesNothing || wire.Reads(req.Method)
+	f.Harmless = declared || x.onlyAsks
 	f.Repeatable = f.Harmless || wire.Idempotent(req.Method)
 	f.Applied, f.Recorded = x.call.FirstSent, x.call.BeforeSend != nil || watch.Job(req.Context()) != nil
 	if wire.Idempotent(req.Method) {
@@ -125,13 +126,23 @@ func (x *exchange) follow(o watch.Observer) {
 	x.observers, x.claim.Watched = append(x.observers, o), true
 }
 
+// setTimeouts bounds a reply that comes a byte at a time, which is never silent for long. A write's
+// is all that will ever be known of the write, so it is waited for, and a person is told.
+func (x *exchange) setTimeouts() {
+	if x.sender.Timeout = x.settings.attemptTimeout; x.call.Patient {
+		if x.sender.Deadline = x.call.Deadline; !wire.Reads(x.req.Method) {
+			x.events.exchange, x.sender.Slow = x, x.events.slowBody
+		}
+	}
+}
+
 // setSender readies an open call to be sent. The caller closes x.claim.Proxy, if there is one.
 func (x *exchange) setSender() (err error) {
 	s := &x.sender
 	s.Base, s.Proxy = x.transport.base.For(x.req)
 	s.Peer, s.Once, s.Key, s.Owner = &x.scope.Peer, !x.history.Repeatable, x.history.Key, x
-	s.Timeout, s.Whole, s.Hooks = x.settings.attemptTimeout, x.call.Patient, x.settings.hooks
-	if x.call.Hook != nil {
+	s.Whole, s.Hooks = x.call.Patient, x.settings.hooks
+	if x.setTimeouts(); x.call.Hook != nil {
 		s.Hooks = append(slices.Clip(s.Hooks), x.call.Hook)
 	}
 	// A Retry-After on the redirect that led here is obeyed (RFC 9110, section 10.2.3).

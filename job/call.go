@@ -6,16 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/heed/heed"
-	"github.com/heed/heed/verdict"
+	"github.com/heed/heed/internal/watch"
 )
 
 var (
@@ -37,15 +34,14 @@ type call struct {
 	// earlierStatus is that of the rejection with which an earlier run left the row pending, or zero.
 	earlierStatus int
 
-	// These are the dispatcher's.
-	inbox              chan *call // of the goroutine that does it
+	// These are guarded by the dispatcher's lock.
 	admitted, recalled bool
 	finishedBefore     int
-
-	waitingSince atomic.Int64 // in Unix nanoseconds; zero while a request is in flight
-	backingOff   atomic.Bool
-	stalls       atomic.Int32 // see noteStall
-	blamed       atomic.Bool  // it was recalled to fail for them
+	host               *host
+	busySince          time.Time // zero unless it has a worker
+	sent               uint64    // the dispatcher's count of sends, at its latest
+	stalls             int       // see noteStall
+	silence            string    // the error of the latest stall
 
 	mu      sync.Mutex
 	entry   entry  // as the ledger has it, if it has it at all
@@ -55,13 +51,12 @@ type call struct {
 	line    int
 	earlier int // attempts before this call
 	sends   int
-	sent    uint64 // the dispatcher's count of sends, at its latest
-	silence string // the error of the latest stall
-	writing bool   // the latest attempt is a write that cannot simply be repeated
-	onlyOne bool   // and no other attempt at it may have been applied
-	deletes bool   // the latest attempt is a DELETE
-	marked  bool   // and it was this call that set mayBeDeleted
-	replied bool   // and the server has said what became of it
+	writing bool // the latest attempt is a write that cannot simply be repeated
+	onlyOne bool // and no other attempt at it may have been applied
+	replied bool // and the server has said what became of it
+	deletes bool // the latest attempt is a DELETE
+	marked  bool // and it was this call that set mayBeDeleted
+	doubted bool // an attempt went unanswered
 
 	// These are what the dispatcher gets back.
 	outcome      Outcome
@@ -74,7 +69,7 @@ type call struct {
 func newCall(d *dispatcher, q *queue, n uint32) *call {
 	row := d.in.at(n)
 	c := &call{
-		d: d, queue: q, row: n, size: d.in.size(n), stop: make(chan struct{}), finishedBefore: q.finished,
+		d: d, queue: q, row: n, size: d.in.size(n), stop: make(chan struct{}), finishedBefore: q.finished, host: d.workers.hostOf(q.scope),
 		entry:   entry{seq: row.seq, key: row.key, content: row.content, state: Pending, page: 1},
 		content: row.content, trail: d.trails[n], flags: row.flags, witnesses: d.witnesses,
 	}
@@ -84,8 +79,15 @@ func newCall(d *dispatcher, q *queue, n uint32) *call {
 			c.earlierStatus = e.status
 		}
 	}
-	c.waitingSince.Store(time.Now().UnixNano())
 	return c
+}
+
+// recall ends c's waits. Its row goes back to its queue.
+func (c *call) recall() {
+	if !c.recalled {
+		c.recalled = true
+		close(c.stop)
+	}
 }
 
 func (c *call) do(ctx context.Context) {
@@ -98,17 +100,16 @@ func (c *call) do(ctx context.Context) {
 	c.name, c.line, c.traits = pageName(h.name(), e.page), h.line, h.traits
 	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, call: c,
 		Alternate: c.d.ledger.round.alternate}
-	if e.page > 1 {
-		task.Data = e.data
-		if c.trail[digest64(e.data)] {
+	if task.FollowUp = !e.isRoot(); task.FollowUp {
+		if task.Data = e.data; c.trail[digest64(e.data)] {
 			c.conclude(Outcome{State: Failed, Err: errLoop}, task)
 			return
 		}
 	}
 	settings := heed.Call{
 		// Events are kept and shown, and an id may be private.
-		Job: cfg.Name, Batch: "line " + strconv.Itoa(h.line), MaxWait: cfg.MaxWait, Deadline: cfg.Deadline, Stop: c.stop, Workers: c.d.workers, Patient: true,
-		BeforeSend: c.beforeSend, Unapplied: c.unapplied, Hook: c.blame, OnEvent: c.observe, Report: &task.Report,
+		Job: cfg.Name, Batch: "line " + strconv.Itoa(h.line), MaxWait: cfg.MaxWait, Deadline: cfg.Deadline, Stop: c.stop, Workers: c.host.pool, Patient: true,
+		Hook: c.blame, OnEvent: c.d.meter.Observe, Report: &task.Report,
 	}
 	if c.queue.scope.kept {
 		settings.Scope = c.queue.scope.name
@@ -118,7 +119,7 @@ func (c *call) do(ctx context.Context) {
 	} else {
 		settings.Key, settings.FirstSent = e.idempotencyKey, e.sentAt
 	}
-	c.conclude(cfg.Handle(heed.WithCall(ctx, settings), task), task)
+	c.conclude(cfg.Handle(watch.InJob(heed.WithCall(ctx, settings), c), task), task)
 }
 
 // save stores e, and takes it for the call's entry if that works. c.mu is held.
@@ -134,52 +135,6 @@ func (c *call) save(e entry, ch change) error {
 	return err
 }
 
-// beforeSend puts a write's intent on disk.
-func (c *call) beforeSend(a heed.Attempt) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.sends++; c.sends == 1 {
-		c.d.admitted <- c
-	}
-	c.sent = c.d.sends.Add(1)
-	c.waitingSince.Store(0)
-	c.backingOff.Store(false)
-	c.writing = false
-	if err := cmp.Or(c.d.committer.err(), c.d.lock.check(!a.Repeatable)); err != nil {
-		return err
-	}
-	if c.deletes = a.Method == http.MethodDelete; c.deletes {
-		return c.markDelete()
-	} else if a.Repeatable {
-		return nil
-	}
-	e := c.entry
-	c.onlyOne = e.sentAt.IsZero()
-	// A key's lifetime counts from its first sending, so that intent stands.
-	if c.onlyOne || a.Key == "" || a.Key != e.idempotencyKey {
-		e.sentAt, e.idempotencyKey, e.content, e.attempts = time.Now(), a.Key, c.content, c.earlier+c.sends
-		if err := c.save(e, change{urgent: true, intent: true}); err != nil {
-			return err
-		}
-	}
-	c.writing, c.replied = true, false
-	return nil
-}
-
-// unapplied withdraws the intent, so that a kill during the wait that follows leaves no doubt.
-func (c *call) unapplied() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.deletes {
-		c.unmarkDelete()
-	} else if c.writing && c.onlyOne {
-		c.replied = true
-		e := c.entry
-		e.sentAt = time.Time{}
-		_ = c.save(e, change{urgent: true}) // a failure stops the run by itself
-	}
-}
-
 // clearDoubt is [Task.Unapplied].
 func (c *call) clearDoubt() error {
 	c.mu.Lock()
@@ -189,48 +144,6 @@ func (c *call) clearDoubt() error {
 	return c.save(e, change{urgent: true})
 }
 
-func (c *call) observe(e heed.Event) {
-	c.d.meter.Observe(e)
-	switch e.Kind {
-	case heed.EventResponse:
-		if e.Verdict != verdict.OK {
-			c.waitingSince.Store(time.Now().UnixNano())
-		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.noteStall(e)
-		if c.writing && e.Status != 0 && e.Status < http.StatusInternalServerError && e.Verdict != verdict.Limited {
-			c.replied = true
-		}
-	case heed.EventWait:
-		c.observeWait(e)
-	}
-}
-
-func (c *call) observeWait(e heed.Event) {
-	c.waitingSince.CompareAndSwap(0, time.Now().UnixNano())
-	c.backingOff.Store(e.Basis == heed.BasisError)
-	until := e.Time.Add(e.Wait)
-	switch e.Basis {
-	case heed.BasisError, heed.BasisBudget:
-		return
-	case heed.BasisOutage:
-		c.queue.scope.outage.Store(true)
-		c.queue.scope.wasDown.Store(true)
-		return
-	}
-	c.queue.opensAt.Store(until.UnixNano())
-	if e.Level >= slog.LevelInfo && e.Wait >= time.Second && e.Source != heed.SourceHeed {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.outcome.State == "" {
-			waiting := c.entry
-			waiting.scope, waiting.scopeUntil = c.queue.scope.name, until
-			_ = c.save(waiting, change{urgent: true}) // a failure stops the run by itself
-		}
-	}
-}
-
 // conclude records the handler's outcome, as far as the intent bears it out.
 func (c *call) conclude(o Outcome, task *Task) {
 	c.mu.Lock()
@@ -238,17 +151,13 @@ func (c *call) conclude(o Outcome, task *Task) {
 	if !slices.Contains(states, o.State) {
 		o = Outcome{State: Failed, Err: fmt.Errorf("the handler returned the state %q", o.State)}
 	}
-	if o.Reason == Stopped && c.blamed.Load() {
-		o = Outcome{State: Failed, Attempts: o.Attempts, Err: errors.New(c.silence)}
-	}
 	if c.deletes {
-		o = c.concludeDelete(o, &task.Report)
+		o = c.concludeDelete(o)
 	}
 	c.foundDown = foundDown(o, &task.Report)
 	e := c.entry
 	sent := !e.sentAt.IsZero()
-	neverLeft := c.onlyOne && c.writing && task.Report.Unsent
-	unanswered := sent && !c.replied && !neverLeft
+	unanswered := sent && !c.replied
 	switch {
 	case e.state == Uncertain && (o.State == Pending || o.State == Failed):
 		c.outcome = o // a check that failed proves nothing
@@ -271,7 +180,7 @@ func (c *call) conclude(o Outcome, task *Task) {
 		}
 	}
 	if o.State == Done && o.Next != nil {
-		ch.next = &entry{key: e.key, content: c.content, traits: c.traits, state: Pending, page: e.page + 1, data: bytes.Clone(o.Next.Data)}
+		ch.next = c.child(o.Next, o.Attempts)
 	}
 	if err := c.save(c.after(o, &task.Report), ch); err != nil {
 		c.outcome = Outcome{State: Pending, Reason: StorageFailed, Err: err}
@@ -280,12 +189,25 @@ func (c *call) conclude(o Outcome, task *Task) {
 		}
 		return
 	}
-	if c.next = ch.next; c.next != nil && e.page > 1 {
+	if c.next = ch.next; c.next != nil && c.next.page > e.page && !e.isRoot() {
 		if c.trail == nil {
 			c.trail = map[uint64]bool{}
 		}
 		c.trail[digest64(e.data)] = true
 	}
+}
+
+// child returns the entry for a follow-up of the call's.
+func (c *call) child(f *FollowUp, attempts int) *entry {
+	e := c.entry
+	next := &entry{key: e.key, content: c.content, traits: c.traits, state: Pending, page: e.page + 1, data: bytes.Clone(f.Data), notBefore: f.NotBefore}
+	if f.Replaces {
+		next.page, next.parent, next.marks, next.attempts = e.page, e.parent, replacing, attempts
+	}
+	if f.Replaces && e.marks&replacing != 0 {
+		next.seq = e.seq // so that polling does not fill the ledger
+	}
+	return next
 }
 
 // after returns the entry as an outcome leaves it.
@@ -308,7 +230,7 @@ func (c *call) after(o Outcome, report *heed.Report) entry {
 		e.scope, e.scopeUntil = c.queue.scope.name, o.RetryAt
 	}
 	if o.State == Done && o.Partial {
-		if e.marks = partial; c.flags&write != 0 && !o.onlyAsks {
+		if e.marks |= partial; c.flags&write != 0 && !o.onlyAsks {
 			e.marks |= partialWrite
 		}
 	}

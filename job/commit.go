@@ -68,7 +68,7 @@ func (c *committer) save(ch *change) error {
 			e.seq = c.ledger.nextSeq()
 		}
 	}
-	if ch.next != nil {
+	if ch.next != nil && ch.next.marks&replacing == 0 {
 		ch.next.parent = ch.entry.seq
 	}
 	if ch.fields != nil {

@@ -1,10 +1,5 @@
 package job
 
-import (
-	"github.com/heed/heed"
-	"github.com/heed/heed/verdict"
-)
-
 // A DELETE is safe to repeat, but a repeat finds nothing. The ledger knows of each
 // that may have been applied, so that a later run takes that for success. c.mu is held throughout.
 
@@ -24,13 +19,12 @@ func (c *call) unmarkDelete() {
 	}
 }
 
-func (c *call) concludeDelete(o Outcome, report *heed.Report) Outcome {
+func (c *call) concludeDelete(o Outcome) Outcome {
 	earlier := !c.marked && c.entry.marks&mayBeDeleted != 0
 	if earlier && o.State == Failed && isGone(o.Status) {
 		o.State, o.Err = Done, nil
 	}
-	unapplied := c.marked && !report.Repeated && (report.Unsent || o.Status != 0 && report.Verdict.Kind != verdict.ServerError)
-	if unapplied || o.State.succeeded() {
+	if c.marked && !c.doubted || o.State.succeeded() {
 		c.entry.marks &^= mayBeDeleted // saved with the outcome
 	}
 	return o

@@ -2,11 +2,8 @@ package job
 
 import (
 	"context"
-	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
-
-	"github.com/heed/heed"
 )
 
 const (
@@ -24,13 +21,16 @@ const (
 // limit itself: it keeps a few calls of every queue waiting in the transport,
 // and starts another each time one is admitted. So a paused queue ties up
 // little, and a call that is backing off holds up nothing.
+//
+// Calls and alarms drive it, each on its own goroutine and under its lock.
 type dispatcher struct {
 	*run
-	workers   *heed.Workers
+	ctx       context.Context
 	committer *committer
+	ended     chan struct{}
 
-	// A call passes through these in turn. Each has room for all the calls.
-	admitted, returned chan *call
+	mu      sync.Mutex
+	workers *workers
 	// idle has the inboxes of the goroutines with no call. The latest is used
 	// first, since its stack is still in the processor's cache.
 	idle []chan *call
@@ -38,13 +38,14 @@ type dispatcher struct {
 	calls    map[*call]struct{}
 	maxCalls int
 	bytes    int64
-	sends    atomic.Uint64 // attempts so far
+	sends    uint64 // attempts so far
 	spells   []*spell
 
 	// Queues that have just had a call admitted go before those that may be paused.
 	moving, untried line
 	busyQueues      int
-	alarms          []alarm
+	crowded         bool // a queue has no room for a call
+	alarms          map[*time.Timer]*queue
 
 	successor []uint32 // by row: the next with the same Order, or zero
 	last      []uint32 // see Item.Last
@@ -53,45 +54,36 @@ type dispatcher struct {
 	chosen    int
 	putOff    bool // some item was left pending
 	stopping  bool
-}
-
-// An alarm puts a queue, or an uncertain row, back to work.
-type alarm struct {
-	at    time.Time
-	queue *queue
-	ring  func()
+	over      bool
 }
 
 // dispatch runs the items, and returns when no more can go on.
 func (r *run) dispatch(ctx context.Context) {
 	d := &dispatcher{
-		run: r, workers: heed.NewWorkers(r.cfg.Workers), committer: startCommitter(r.ledger, r.in.spool.surrender),
-		calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers),
+		run: r, ctx: ctx, ended: make(chan struct{}), committer: startCommitter(r.ledger, r.in.spool.surrender),
+		workers: newWorkers(r.cfg.Workers), calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers), alarms: map[*time.Timer]*queue{},
 	}
-	d.admitted, d.returned = make(chan *call, d.maxCalls), make(chan *call, d.maxCalls)
-	defer d.dismiss(0)
-	d.plan()
+	d.do(d.plan)
 
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	interrupt, cancelled := r.cfg.Stop, ctx.Done()
-	for d.heedSignals(ctx); d.fill(ctx); d.heedSignals(ctx) {
+	for interrupt, cancelled, ended := r.cfg.Stop, ctx.Done(), d.ended; ended != nil; {
 		select {
-		case c := <-d.admitted:
-			d.admit(c)
-		case c := <-d.returned:
-			d.idle = append(d.idle, c.inbox)
-			d.dismiss(maxIdle)
-			d.finish(c)
-		case now := <-ticker.C:
-			d.review(now)
+		case <-ticker.C:
+			if d.cfg.OnProgress != nil {
+				d.cfg.OnProgress(d.meter.Progress())
+			}
 		case <-interrupt:
 			interrupt = nil
 		case <-cancelled:
 			cancelled = nil
+		case <-ended:
+			ended = nil
 		}
+		d.do(d.checkLock)
 	}
 	d.endSpells()
+	r.limitedBy = d.workers.limitedBy()
 	if err := d.committer.stop(); err != nil {
 		r.meter.halt("", Outcome{Reason: StorageFailed, Err: err})
 	}
@@ -100,8 +92,32 @@ func (r *run) dispatch(ctx context.Context) {
 	}
 }
 
+// do makes a change, and then starts whatever can start.
+func (d *dispatcher) do(change func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.over {
+		return
+	}
+	change()
+	d.heedSignals()
+	if d.over = !d.fill(); d.over {
+		d.dismiss(0)
+		for alarm := range d.alarms {
+			alarm.Stop()
+		}
+		close(d.ended)
+	}
+}
+
+func (d *dispatcher) checkLock() {
+	if d.lock.taken() {
+		d.stop(Outcome{Reason: LockLost, Err: ErrLockLost})
+	}
+}
+
 // heedSignals stops the run if anything asks for that.
-func (d *dispatcher) heedSignals(ctx context.Context) {
+func (d *dispatcher) heedSignals() {
 	if err := d.committer.err(); err != nil {
 		d.stop(Outcome{Reason: StorageFailed, Err: err})
 	}
@@ -109,10 +125,11 @@ func (d *dispatcher) heedSignals(ctx context.Context) {
 	case <-d.cfg.Stop:
 		d.interrupted = true
 		d.stop(Outcome{Reason: Stopped})
-	case <-ctx.Done():
-		d.interrupted = true
-		d.stop(Outcome{Reason: Stopped, Err: context.Cause(ctx)})
 	default:
+		if d.ctx.Err() != nil {
+			d.interrupted = true
+			d.stop(Outcome{Reason: Stopped, Err: context.Cause(d.ctx)})
+		}
 	}
 	if d.pastDeadline() {
 		d.stop(Outcome{Reason: DeadlinePast})
@@ -132,8 +149,40 @@ func (d *dispatcher) stop(why Outcome) {
 	}
 }
 
+// recall ends the waits of the chosen calls. Their rows go back to their queues.
+func (d *dispatcher) recall(chosen func(*call) bool) {
+	for c := range d.calls {
+		if chosen(c) {
+			c.recall()
+		}
+	}
+}
+
+// at rings an alarm at the given time. The run waits for it unless q is shut.
+func (d *dispatcher) at(t time.Time, q *queue, ring func()) {
+	var alarm *time.Timer
+	alarm = time.AfterFunc(time.Until(t), func() {
+		d.do(func() {
+			delete(d.alarms, alarm)
+			ring()
+		})
+	})
+	d.alarms[alarm] = q
+}
+
+// park keeps q from starting calls until the given time.
+func (d *dispatcher) park(q *queue, until time.Time) {
+	if !q.parked {
+		q.parked = true
+		d.at(until, q, func() {
+			q.parked = false
+			d.offer(q, &d.untried)
+		})
+	}
+}
+
 // fill starts as many calls as are wanted, and reports whether the run goes on.
-func (d *dispatcher) fill(ctx context.Context) bool {
+func (d *dispatcher) fill() bool {
 	if d.stopping {
 		return len(d.calls) > 0
 	}
@@ -144,16 +193,23 @@ func (d *dispatcher) fill(ctx context.Context) bool {
 				l.pop()
 				continue
 			}
-			if len(d.calls) > 0 && !d.hasRoom(d.in.size(q.peek())) {
+			full := len(d.calls) >= d.maxCalls || d.bytes+d.in.size(q.peek()) > maxBytes
+			if len(d.calls) > 0 && (full || d.committer.unsaved.Load() >= int64(max(maxUnsaved, d.cfg.Workers))) {
+				d.crowded = full && d.busyQueues > 1
 				return true
 			}
 			l.pop()
-			d.start(ctx, q)
+			d.start(q)
 			d.offer(q, l)
 		}
 	}
-	if len(d.calls) > 0 || slices.ContainsFunc(d.alarms, func(a alarm) bool { return !a.queue.shut() }) {
+	if d.crowded = false; len(d.calls) > 0 {
 		return true
+	}
+	for _, q := range d.alarms {
+		if !q.shut() && (!q.parked || !q.empty()) {
+			return true
+		}
 	}
 	if len(d.last) == 0 || d.putOff {
 		return false
@@ -162,18 +218,13 @@ func (d *dispatcher) fill(ctx context.Context) bool {
 		d.enqueue(n)
 	}
 	d.last = nil
-	return d.fill(ctx)
+	return d.fill()
 }
 
-// hasRoom reports whether a call for an item of this size may join those outstanding.
-func (d *dispatcher) hasRoom(size int64) bool {
-	return len(d.calls) < d.maxCalls && d.bytes+size <= maxBytes && d.committer.unsaved.Load() < int64(max(maxUnsaved, d.cfg.Workers))
-}
-
-// wantsCall reports whether q has too few calls waiting to be admitted. One is
-// enough to keep a queue moving; more let the transport admit several at once.
+// wantsCall reports whether q has too few calls waiting to be admitted. One is enough to keep
+// a queue moving; more let the transport admit several at once. Queues have equal shares, and so take turns.
 func (d *dispatcher) wantsCall(q *queue) bool {
-	ahead := min(d.cfg.Workers, d.maxCalls/2/max(d.busyQueues, 1))
+	ahead := min(d.workers.hostOf(q.scope).size, 2*d.workers.size/max(d.busyQueues, 1))
 	return !q.empty() && !q.shut() && !q.parked && !q.scope.spell.holds(q) && q.unadmitted < max(ahead, 1)
 }
 
@@ -192,14 +243,36 @@ func (d *dispatcher) offer(q *queue, l *line) {
 	}
 }
 
+func (d *dispatcher) queueOf(n uint32) *queue { return d.in.queues[d.in.at(n).queue] }
+
 func (d *dispatcher) enqueue(n uint32) {
-	q := d.in.queues[d.in.at(n).queue]
-	q.rows = append(q.rows, n)
-	d.offer(q, &d.untried)
+	if q := d.queueOf(n); !d.early(n) {
+		q.rows = append(q.rows, n)
+		d.offer(q, &d.untried)
+	}
 }
 
 // requeue puts a row ahead of those that have not had a turn.
-func (d *dispatcher) requeue(n uint32) { d.putBack(d.in.queues[d.in.at(n).queue], n) }
+func (d *dispatcher) requeue(n uint32) {
+	if !d.early(n) {
+		d.putBack(d.queueOf(n), n)
+	}
+}
+
+// early reports whether row n has a time before which it does not start. It is queued then, or left to a later run.
+func (d *dispatcher) early(n uint32) bool {
+	e := d.open[n]
+	switch {
+	case e == nil || time.Until(e.notBefore) <= 0:
+		return false
+	case d.cfg.MaxWait != 0 && time.Until(e.notBefore) > d.cfg.MaxWait:
+		d.putOff = true
+		d.meter.halt(d.queueOf(n).scope.name, Outcome{Reason: Deferred, RetryAt: e.notBefore})
+	default:
+		d.at(e.notBefore, d.queueOf(n), func() { d.requeue(n) })
+	}
+	return true
+}
 
 func (d *dispatcher) putBack(q *queue, n uint32) {
 	if d.in.at(n).state() == Uncertain {
@@ -210,27 +283,30 @@ func (d *dispatcher) putBack(q *queue, n uint32) {
 	d.offer(q, &d.moving)
 }
 
-func (d *dispatcher) start(ctx context.Context, q *queue) {
+func (d *dispatcher) start(q *queue) {
 	c := newCall(d, q, q.pop())
 	q.unadmitted++
 	q.scope.calls++
 	d.calls[c] = struct{}{}
 	d.bytes += c.size
 	if n := len(d.idle); n > 0 {
-		c.inbox, d.idle = d.idle[n-1], d.idle[:n-1]
+		d.idle[n-1] <- c
+		d.idle = d.idle[:n-1]
 	} else {
-		c.inbox = make(chan *call, 1)
-		go d.serve(ctx, c.inbox)
+		go d.serve(c)
 	}
-	c.inbox <- c
 }
 
 // serve does one call after another. A new goroutine for each would spend much
 // of its time growing its stack.
-func (d *dispatcher) serve(ctx context.Context, inbox <-chan *call) {
-	for c := range inbox {
-		c.do(ctx)
-		d.returned <- c
+func (d *dispatcher) serve(c *call) {
+	for inbox := make(chan *call, 1); c != nil; c = <-inbox {
+		c.do(d.ctx)
+		d.do(func() {
+			d.dismiss(maxIdle)
+			d.idle = append(d.idle, inbox)
+			d.finish(c)
+		})
 	}
 }
 

@@ -13,8 +13,9 @@ type entry struct {
 	standing standing
 	traits
 
-	parent uint32 // the entry of the page before
-	data   []byte // a follow-up's
+	parent    uint32 // the entry of the page before
+	data      []byte // a follow-up's
+	notBefore time.Time
 
 	name     string
 	attempts int
@@ -35,7 +36,11 @@ const (
 	partial      marks = 1 << iota // it is done, and its reply had errors beside its results
 	partialWrite                   // and it changes something
 	mayBeDeleted                   // it is a DELETE that may have been applied
+	replacing                      // see FollowUp.Replaces
 )
+
+// isRoot reports the entry of an item of the input, and not of a follow-up.
+func (e *entry) isRoot() bool { return e.page == 1 && e.marks&replacing == 0 }
 
 // inDoubt reports a write that was in flight when a run ended, and has no key to make it safe.
 func (e *entry) inDoubt() bool {

@@ -12,18 +12,18 @@ func (d *dispatcher) finish(c *call) {
 	delete(d.calls, c)
 	d.bytes -= c.size
 	d.admit(c)
+	c.host.end(&c.busySince, false, true)
 	c.queue.scope.calls--
 	defer d.advanceSpell(c.queue.scope)
 
 	row, o := d.in.at(c.row), c.outcome
-	d.meter.move(row.state(), c.entry.state, 1)
 	e := c.entry
-	if e.marks != 0 {
-		d.meter.addMarks(e.marks)
+	replaced := c.next != nil && c.next.page == e.page
+	if !replaced {
+		d.meter.finish(row.state(), &e, c.next != nil)
 	}
 	if c.next != nil {
 		e = *c.next
-		d.meter.addPending()
 	}
 	row.seq = e.seq
 	row.setState(e.state)
@@ -41,13 +41,12 @@ func (d *dispatcher) finish(c *call) {
 		d.leave(c)
 	case e.state == Uncertain:
 		if d.cfg.CheckUncertain && !o.RetryAt.IsZero() {
-			d.alarms = append(d.alarms, alarm{o.RetryAt, c.queue, func() { d.requeue(c.row) }})
+			d.at(o.RetryAt, c.queue, func() { d.requeue(c.row) })
 		} else if c.wantsWitness {
 			d.awaitWitness(c)
 		}
 	default:
 		c.queue.finished++
-		c.queue.parkedBy = 0
 		if e.state.succeeded() || !isError(e.status) {
 			c.queue.scope.answered()
 		}
@@ -60,7 +59,7 @@ func (d *dispatcher) finish(c *call) {
 		if c.next == nil {
 			delete(d.trails, c.row)
 			d.release(c.row)
-		} else if d.wants(Pending) && d.withinLimit() {
+		} else if d.wants(Pending) && (replaced || d.withinLimit()) {
 			d.trails[c.row] = c.trail
 			d.requeue(c.row)
 		}

@@ -51,7 +51,7 @@ type Item struct {
 }
 
 // A Handler does one item. Requests made with ctx, through a [heed.Transport],
-// carry the job's [heed.Call], which records a write's intent before it leaves.
+// are the job's, which records a write's intent before it leaves.
 //
 // A handler may send any number of repeatable requests, one after the other,
 // and one write that is not. It must not wait or retry, and must close each
@@ -64,7 +64,9 @@ type Task struct {
 	Line int
 	Data []byte
 
-	// Page is 1 for an item of the input, 2 for its follow-up, and so on.
+	// FollowUp says that Data is a [FollowUp]'s.
+	FollowUp bool
+	// Page is 1 for an item of the input, 2 for its follow-up, and so on. One that replaces its parent has its number.
 	Page int
 	// Root is the Data of the input's item, which has the credentials that a
 	// follow-up's own Data must not have.
@@ -107,4 +109,9 @@ type FollowUp struct {
 	// [Task.Root]. A follow-up that repeats the Data of an earlier one fails,
 	// which ends a loop.
 	Data []byte
+	// NotBefore, unless zero, is when it may start, in this run or a later one. It has no worker until then.
+	NotBefore time.Time
+	// Replaces makes its result stand in the place of its parent's, as for the
+	// polling of an accepted job. Its Data may then repeat its parent's.
+	Replaces bool
 }

@@ -28,7 +28,8 @@ type Config struct {
 	// Handle does one item.
 	Handle Handler
 
-	// Workers bounds the requests in flight. The default is 8.
+	// Workers bounds the requests in flight. With zero, each host starts with 8
+	// and gets more while that brings more replies, up to [MaxWorkers] in all.
 	Workers int
 	// MaxWait bounds each single wait, as [heed.Call.MaxWait] does. Zero leaves
 	// that to the transport.
@@ -77,7 +78,7 @@ type Config struct {
 	OnStart func(Counts) error
 	// OnProgress, unless nil, is called several times a second, never concurrently.
 	OnProgress func(Progress)
-	// OnFailure, unless nil, is called for each item that fails, never concurrently.
+	// OnFailure, unless nil, is called for each item that fails, never concurrently with itself.
 	OnFailure func(line int, err error)
 }
 

@@ -175,7 +175,7 @@ func (r *run) recordWrites() {
 }
 
 func (r *run) mayBeApplied(n uint32, row *row) bool {
-	if e := r.open[n]; row.is(known) || e != nil && (!e.sentAt.IsZero() || e.page > 1) {
+	if e := r.open[n]; row.is(known) || e != nil && (!e.sentAt.IsZero() || !e.isRoot()) {
 		return true
 	}
 	return row.state() != Pending && row.state() != Failed

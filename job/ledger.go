@@ -27,6 +27,7 @@ var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 2, Schema: `
 	ALTER TABLE items ADD COLUMN credential INTEGER;
 	ALTER TABLE items ADD COLUMN doubts BLOB;
 	ALTER TABLE items ADD COLUMN marks INTEGER;
+	ALTER TABLE items ADD COLUMN not_before INTEGER;
 	ALTER TABLE items ADD COLUMN sum INTEGER;
 	ALTER TABLE results ADD COLUMN sum INTEGER;
 	ALTER TABLE round ADD COLUMN stuck INTEGER NOT NULL DEFAULT 0;
@@ -67,9 +68,9 @@ func openLedger(path string) (*ledger, error) {
 	}
 	l.begin, l.commit = prepare(`BEGIN`), prepare(`COMMIT`)
 	l.putItem = prepare(`REPLACE INTO items (seq, key, content, state, page,
-		parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, marks, sum, standing, credential, doubts)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
-	l.getRest = prepare(`SELECT parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, doubts FROM items WHERE seq = ?`)
+		parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, marks, sum, standing, credential, doubts, not_before)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
+	l.getRest = prepare(`SELECT parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, doubts, not_before FROM items WHERE seq = ?`)
 	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?, ?)`)
 	l.getResult = prepare(`SELECT parent, fields, sum FROM results WHERE seq = ?`)
 	l.putIntents = prepare(`UPDATE round SET intents = ?`)
@@ -136,7 +137,7 @@ func (l *ledger) readRest(e *entry) error {
 		e.attempts, e.status = s.ColumnInt(3), s.ColumnInt(4)
 		e.sentAt, e.idempotencyKey = fromMillis(s.ColumnInt64(5)), s.ColumnText(6)
 		e.scope, e.scopeUntil = s.ColumnText(7), fromMillis(s.ColumnInt64(8))
-		e.doubts = string(s.ColumnRawBlob(9))
+		e.doubts, e.notBefore = string(s.ColumnRawBlob(9)), fromMillis(s.ColumnInt64(10))
 	}
 	return errors.Join(err, s.Reset())
 }
@@ -192,7 +193,7 @@ func (l *ledger) put(e *entry, fields []byte) error {
 			s.BindInt64(6, int64(e.parent)), s.BindBlob(7, e.data), s.BindText(8, e.name),
 			s.BindInt(9, e.attempts), s.BindInt(10, e.status),
 			s.BindInt64(11, toMillis(e.sentAt)), s.BindText(12, e.idempotencyKey),
-			s.BindText(13, e.scope), s.BindInt64(14, toMillis(e.scopeUntil)))
+			s.BindText(13, e.scope), s.BindInt64(14, toMillis(e.scopeUntil)), s.BindInt64(20, toMillis(e.notBefore)))
 	}
 	if err == nil {
 		err = s.Exec()

@@ -86,6 +86,9 @@ type Summary struct {
 	// ResumeAt is the first time at which a deferred item can go on, or zero.
 	ResumeAt time.Time `json:"resume_at,omitzero"`
 
+	// LimitedBy is what held the run back for longest: [ByLimit], [ByWorkers], [ByServer] or nothing.
+	LimitedBy string `json:"limited_by,omitempty"`
+
 	// Absent counts the finished items that the input no longer has. The ledger
 	// keeps them, and the results leave them out.
 	Absent int `json:"absent,omitempty"`
@@ -157,16 +160,17 @@ func (m *Meter) move(from, to State, n int) {
 	}
 }
 
-func (m *Meter) addMarks(marks marks) {
+// finish counts an entry that a call has left, and its next page if it has one.
+func (m *Meter) finish(from State, e *entry, hasNext bool) {
+	m.move(from, e.state, 1)
+	if e.marks == 0 && !hasNext {
+		return
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sum.addMarks(marks)
-}
-
-func (m *Meter) addPending() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.sum.add(Pending, 1)
+	if m.sum.addMarks(e.marks); hasNext {
+		m.sum.add(Pending, 1)
+	}
 }
 
 // halt notes why an item of the given scope was left pending.

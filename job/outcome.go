@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/heed/heed"
-	"github.com/heed/heed/internal/payload"
 	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/verdict"
 )
@@ -134,24 +132,28 @@ func judgeError(err error, report heed.Report) Outcome {
 }
 
 func judgeResponse(resp *http.Response, report heed.Report) Outcome {
-	code, v := resp.StatusCode, report.Verdict
+	code, v, method := resp.StatusCode, report.Verdict, ""
+	if resp.Request != nil {
+		method = resp.Request.Method
+	}
+	onlyAsks := report.OnlyAsks || wire.Reads(method)
 	o := Outcome{State: Failed, Status: code}
 	switch {
-	case v.HasData && code < 300 && (v.Kind == verdict.OK || changesSomething(resp.Request)):
-		o.State, o.Partial, o.onlyAsks = Done, true, !changesSomething(resp.Request)
+	case v.HasData && code < 300 && (v.Kind == verdict.OK || !onlyAsks):
+		o.State, o.Partial, o.onlyAsks = Done, true, onlyAsks
 	case v.Exhausted:
 		o.State, o.Reason, o.mayBeOwn = Pending, Exhausted, v.Reason == "" && code == http.StatusPaymentRequired
 	case v.BadCredential, code == http.StatusUnauthorized, code == http.StatusProxyAuthRequired:
 		o.State, o.Reason = Pending, BadCredential
 	case code == http.StatusForbidden && (report.Source == heed.SourceProxy || report.Source == heed.SourceUnknown && v.Row == ""):
 		o.State, o.Reason, o.mayBeOwn = Pending, Rejected, report.Source == heed.SourceUnknown
-	case isGone(code) && report.Repeated && resp.Request != nil && resp.Request.Method == http.MethodDelete:
+	case isGone(code) && report.Repeated && method == http.MethodDelete:
 		return Outcome{State: Done, Status: code}
 	case !report.RetryAt.IsZero():
 		o.State, o.Reason, o.RetryAt = Pending, Deferred, report.RetryAt
 	case v.Kind == verdict.Limited:
 		o.State, o.Reason, o.RetryAt = Pending, Deferred, time.Now().Add(v.Wait)
-	case resp.Request != nil && wire.RedirectOf(resp.Request.Method, code) == wire.Unclear:
+	case wire.RedirectOf(method, code) == wire.Unclear:
 		o.State = Uncertain
 	case code == http.StatusMultipleChoices, code > http.StatusNotModified && code < 400: // the request belongs elsewhere
 	case code >= 300 && code < 400, code < 300 && (v.Kind == verdict.OK || v.Kind == ""):
@@ -177,22 +179,6 @@ func answered(code int, v *verdict.Verdict) error {
 		text += ": " + v.Message
 	}
 	return errors.New(text)
-}
-
-func isWrite(req *http.Request) bool { return req != nil && !wire.Reads(req.Method) }
-
-// changesSomething is isWrite, less the POSTs that only ask.
-func changesSomething(req *http.Request) bool {
-	if !isWrite(req) || req.Method != http.MethodPost || req.GetBody == nil {
-		return isWrite(req)
-	}
-	body, err := req.GetBody()
-	if err != nil {
-		return true
-	}
-	defer body.Close()
-	text, err := io.ReadAll(body)
-	return err != nil || !payload.Read(req.URL.Path, text, true).ChangesNothing
 }
 
 func statusOf(resp *http.Response) int {

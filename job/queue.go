@@ -2,7 +2,6 @@ package job
 
 import (
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
 )
 
@@ -21,19 +20,14 @@ type scope struct {
 	done     int    // rows that have succeeded in this round
 	lastGood uint64 // see call.sent: the latest of this run's successes, or zero
 
-	// outage is set by calls that wait in one, and cleared when the dispatcher has acted on it.
-	outage atomic.Bool
-	// downSince is when the dispatcher first saw an outage since the last success.
-	downSince time.Time
-	// wasDown says that there has been one in this run, and blameRows that it is put down to the rows.
-	wasDown, blameRows atomic.Bool
+	host *host // see workers.hostOf
+
+	downSince time.Time // when a call first waited in an outage since the last success
+	wasDown   bool      // one has in this run
 }
 
 // answered notes a reply that shows the server to be up.
-func (sc *scope) answered() {
-	sc.downSince = time.Time{}
-	sc.blameRows.Store(false)
-}
+func (sc *scope) answered() { sc.downSince = time.Time{} }
 
 // A queue holds the rows of one scope and route that have yet to start.
 type queue struct {
@@ -54,10 +48,7 @@ type queue struct {
 	listed bool // in one of the dispatcher's lines
 	busy   bool // counted in dispatcher.busyQueues
 	closed bool // for the rest of the run
-
-	parked   bool          // its calls were recalled, and it starts none for now
-	parkedBy time.Duration // the last guess at how long that should be
-	opensAt  atomic.Int64  // the end of the last wait that a call reported, in Unix nanoseconds
+	parked bool // it starts no calls for now
 }
 
 func (q *queue) empty() bool { return len(q.checks)+len(q.first)+len(q.rows) == 0 }

@@ -89,7 +89,7 @@ func (r *run) match() (pages Counts, amend amendments, err error) {
 	err = r.ledger.scan(func(e entry) {
 		n, ok := r.in.locate(&e)
 		if !ok || r.in.at(n).is(foreign) {
-			if e.page == 1 && (e.state != Pending || e.inDoubt()) {
+			if e.isRoot() && (e.state != Pending || e.inDoubt()) {
 				r.absent++
 			}
 			if r.in.writes && !ok && (e.state.succeeded() || !e.sentAt.IsZero()) {
@@ -98,7 +98,7 @@ func (r *run) match() (pages Counts, amend amendments, err error) {
 			return
 		}
 		row := r.in.at(n)
-		if e.page > 1 {
+		if e.page > 1 && e.marks&replacing == 0 {
 			pages.add(Done, 1)
 		}
 		pages.addMarks(e.marks)
@@ -110,7 +110,7 @@ func (r *run) match() (pages Counts, amend amendments, err error) {
 				amend.relinks = append(amend.relinks, r.in.relink(e, n))
 			}
 		}
-		if e.state.succeeded() && e.page == 1 && e.credential != 0 && !r.in.credentials[e.credential] {
+		if e.state.succeeded() && e.isRoot() && e.credential != 0 && !r.in.credentials[e.credential] {
 			r.elsewhere++
 		}
 		if e.state == Failed && isError(e.status) {
@@ -118,7 +118,7 @@ func (r *run) match() (pages Counts, amend amendments, err error) {
 		}
 		switch {
 		case e.state.succeeded():
-			if changed && e.page == 1 {
+			if changed && e.isRoot() {
 				edited = append(edited, editedRow{n, stray{e.seq, e.content, e.standing}})
 			}
 		case e.state == Failed && !changed && !r.cfg.RetryFailed:
@@ -155,7 +155,7 @@ func reopen(e entry, changed bool) *entry {
 	}
 	if changed {
 		// The key stands for the old content, so it no longer makes a repeat safe.
-		e.idempotencyKey, e.marks = "", 0
+		e.idempotencyKey, e.marks = "", e.marks&replacing
 	}
 	return &e
 }

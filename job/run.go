@@ -10,8 +10,6 @@ import (
 	"time"
 )
 
-const defaultWorkers = 8
-
 // A run is one process's turn at a job.
 type run struct {
 	cfg    *Config
@@ -20,10 +18,11 @@ type run struct {
 	ledger *ledger
 	meter  *Meter
 
-	open   map[uint32]*entry          // by row: the entries that are pending or uncertain
-	trails map[uint32]map[uint64]bool // by row: see call.trail
-	waits  map[string]time.Time       // by scope: see shareWaits
-	absent int
+	open      map[uint32]*entry          // by row: the entries that are pending or uncertain
+	trails    map[uint32]map[uint64]bool // by row: see call.trail
+	waits     map[string]time.Time       // by scope: see shareWaits
+	absent    int
+	limitedBy string
 	// elsewhere counts the items that were done under another credential.
 	elsewhere int
 	// interrupted says that the run was told to stop.
@@ -50,7 +49,7 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	sp, err := createSpool(LedgerPath(cfg.Results)+"-spool", reserveFor(cfg.Workers))
+	sp, err := createSpool(LedgerPath(cfg.Results)+"-spool", reserveFor(cmp.Or(cfg.Workers, MaxWorkers)))
 	if err != nil {
 		return Summary{}, err
 	}
@@ -143,7 +142,7 @@ func (r *run) close() Summary {
 	}
 	s := r.meter.Summary()
 	s.Round, s.Absent, s.FinishedAt, s.AlreadyFinished = round.number, r.absent, round.finishedAt, finishedBefore
-	s.LostLog, s.OtherCredential = r.ledger.lostIntents, r.elsewhere
+	s.LostLog, s.OtherCredential, s.LimitedBy = r.ledger.lostIntents, r.elsewhere, r.limitedBy
 	if s.Reason == StorageFailed {
 		s.FinishedAt, s.AlreadyFinished = time.Time{}, false
 	}
@@ -164,7 +163,6 @@ func (cfg *Config) complete() (err error) {
 		return badInput(0, "there is no shard %d/%d: they count from 0/N to N-1/N", shard.Index, shard.Count)
 	}
 	cfg.Name = cmp.Or(cfg.Name, filepath.Base(cfg.Results))
-	cfg.Workers = cmp.Or(cfg.Workers, defaultWorkers)
 	cfg.CheckUncertain = cfg.CheckUncertain || cfg.OnlyUncertain
 	cfg.Results, err = resolve(cfg.Results)
 	return err

@@ -93,7 +93,7 @@ func (sp *spell) holds(q *queue) bool { return sp != nil && sp.trial != nil && s
 // suspect takes in a call that was rejected.
 func (d *dispatcher) suspect(c *call) {
 	sc := c.queue.scope
-	s := suspect{row: c.row, line: c.line, likeness: c.outcome.likeness(), outcome: c.outcome, sent: c.sent, heard: d.sends.Load()}
+	s := suspect{row: c.row, line: c.line, likeness: c.outcome.likeness(), outcome: c.outcome, sent: c.sent, heard: d.sends}
 	s.outcome.Fields, s.again = nil, c.earlierStatus == c.outcome.Status
 	if sc.spell == nil {
 		sc.spell = &spell{alike: map[string]int{}, excused: map[string]bool{}}

@@ -90,10 +90,6 @@ func (d *dispatcher) keepWait(q *queue) {
 		d.meter.halt(q.scope.name, Outcome{Reason: Deferred, RetryAt: until,
 			Err: &heed.DeferredError{Scope: q.scope.name, Until: until, Basis: "wait on record", Source: heed.SourceOrigin}})
 	default:
-		q.parked = true
-		d.alarms = append(d.alarms, alarm{until, q, func() {
-			q.parked = false
-			d.offer(q, &d.untried)
-		}})
+		d.park(q, until)
 	}
 }

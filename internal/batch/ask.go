@@ -29,19 +29,18 @@ func (b *Batch) ask(ctx context.Context, task *job.Task, write *row) (found bool
 	if secret.Origin(r.url) != secret.Origin(write.url) {
 		call.Scope = ""
 	}
-	ctx, x.cancel = context.WithCancelCause(heed.WithCall(ctx, call))
-	defer x.cancel(nil)
-
-	resp, err := x.send(x.request(ctx, &r))
-	if err == nil {
-		defer resp.Body.Close()
-	}
+	var text []byte
+	var broke error
+	call.Receive = func(resp *http.Response) { text, broke = io.ReadAll(io.LimitReader(resp.Body, maxInline)) }
+	resp, err := x.send(x.request(heed.WithCall(ctx, call), &r)) //nolint:bodyclose // send has
 	if putOff := job.Judge(resp, err, task.Report); putOff.State == job.Pending {
 		putOff.Attempts, putOff.Err = 0, x.scrubber.Error(putOff.Err) // attempts count the write's
 		return false, &putOff
 	}
-	if err == nil {
-		found, err = x.answer(resp)
+	if err == nil && broke != nil {
+		err = errBrokeOff
+	} else if err == nil {
+		found, err = x.answer(resp, text)
 	}
 	if err != nil {
 		return false, &job.Outcome{State: job.Uncertain, Err: x.scrubber.Error(fmt.Errorf("the check did not settle it: %w", err))}
@@ -50,7 +49,7 @@ func (b *Batch) ask(ctx context.Context, task *job.Task, write *row) (found bool
 }
 
 // answer reads whether the reply to a check says that the write was applied.
-func (x *exchange) answer(resp *http.Response) (applied bool, _ error) {
+func (x *exchange) answer(resp *http.Response, text []byte) (applied bool, _ error) {
 	code, field := resp.StatusCode, x.opts.Check.Field
 	if code == http.StatusNotFound || code == http.StatusGone {
 		return false, nil
@@ -58,10 +57,7 @@ func (x *exchange) answer(resp *http.Response) (applied bool, _ error) {
 	if code/100 != 2 || job.Judge(resp, nil, x.task.Report).State != job.Done {
 		return false, fmt.Errorf("its reply was %s", display.Status(code))
 	}
-	text, err := io.ReadAll(io.LimitReader(x.watch(resp.Body), maxInline))
 	switch {
-	case err != nil:
-		return false, errBrokeOff
 	case field != "" && !isJSON(text):
 		return false, errors.New("its reply is not JSON, or is over 1 MiB")
 	case field != "":

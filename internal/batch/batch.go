@@ -9,11 +9,11 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
 )
 
@@ -45,10 +45,6 @@ type Options struct {
 	MaxBody int64
 	// Verbatim keeps the credentials that replies echo or hand out.
 	Verbatim bool
-	// Timeout returns the attempt timeout that is set for u, as in [heed.WithAttemptTimeout].
-	Timeout func(u *url.URL) time.Duration
-	// OnSlowBody, unless nil, is told of an item whose reply has been arriving for a long time.
-	OnSlowBody func(line int, since time.Duration)
 }
 
 // A Batch is one run over one file.
@@ -118,7 +114,7 @@ func (b *Batch) admit(r *row) error {
 				"name its host with --base-url, or give each host's credential in heed.toml", origin, b.home, b.credential)
 		}
 	}
-	if b.opts.Check != nil && !reads(r.method) {
+	if b.opts.Check != nil && !wire.Reads(r.method) {
 		_, err := b.checkRow(r)
 		return err
 	}

@@ -3,7 +3,6 @@ package batch
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -13,20 +12,16 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 	"unicode/utf8"
 
-	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/job"
 )
 
 // maxInline is the size of the largest body that goes into the results file itself.
 const maxInline = 1 << 20
 
-var (
-	errBrokeOff = errors.New("the reply's body broke off")
-	errStalled  = errors.New("nothing more arrived within --timeout")
-)
+var errBrokeOff = errors.New("the reply's body broke off")
 
 // A body is what was kept of a reply's: its text, or the file that holds it.
 type body struct {
@@ -37,14 +32,18 @@ type body struct {
 }
 
 // readBody reads resp's body in bounded memory, less any credential that it echoes.
-func (x *exchange) readBody(ctx context.Context, resp *http.Response, echoes *secret.Scrubber) (body, error) {
+func (x *exchange) readBody(resp *http.Response) (body, error) {
+	if x.hideInLink(resp.Header); !x.opts.Verbatim {
+		x.echoes = x.scrubber
+	}
+	echoes := &x.echoes
 	tooLarge := func() error {
 		return fmt.Errorf("the reply's body is larger than the limit of %d bytes: raise --max-body", x.opts.MaxBody)
 	}
 	if resp.ContentLength > x.opts.MaxBody && x.row.method != http.MethodHead {
 		return body{}, tooLarge()
 	}
-	watched := x.watch(resp.Body)
+	watched := &watchedBody{Reader: resp.Body}
 	src := &io.LimitedReader{R: watched, N: x.opts.MaxBody + 1}
 
 	mediaType, _, _ := strings.Cut(strings.ToLower(resp.Header.Get("Content-Type")), ";")
@@ -58,10 +57,10 @@ func (x *exchange) readBody(ctx context.Context, resp *http.Response, echoes *se
 			func() bool { return src.N > 0 })
 	}
 	switch {
-	case watched.err != nil && errors.Is(context.Cause(ctx), context.Canceled):
-		return body{}, fmt.Errorf("reading the reply's body was interrupted: %w", context.Canceled)
+	case errors.Is(watched.err, wire.ErrStalled):
+		return body{}, fmt.Errorf("%w: nothing more arrived within --timeout", errBrokeOff)
 	case watched.err != nil:
-		return body{}, fmt.Errorf("%w: %v", errBrokeOff, cmp.Or(context.Cause(ctx), watched.err)) //nolint:errorlint // the cause must not pass for the run's own
+		return body{}, fmt.Errorf("%w: %v", errBrokeOff, watched.err) //nolint:errorlint // the cause must not pass for the run's own
 	case src.N == 0:
 		return body{}, tooLarge()
 	case err != nil:
@@ -121,34 +120,14 @@ func (x *exchange) fileStem() string {
 	return fmt.Sprintf("%s-%x", cmp.Or(readable, "item"), digest[:8])
 }
 
-// A watchedBody gives up on a body that makes no progress, and remembers why reading it failed.
+// A watchedBody remembers why reading it failed.
 type watchedBody struct {
-	src    io.Reader
-	limit  time.Duration // negative for no bound
-	giveUp func()
-	timer  *time.Timer
-	err    error
-}
-
-// watch bounds each silence in the latest reply's body as the transport bounds the wait for its header.
-func (x *exchange) watch(src io.Reader) *watchedBody {
-	usual := 10 * time.Minute
-	if reads(x.row.method) {
-		usual = time.Minute
-	}
-	return &watchedBody{src: src, limit: cmp.Or(x.opts.Timeout(x.url), usual), giveUp: func() { x.cancel(errStalled) }}
+	io.Reader
+	err error
 }
 
 func (w *watchedBody) Read(p []byte) (int, error) {
-	if w.limit > 0 {
-		if w.timer == nil {
-			w.timer = time.AfterFunc(w.limit, w.giveUp)
-		} else {
-			w.timer.Reset(w.limit)
-		}
-		defer w.timer.Stop()
-	}
-	n, err := w.src.Read(p)
+	n, err := w.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		w.err = err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/job"
 )
 
@@ -105,7 +106,7 @@ func (b *Batch) describe(f *input.File, c *chunk) {
 		item.ID, item.Numeric, item.Credential = r.name(), r.hasNumericID(), secret.FingerprintWith(req, r.fields)
 		c.rows = append(c.rows, sightingOf(&r, req, len(item.Doubts) > 0))
 		item.Scope, item.Route = b.opts.Transport.Scope(req), b.opts.Transport.Route(req)
-		item.Write = !reads(r.method)
+		item.Write = !wire.Reads(r.method)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/job"
 )
 
@@ -19,7 +20,7 @@ const maxPages = 100_000
 // follow-up that fetches it if that is wanted and safe.
 func (x *exchange) nextPage(header http.Header) (_ *job.FollowUp, exists bool) {
 	link, exists := nextLink(header)
-	if !exists || !x.opts.Paginate || !reads(x.row.method) || x.away {
+	if !exists || !x.opts.Paginate || !wire.Reads(x.row.method) || x.away {
 		return nil, exists
 	}
 	next, err := resolve(x.url, link)

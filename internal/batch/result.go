@@ -14,25 +14,24 @@ import (
 
 	"github.com/heed/heed/internal/jsontext"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/job"
 )
 
 // record reads the reply into the outcome.
 func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job.Outcome) {
-	x.hideInLink(resp.Header)
-	echoes := &secret.Scrubber{}
-	if !x.opts.Verbatim {
-		*echoes = x.scrubber
-	}
-	body, err := x.readBody(ctx, resp, echoes)
+	body, echoes, err := x.body, &x.echoes, x.bodyErr
 	if err != nil {
+		if ctx.Err() != nil {
+			err = fmt.Errorf("reading the reply's body was interrupted: %w", context.Canceled)
+		}
 		x.lostBody(err, outcome)
 	}
 	fields := append(make([]byte, 0, 256+len(body.text)), '{')
-	if reads(x.row.method) && (x.row.name() == "" || x.task.Page > 1) {
+	if wire.Reads(x.row.method) && (x.row.name() == "" || x.task.Page > 1) {
 		fields = append(jsontext.AppendString(append(fields, `"url":`...), x.storable(x.row.url)), ',')
 	}
-	if x.redirected {
+	if x.hops > 0 {
 		fields = append(jsontext.AppendString(append(fields, `"final_url":`...), x.storable(x.url)), ',')
 	}
 	fields = x.appendHeaders(append(fields, `"headers":`...), resp.Header, echoes)
@@ -62,7 +61,7 @@ func (x *exchange) lostBody(err error, outcome *job.Outcome) {
 	switch {
 	case outcome.State != job.Done:
 		outcome.Err = fmt.Errorf("%w; %w", outcome.Err, err)
-	case !reads(x.row.method): // it was applied, whatever became of the reply
+	case !x.task.Report.OnlyAsks: // it was applied, whatever became of the reply
 		x.incomplete = true
 		outcome.Err = fmt.Errorf("applied, but %w", err)
 	case noRoom:
@@ -71,7 +70,6 @@ func (x *exchange) lostBody(err error, outcome *job.Outcome) {
 		outcome.State, outcome.Reason, outcome.Err = job.Pending, job.Stopped, err
 	default:
 		outcome.State, outcome.Err = job.Failed, err
-		x.tryAgain = errors.Is(err, errBrokeOff)
 	}
 }
 

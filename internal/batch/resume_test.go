@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/testenv"
@@ -48,7 +46,6 @@ func (r *runner) try(rows string) (job.Summary, error) {
 	opts.Transport, opts.MaxBody, opts.Bodies = heed.NewTransport(r), 1<<30, r.Results+".bodies"
 	defer opts.Transport.Close()
 	opts.Authorize = func(req *http.Request) (*http.Request, error) { return req, nil }
-	opts.Timeout = func(*url.URL) time.Duration { return 0 }
 	b := New(opts)
 	cfg.Items, cfg.Handle, r.sent = b.Items(open(r.t, "in.jsonl", rows)), b.Handle, nil
 	return job.Run(r.t.Context(), cfg)

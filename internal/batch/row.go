@@ -254,8 +254,3 @@ func (r *row) setCost(cost gjson.Result) error {
 	r.cost = cost.Num
 	return nil
 }
-
-// reads reports whether the request only asks for something.
-func reads(method string) bool {
-	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
-}

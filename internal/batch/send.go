@@ -11,15 +11,12 @@ import (
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/redirect"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
 
-const (
-	maxRedirects = 10
-	// maxReads is how many times a read is sent when its reply's body keeps breaking off.
-	maxReads = 3
-)
+const maxRedirects = 10
 
 var errOvertaken = errors.New("not sent again, since it could undo a later row that has changed the same URL: move it below that row to send it")
 
@@ -37,22 +34,15 @@ func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
 	if task.Overtaken {
 		return job.Outcome{State: job.Failed, Err: errOvertaken}
 	}
-	for tries, attempts := 1, 0; ; tries++ {
-		x := b.newExchange(task, &r)
-		outcome := x.run(ctx)
-		attempts += outcome.Attempts
-		if !x.tryAgain || tries == maxReads {
-			outcome.Attempts = attempts
-			b.tally.add(x)
-			if outcome.State == job.Uncertain && b.opts.Check != nil {
-				outcome.RetryAt = time.Now()
-			}
-			return outcome
-		}
+	x := b.newExchange(task, &r)
+	outcome := x.run(ctx)
+	if b.tally.add(x); outcome.State == job.Uncertain && b.opts.Check != nil {
+		outcome.RetryAt = time.Now()
 	}
+	return outcome
 }
 
-// An exchange is one try at a row: its request, any redirects, and the reading of the reply.
+// An exchange is one turn of a row: its request, any redirects, and the reading of the reply.
 type exchange struct {
 	*Batch
 	task *job.Task
@@ -60,15 +50,20 @@ type exchange struct {
 
 	hidden   []secret.Value // what was sent, and stays out of the result
 	scrubber secret.Scrubber
-	url      *url.URL // of the latest hop
-	away     bool     // a redirect has left the row's origin
+	echoes   secret.Scrubber // the same, for the reply
+	url      *url.URL        // of the latest hop
+	away     bool            // a redirect has left the row's origin
 	cookies  redirect.Cookies
 	attempts int
-	cancel   context.CancelCauseFunc
+	hops     int // redirects followed
+
+	// What receive made of the latest reply.
+	next       *http.Request // where it redirects to
+	unfollowed error         // why it fails the row that it does not
+	body       body
+	bodyErr    error
 
 	// What became of the reply.
-	redirected bool // it came from where a redirect led
-	tryAgain   bool // it broke off, and the row is a read
 	incomplete bool // it could not be kept, and the row is a write
 	unfetched  bool // it has a next page that is not followed
 	redacted   bool // it echoed a credential
@@ -85,64 +80,54 @@ func (b *Batch) newExchange(task *job.Task, r *row) *exchange {
 }
 
 func (x *exchange) run(ctx context.Context) job.Outcome {
-	ctx, x.cancel = context.WithCancelCause(ctx)
-	defer x.cancel(nil)
-	if x.row.cost > 0 {
-		call := heed.CallFrom(ctx)
-		call.Cost = x.row.cost
-		ctx = heed.WithCall(ctx, call)
-	}
-	ctx, drip := x.watchDrip(ctx)
-	defer drip.stop()
-	resp, unfollowed, err := x.follow(x.request(ctx, x.row))
+	resp, err := x.follow(x.request(heed.WithCall(ctx, heed.Call{Scope: heed.CallFrom(ctx).Scope, Cost: x.row.cost, Receive: x.receive}), x.row))
 	outcome := job.Judge(resp, err, x.task.Report)
 	switch {
-	case unfollowed != nil:
-		outcome.State, outcome.Err = job.Failed, unfollowed
-	case x.away && outcome.Reason == job.BadCredential && err == nil: // it was sent none, so the row's own is not at fault
+	case err != nil:
+	case x.unfollowed != nil:
+		outcome.State, outcome.Err = job.Failed, x.unfollowed
+	case x.away && outcome.Reason == job.BadCredential: // it was sent none, so the row's own is not at fault
 		outcome = job.Outcome{State: job.Failed, Status: outcome.Status, Err: fmt.Errorf("redirected to %s, which wants a credential", secret.Origin(x.url))}
 	}
-	if uncertain, ok := errors.AsType[*heed.UncertainError](err); ok {
+	if uncertain, ok := errors.AsType[*heed.UncertainError](err); ok && uncertain.Response != nil {
 		resp = uncertain.Response
+		x.body, x.bodyErr = x.readBody(resp)
 	}
-	if resp != nil {
-		// A spent balance may turn out to be the row's own fault.
-		if outcome.State != job.Pending || outcome.Reason == job.Exhausted {
-			drip.resume()
-			x.record(ctx, resp, &outcome)
-		}
-		resp.Body.Close()
-	}
-	if errors.Is(context.Cause(ctx), errDeadline) && outcome.State != job.Done {
-		outcome, x.tryAgain = job.Outcome{State: job.Pending, Reason: job.DeadlinePast}, false
+	// A spent balance may turn out to be the row's own fault.
+	if resp != nil && (outcome.State != job.Pending || outcome.Reason == job.Exhausted) {
+		x.record(ctx, resp, &outcome)
 	}
 	outcome.Attempts, outcome.Err = x.attempts, x.scrubber.Error(outcome.Err)
 	return outcome
 }
 
-// follow sends req and follows its redirects, each through the transport. If
-// the last reply is a redirect that fails the item, unfollowed says why.
-func (x *exchange) follow(req *http.Request) (resp *http.Response, unfollowed, err error) {
-	for hops := 0; ; hops++ {
-		if resp, err = x.send(req); err != nil {
-			return nil, nil, err
-		}
-		// The limits that a hop met count as the item's attempts; the hop itself does not.
-		x.attempts -= min(hops, 1)
-		next, unfollowed := x.redirect(req, resp)
-		if next != nil && hops == maxRedirects {
-			return resp, fmt.Errorf("gave up after %d redirects", maxRedirects), nil
-		}
-		if next == nil {
-			return resp, unfollowed, nil
-		}
-		resp.Body.Close()
-		x.cookies.Keep(req.URL, resp)
-		req, x.redirected = next, true
+// receive is the row's [heed.Call.Receive].
+func (x *exchange) receive(resp *http.Response) {
+	if x.next, x.unfollowed = x.redirect(resp.Request, resp); x.next != nil && x.hops == maxRedirects {
+		x.next, x.unfollowed = nil, fmt.Errorf("gave up after %d redirects", maxRedirects)
+	}
+	if x.next == nil {
+		x.body, x.bodyErr = x.readBody(resp)
 	}
 }
 
-// send makes one call to the transport.
+// follow sends req and follows its redirects, each through the transport. The last reply's body has been read.
+func (x *exchange) follow(req *http.Request) (*http.Response, error) {
+	for ; ; x.hops++ {
+		resp, err := x.send(req)
+		if err != nil {
+			return nil, err
+		}
+		// The limits that a hop met count as the item's attempts; the hop itself does not.
+		if x.attempts -= min(x.hops, 1); x.next == nil {
+			return resp, nil
+		}
+		x.cookies.Keep(req.URL, resp)
+		req = x.next
+	}
+}
+
+// send makes one call to the transport, whose Receive reads the reply.
 func (x *exchange) send(req *http.Request) (_ *http.Response, err error) {
 	if !x.away {
 		if req, err = x.opts.Authorize(req); err != nil {
@@ -153,7 +138,9 @@ func (x *exchange) send(req *http.Request) (_ *http.Response, err error) {
 	x.url = req.URL
 	x.hide(secret.Values(req))
 	resp, err := x.opts.Transport.RoundTrip(req)
-	x.attempts += x.task.Report.Attempts
+	if x.attempts += x.task.Report.Attempts; err == nil {
+		resp.Body.Close()
+	}
 	return resp, err
 }
 
@@ -164,9 +151,7 @@ func (x *exchange) send(req *http.Request) (_ *http.Response, err error) {
 // applied. After any other reply, that reply is its outcome.
 func (x *exchange) redirect(req *http.Request, resp *http.Response) (*http.Request, error) {
 	code := resp.StatusCode
-	same := code == http.StatusTemporaryRedirect || code == http.StatusPermanentRedirect
-	moved := code == http.StatusMovedPermanently || code == http.StatusFound || code == http.StatusSeeOther
-	if !same && (!moved || !reads(req.Method)) {
+	if kind := wire.RedirectOf(req.Method, code); kind != wire.Resend && (kind != wire.Look || !wire.Reads(req.Method)) {
 		return nil, nil
 	}
 	location := resp.Header.Get("Location")
@@ -175,23 +160,20 @@ func (x *exchange) redirect(req *http.Request, resp *http.Response) (*http.Reque
 		return nil, fmt.Errorf("the reply was %d %s, with no HTTP URL to go to", code, http.StatusText(code))
 	}
 	leaves := secret.Origin(target) != secret.Origin(req.URL)
-	if leaves && !reads(req.Method) {
+	if leaves && !wire.Reads(req.Method) {
 		return nil, fmt.Errorf("the write was redirected to another origin, %s, and was not sent there: if that is the right place, put it in the row", secret.Origin(target))
 	}
 
 	ctx := req.Context()
-	call := heed.CallFrom(ctx)
-	if !reads(req.Method) && call.Unapplied != nil && call.FirstSent.IsZero() {
-		call.Unapplied()
-	}
 	if x.away = x.away || leaves; x.away {
+		call := heed.CallFrom(ctx)
 		call.Scope, call.Cost = "", 0
 		next := &http.Request{Method: req.Method, URL: target, Header: http.Header{}, Response: resp}
 		return next.WithContext(heed.WithCall(ctx, call)), nil
 	}
 	hop := *x.row
 	hop.url, target.User = target, x.row.url.User
-	if !same {
+	if code != http.StatusTemporaryRedirect && code != http.StatusPermanentRedirect {
 		hop.body, hop.bodyType = "", ""
 	}
 	next := x.request(ctx, &hop)

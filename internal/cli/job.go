@@ -42,7 +42,7 @@ func (f *jobFlags) add(cmd *cobra.Command, except ...string) {
 	f.engineFlags.add(cmd, except...)
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.StringVarP(&f.results, "output", "o", "", "the `RESULTS` file, which names the job (default: beside the input)")
-	set.IntVar(&f.workers, "workers", cmp.Or(f.workers, 8), "at most this many requests in flight in this process")
+	set.IntVar(&f.workers, "workers", f.workers, "at most `N` requests in flight in this process; if not set, 8 for each host and more while that helps, up to 256")
 	set.Var(durationFlag(&f.deadline), "deadline", "start nothing after this long, and leave the rest for the next run")
 	set.IntVar(&f.limit, "limit", 0, "a trial: do only the first `N` unfinished items")
 	set.BoolVar(&f.again, "again", false, "if the job is finished, do all of it again; if not, resume it")
@@ -55,7 +55,7 @@ func (f *jobFlags) add(cmd *cobra.Command, except ...string) {
 // check refuses values that make no sense, and settles where the results of the given input go.
 func (f *jobFlags) check(cmd *cobra.Command, input string) error {
 	switch {
-	case f.workers < 1 || f.workers > maxWorkers:
+	case f.workers < 1 && cmd.Flags().Changed("workers") || f.workers > maxWorkers:
 		return usagef("--workers is %d: give a count from 1 to %d", f.workers, maxWorkers)
 	case f.limit < 1 && cmd.Flags().Changed("limit"):
 		return usagef("--limit is %d: give a count of 1 or more", f.limit)
@@ -107,7 +107,7 @@ func (a *app) stoppableStdin() io.Reader {
 // runJob runs a job under a display, and closes the display.
 func runJob(ctx context.Context, cfg job.Config, shown *progress.Display) (progress.Summary, error) {
 	defer shown.Close()
-	defer paceCollector()()
+	paceCollector()
 	defer outliveReader()()
 	running, ended := context.WithCancel(ctx)
 	defer ended()

@@ -109,7 +109,7 @@ func (a *app) proxy(ctx context.Context, flags *proxyFlags) error {
 	for _, up := range flags.Upstreams {
 		fmt.Fprintf(a.stderr, "heed: listening on http://%s%s for %s\n", listener.Addr(), up.Mount(), secret.URL(up.URL))
 	}
-	defer paceCollector()()
+	paceCollector()
 	return sidecar.Serve(ctx, listener, stop)
 }
 

@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -91,14 +89,6 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 		return nil, err
 	}
 	opts.Transport, opts.Authorize, opts.Bodies = eng.transport, eng.config.Authorize, flags.results+".bodies"
-	opts.Timeout = func(u *url.URL) time.Duration {
-		var own time.Duration
-		if api := eng.config.Match(u); api != nil {
-			own = time.Duration(api.Timeout)
-		}
-		return cmp.Or(flags.timeout, own, time.Duration(eng.config.Timeout))
-	}
-	opts.OnSlowBody = shown.SlowBody
 	if opts.Check != nil {
 		opts.Check.Resend = resend
 	}

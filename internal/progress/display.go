@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
@@ -47,8 +46,7 @@ type Display struct {
 	repeats   map[heed.EventKind]int
 	lastProbe time.Time
 
-	gauge      gauge
-	slowBodies atomic.Int64
+	gauge gauge
 }
 
 // New returns a display that writes to out. The caller closes it.
@@ -127,13 +125,6 @@ func (d *Display) isNews(e heed.Event) bool {
 		return !d.wantBar || e.Wait >= longWait
 	default:
 		return true
-	}
-}
-
-// SlowBody names an item whose reply has been arriving for a long time.
-func (d *Display) SlowBody(line int, since time.Duration) {
-	if d.slowBodies.Add(1) <= maxRepeats {
-		d.Notef("the reply to line %d is still arriving after %s; Ctrl-C, twice, cuts it off", line, display.Duration(since.Round(time.Second)))
 	}
 }
 

@@ -65,6 +65,11 @@ func (s Summary) Text() string {
 	add(s.AlreadyFinished, "nothing was sent: this job finished at "+display.Time(s.FinishedAt))
 	add(!s.AlreadyFinished, fmt.Sprintf("this run: %s in %s; limits: %d refused, %s; errors: %d",
 		display.Count(s.Requests, "request"), display.Duration(s.EndedAt.Sub(s.StartedAt)), s.Refusals, display.Count(s.Deferrals, "deferral"), s.Errors))
+	add(s.LimitedBy != "", "what limited it: "+map[string]string{
+		job.ByLimit:   "the rate limit",
+		job.ByWorkers: "the number of workers, which --workers sets",
+		job.ByServer:  "the server's speed: with more requests at once, its replies only came more slowly",
+	}[s.LimitedBy])
 	add(s.Reason != "", s.Why())
 	add(s.Partial > 0, fmt.Sprintf(`%d of those done had errors beside their results, and are marked "partial"`, s.Partial))
 	add(s.LostLog, "the ledger's write-ahead log was lost or damaged, so every write that is not on record as done is uncertain")

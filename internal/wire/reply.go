@@ -32,19 +32,22 @@ func (a *Attempt) peek() []byte {
 		a.timeFor(min(a.timeout, errorBodyTime))
 	default:
 		a.timeFor(a.timeout)
-		resp.Body = &download{ReadCloser: resp.Body, timer: a.timer, timeout: a.timeout}
+		resp.Body = &download{ReadCloser: resp.Body, Sender: a.Sender, timer: a.timer, timeout: a.timeout, began: a.Ended}
 	}
 	return verdict.PeekWhole(resp)
 }
 
-// Receive has receive read resp, and reports whether the body broke off. A
-// silence in it that outlasts timeout, as in [Sender], closes it.
-func Receive(resp *http.Response, receive func(*http.Response), timeout time.Duration) (brokeOff bool) {
+// Receive has receive read resp, and reports whether the body broke off. A silence in it that outlasts the timeout closes it.
+func (s *Sender) Receive(resp *http.Response, receive func(*http.Response)) (brokeOff bool) {
 	if resp.Body == nil {
 		resp.Body = http.NoBody
 	}
 	source := resp.Body
-	body := &download{ReadCloser: source, timeout: timeoutFor(resp.Request.Method, timeout)}
+	if s.drained {
+		receive(resp)
+		return false
+	}
+	body := &download{ReadCloser: source, Sender: s, timeout: timeoutFor(resp.Request.Method, s.Timeout), began: time.Now()}
 	body.timer = time.AfterFunc(body.timeout, func() { source.Close() })
 	resp.Body = body
 	receive(resp)

@@ -26,11 +26,17 @@ type Sender struct {
 	Key  string
 	// Timeout bounds a silence. Zero means a default by method, and less than that no bound.
 	Timeout time.Duration
+	// Deadline, unless zero, cuts off a body that is still arriving just after it. With Slow, that
+	// is told in its place, and of any other body that takes long.
+	Deadline time.Time
+	Slow     func(since time.Duration)
 	// Whole waits for the reply's body before judging the reply.
 	Whole bool
 	Hooks []verdict.Hook
 	// Owner is for a transport underneath, which finds it through [Outer].
 	Owner any
+
+	drained bool // all of the latest reply's body is in memory
 }
 
 // A Peer is what this process has seen of one server.
@@ -58,7 +64,7 @@ type Attempt struct {
 // Send sends req, which it does not modify. The caller ends the attempt with HandOver or Keep.
 func (s *Sender) Send(req *http.Request) *Attempt {
 	a := &Attempt{Sender: s, Result: Result{SentAs: req}}
-	a.ctx.attempt = a
+	a.ctx.attempt, s.drained = a, false
 	a.ctx.Context, a.cancel = context.WithCancelCause(req.Context())
 	var ctx context.Context = &a.ctx
 	if s.Once {

@@ -18,6 +18,10 @@ const (
 	writeTimeout = 10 * time.Minute // a write that is given up on is uncertain
 	// largeBody is the size from which sending a body takes long enough to count as progress.
 	largeBody = 256 << 10
+	// slowBody is how long a reply may be arriving before a person is told.
+	slowBody = 30 * time.Second
+	// lastMoments is how long a body has to end once the deadline has passed.
+	lastMoments = 2 * time.Second
 )
 
 func timeoutFor(method string, given time.Duration) time.Duration {
@@ -91,23 +95,41 @@ var ErrStalled = errors.New("nothing more arrived within the timeout")
 // A download restarts a timer that is running each time more of a reply's body arrives.
 type download struct {
 	io.ReadCloser
+	*Sender
 	timer   *time.Timer
 	timeout time.Duration
+	began   time.Time
 	broke   bool
 }
 
 func (d *download) Read(p []byte) (int, error) {
 	running := d.timer.Stop()
 	if running {
-		d.timer.Reset(d.timeout)
+		d.timer.Reset(d.allowance())
 	}
 	n, err := d.ReadCloser.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a reader returns it bare
+	if d.drained = err == io.EOF; err != nil && !d.drained { //nolint:errorlint // a reader returns it bare
 		if d.broke = true; running && !d.timer.Stop() {
 			err = ErrStalled
 		}
 	}
 	return n, err
+}
+
+// allowance is how long the next part may take.
+func (d *download) allowance() time.Duration {
+	left := d.timeout
+	if !d.Deadline.IsZero() {
+		left = min(left, time.Until(d.Deadline.Add(lastMoments)))
+	}
+	if d.Slow == nil {
+		return left
+	}
+	if since := time.Since(d.began); left <= 0 || since >= min(slowBody, d.timeout) {
+		d.Slow(since)
+		d.Slow, d.Deadline = nil, time.Time{}
+	}
+	return d.timeout
 }
 
 type timeoutError struct{ after time.Duration }
