@@ -180,7 +180,7 @@ func TestStopAndDeadlineLetRequestsFinish(t *testing.T) {
 	for _, reason := range []job.Reason{job.Stopped, job.DeadlinePast} {
 		t.Run(string(reason), func(t *testing.T) {
 			onFakeClock(t, func(t *testing.T, f *fixture) {
-				f.rows = rows(500, "%d POST api/%[1]d")
+				f.rows, f.Workers = rows(500, "%d POST api/%[1]d"), 8
 				f.serve = func(*http.Request, int) (*http.Response, error) {
 					time.Sleep(time.Second)
 					return reply(200)
