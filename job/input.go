@@ -65,7 +65,7 @@ func (in *input) load(ctx context.Context, cfg *Config) error {
 	if in.repeats = nil; in.former != nil {
 		in.former.repeats = nil
 	}
-	return in.spool.seal()
+	return in.spool.seal(reserveFor(min(cmp.Or(cfg.Workers, MaxWorkers), int(in.len))))
 }
 
 func (in *input) add(item *Item) error {
@@ -105,7 +105,7 @@ func (in *input) add(item *Item) error {
 }
 
 func (in *input) repeatedID(id string, line int, first uint32) error {
-	if err := in.spool.seal(); err != nil {
+	if err := in.spool.seal(0); err != nil {
 		return err
 	}
 	h, _, err := in.item(first)

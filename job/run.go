@@ -49,7 +49,7 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	sp, err := createSpool(LedgerPath(cfg.Results)+"-spool", reserveFor(cmp.Or(cfg.Workers, MaxWorkers)))
+	sp, err := createSpool(LedgerPath(cfg.Results) + "-spool")
 	if err != nil {
 		return Summary{}, err
 	}

@@ -10,15 +10,14 @@ import (
 
 // reserveFor returns the least room that the spool takes. When the disk fills up
 // the spool is emptied, and the requests in flight are recorded in that room.
-func reserveFor(workers int) int64 { return int64(min(max(workers, 8), 512)) * 32 << 10 }
+func reserveFor(inFlight int) int64 { return int64(min(max(inFlight, 8), 512)) * 32 << 10 }
 
 // A spool keeps the input for the length of a run. Items may hold credentials,
 // so the file is private and, where the system allows it, has no name.
 type spool struct {
-	file    *os.File
-	out     *bufio.Writer
-	size    int64
-	reserve int64
+	file *os.File
+	out  *bufio.Writer
+	size int64
 }
 
 // A heading is what the spool keeps of an item besides its data.
@@ -38,14 +37,14 @@ func (h heading) name() string {
 	return h.label
 }
 
-func createSpool(path string, reserve int64) (*spool, error) {
+func createSpool(path string) (*spool, error) {
 	_ = os.Remove(path) // Windows leaves it behind when a run is killed
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, storageError(path, err)
 	}
 	_ = os.Remove(path)
-	return &spool{file: file, out: bufio.NewWriterSize(file, 256<<10), reserve: reserve}, nil
+	return &spool{file: file, out: bufio.NewWriterSize(file, 256<<10)}, nil
 }
 
 func (s *spool) append(h heading, data []byte) error {
@@ -64,12 +63,12 @@ func (s *spool) append(h heading, data []byte) error {
 }
 
 // seal ends the writing.
-func (s *spool) seal() error {
+func (s *spool) seal(reserve int64) error {
 	if err := s.out.Flush(); err != nil {
 		return s.wrap(err)
 	}
-	if s.size < s.reserve {
-		if _, err := s.file.Write(make([]byte, s.reserve-s.size)); err != nil {
+	if s.size < reserve {
+		if _, err := s.file.Write(make([]byte, reserve-s.size)); err != nil {
 			return s.wrap(s.file.Truncate(s.size)) // a job that fits may still run
 		}
 	}

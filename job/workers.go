@@ -145,8 +145,8 @@ func (h *host) resize(s step, length time.Duration) (limitedBy string) {
 	full := inFlight >= nearlyAll*float64(h.size)
 	if n := len(h.smaller); n > 0 && full {
 		before, growth := h.smaller[n-1], float64(h.size)/float64(h.smaller[n-1].size)
-		// Twice the workers must bring a quarter more replies, and no more errors.
-		if s.replyTime() > before.replyTime()*math.Pow(growth, 2.0/3) || 10*s.errors > s.replies {
+		// Four times the workers must bring twice the replies, and few errors.
+		if s.replyTime() > before.replyTime()*math.Sqrt(growth) || 10*s.errors > s.replies {
 			h.smaller, h.size, h.rest, h.tries = h.smaller[:n-1], before.size, 2<<min(h.tries, 8), h.tries+1
 			h.pool.Resize(h.size)
 			return ByServer

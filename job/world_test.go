@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/job"
 	"github.com/heed/heed/store"
 )
@@ -240,7 +241,7 @@ func (w *world) answer(req *http.Request) (_ *http.Response, wait time.Duration)
 	case w.fault(20):
 		return nil, 0
 	}
-	if key := req.Header.Get("Idempotency-Key"); key == "" || !w.keys[key] {
+	if key := wire.KeyIn(req.Header, wire.KeyHeader); key == "" || !w.keys[key] {
 		w.keys[key] = true
 		w.applied[req.URL.Path]++
 	}
@@ -262,7 +263,8 @@ func (w *world) checkNothingWasEarly() {
 		}
 		for _, sent := range w.departures {
 			if (shared || sent.by == wait.by) && sent.at.Sub(wait.at) > newsTravels && sent.at.Before(wait.until) {
-				w.t.Errorf("early: a request left %v into a wait of %v", sent.at.Sub(wait.at), wait.until.Sub(wait.at))
+				w.t.Errorf("early: a request left at %v, in a wait from %v to %v; same process: %v; the store was down: %v",
+					sent.at, wait.at, wait.until, sent.by == wait.by, w.storeOutages)
 				return
 			}
 		}
