@@ -84,6 +84,7 @@ func playWorld(t *testing.T, seed uint64, dirs []string) int64 {
 		hosts.Go(func() { w.host(n, dir) })
 	}
 	hosts.Wait()
+	time.Sleep(time.Second) // a probe of the store may still be under way
 	w.checkNothingWasEarly()
 	return w.faults
 }

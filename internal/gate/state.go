@@ -97,10 +97,10 @@ func (s *State) Keep() time.Duration {
 // Inherit keeps the pauses that an older copy of the state knows and s does
 // not, because the store lost them or could not be reached.
 func (s *State) Inherit(old *State) {
-	if old.Clock <= s.Forgotten {
+	shift := s.Drift - old.Drift
+	if old.Clock+shift <= s.Forgotten {
 		return
 	}
-	shift := s.Drift - old.Drift
 	inherit := func(into *Pause, from Pause) {
 		from.Until += shift
 		into.extend(from)

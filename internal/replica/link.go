@@ -19,7 +19,8 @@ const (
 	keyPrefix    = "scope/"
 	storeTimeout = 3 * time.Second
 	// storeRetry is how often a store that is down is tried again.
-	storeRetry = 500 * time.Millisecond
+	storeRetry  = 500 * time.Millisecond
+	quickAnswer = 50 * time.Millisecond
 )
 
 // A Link is one process's way to a store, and whether that is working.
@@ -66,17 +67,25 @@ func curable(err error) bool {
 
 func (l *Link) fail(err error) {
 	if l.down.CompareAndSwap(false, true) {
+		l.nextProbe.Store(int64(Now()))
 		l.unreadable.Store(errors.Is(err, context.DeadlineExceeded))
 		l.notify(err)
 	}
 }
 
-// probe tries a store that is down, off the requests' path.
-func (l *Link) probe(key string) {
-	if int64(Now()) < l.nextProbe.Load() || !l.probing.CompareAndSwap(false, true) {
-		return
+// up reports whether the store works. One that is down is tried off the requests' path. If that
+// was last done long ago it may have been back for a while, with news, so a quick answer is waited for.
+func (l *Link) up(key string) bool {
+	if !l.Down() {
+		return true
 	}
+	overdue := Now() - time.Duration(l.nextProbe.Load())
+	if overdue < 0 || !l.probing.CompareAndSwap(false, true) {
+		return false
+	}
+	probed := make(chan struct{})
 	go func() {
+		defer close(probed)
 		defer l.probing.Store(false)
 		ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 		defer cancel()
@@ -89,6 +98,13 @@ func (l *Link) probe(key string) {
 			l.notify(nil)
 		}
 	}()
+	if overdue > storeRetry {
+		select {
+		case <-probed:
+		case <-time.After(quickAnswer):
+		}
+	}
+	return !l.Down()
 }
 
 // States returns the stored scopes whose names start with prefix, and the store's time.

@@ -99,12 +99,12 @@ func (r *Replica) sync(ctx context.Context, batch []*pendingChange) bool {
 	}
 	defer r.reconcile()
 	var err error
-	if r.Link.Down() {
-		r.Link.probe(keyPrefix + r.Name)
-	} else if err = r.exchange(ctx, batch); err == nil || errors.Is(err, ctx.Err()) {
-		return err == nil
-	} else if curable(err) {
-		r.Link.fail(err)
+	if r.Link.up(keyPrefix + r.Name) {
+		if err = r.exchange(ctx, batch); err == nil || errors.Is(err, ctx.Err()) {
+			return err == nil
+		} else if curable(err) {
+			r.Link.fail(err)
+		}
 	}
 	// A store that is full still has the waits that were put on record before.
 	if curable(err) && !r.Link.unreadable.Load() && r.exchange(ctx, nil) != nil {
@@ -137,11 +137,12 @@ func (r *Replica) exchange(ctx context.Context, batch []*pendingChange) error {
 	}
 	var offset time.Duration
 	err = r.Link.Store.Update(ctx, keyPrefix+r.Name, func(current []byte, clock time.Time) ([]byte, time.Duration, error) {
-		if err := r.load(current); err != nil {
+		now := gate.Instant(clock.UnixNano())
+		offset = now - Now()
+		if err := r.load(current, offset); err != nil {
 			return nil, 0, err
 		}
-		now := gate.Instant(clock.UnixNano())
-		if offset = now - Now(); hold > 0 && len(current) == 0 {
+		if hold > 0 && len(current) == 0 {
 			r.scratch.SetHold(hold, now)
 		}
 		if batch == nil {
@@ -176,13 +177,17 @@ func (r *Replica) exchange(ctx context.Context, batch []*pendingChange) error {
 }
 
 // load reads the stored record into r.scratch, keeping any pause that only this process knows.
-func (r *Replica) load(current []byte) error {
+func (r *Replica) load(current []byte, offset time.Duration) error {
 	if r.scratch == nil {
 		r.scratch = new(gate.State)
 	}
 	err := r.scratch.Decode(current)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.diverged { // the copy went by an estimate of the store's clock, or by this process's own
+		r.state.Drift += r.offset - offset
+		r.offset = offset
+	}
 	switch {
 	case errors.Is(err, gate.ErrNewer):
 		return store.ErrNewerFormat
