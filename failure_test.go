@@ -71,7 +71,7 @@ func TestAnOutageIsProbedOneRequestAtATime(t *testing.T) {
 			inWorlds(t, func(w *world) {
 				down := func(h *hit) bool { return h.at > second && h.at < time.Minute }
 				w.answer = either(down, failure, reply(200))
-				c := w.caller()
+				c := w.batch()
 				spread(2000, 16, func(int) { c.succeed("GET /") }) // so probes use up no item's attempts
 				if probes := w.count(func(h *hit) bool { return down(h) && h.at > 5*second }); probes > 25 {
 					w.Errorf("%d probes", probes)
@@ -93,7 +93,7 @@ func TestAnOutageIsProbedOneRequestAtATime(t *testing.T) {
 func TestALongOutageDefersAndSaysWhy(t *testing.T) {
 	inWorlds(t, func(w *world) {
 		w.answer = dropped
-		c := w.caller()
+		c := w.batch()
 		results := make([]result, 8)
 		spread(8, 8, func(i int) { results[i] = c.send("GET /") })
 		for _, r := range results {

@@ -68,14 +68,22 @@ func inWorld(t *testing.T, st store.Store, test func(w *world)) {
 // A caller is a client of the world's API. With a store, each is like a process of its own.
 type caller struct {
 	*heed.Transport
-	w *world
+	w       *world
+	patient bool
 }
 
 func (w *world) caller(opts ...heed.Option) *caller { return w.callerOver(w, opts...) }
 
 func (w *world) callerOver(base http.RoundTripper, opts ...heed.Option) *caller {
 	opts = append([]heed.Option{heed.WithStore(w.store), heed.WithEvents(w.hear)}, opts...)
-	return &caller{heed.NewTransport(base, opts...), w}
+	return &caller{Transport: heed.NewTransport(base, opts...), w: w}
+}
+
+// batch is a caller that nobody is waiting on, like a job.
+func (w *world) batch(opts ...heed.Option) *caller {
+	c := w.caller(opts...)
+	c.patient = true
+	return c
 }
 
 func (w *world) hear(e heed.Event) {
@@ -246,6 +254,9 @@ func (c *caller) do(req *http.Request) result {
 }
 
 func (c *caller) send(line string, parts ...string) result {
+	if c.patient {
+		return c.call(heed.Call{Patient: true}, line, parts...)
+	}
 	return c.do(c.w.request(context.Background(), line, parts...))
 }
 

@@ -172,7 +172,7 @@ func TestAFailedBeforeSendSendsNothingAndHoldsNothing(t *testing.T) {
 func TestAnOutageIsNotProbedWithWriteAfterWrite(t *testing.T) {
 	inWorlds(t, func(w *world) {
 		w.answer = reply(502)
-		c := w.caller()
+		c := w.batch()
 		var last result
 		spread(20, 1, func(int) { last = c.send("POST /") })
 		if e := wantError[*heed.ReviewError](w.T, last); e.Reason != heed.UncertainProbes {
@@ -185,7 +185,7 @@ func TestAnOutageIsNotProbedWithWriteAfterWrite(t *testing.T) {
 func TestAnOutageIsProbedWithReadsWhereThereAreAny(t *testing.T) {
 	inWorlds(t, func(w *world) {
 		w.answer = either(before(30*second), reply(502), reply(200))
-		c := w.caller()
+		c := w.batch()
 		spread(20, 20, func(i int) {
 			if i < 5 {
 				c.succeed("GET /")

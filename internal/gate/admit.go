@@ -1,6 +1,11 @@
 package gate
 
-import "time"
+import (
+	"strings"
+	"time"
+
+	"github.com/heed/heed/internal/gate/quota"
+)
 
 // The bases of the waits that the gate works out itself.
 const (
@@ -15,6 +20,9 @@ const (
 	BasisTurn        = "turn"
 	BasisHold        = "paused by hand"
 )
+
+// A Cost is a request's weight in tokens or points.
+type Cost = quota.Cost
 
 // A Request is what the gate needs to know about one attempt.
 type Request struct {
@@ -76,17 +84,44 @@ const (
 // Go reports whether the request may leave now.
 func (d *Decision) Go() bool { return d.Wait <= 0 && d.Stop == 0 }
 
-// until keeps the longest of the firm waits put to it.
-func (d *Decision) until(t, now Instant, basis, source string) {
-	if t > now && (d.Soft || t-now > d.Wait) {
-		d.Wait, d.Soft, d.Basis, d.Source, d.Conflict = t-now, false, basis, source, false
+// A hearing gathers the waits that hold one request, and keeps the one to
+// report: the longest fact, or else the longest guess, or else the first poll.
+type hearing struct {
+	Decision
+	*Request
+	now  Instant
+	poll time.Duration // how often to look for the effect of a reply that another process may receive
+}
+
+func (s *State) hear(r *Request, now Instant) hearing {
+	h := hearing{Request: r, now: now, poll: 5 * time.Millisecond}
+	if s.Latency != 0 {
+		h.poll = clamp(s.Latency/8, 2*time.Millisecond, 50*time.Millisecond)
+	}
+	return h
+}
+
+func (h *hearing) fact(p Pause) {
+	if wait := p.Until - h.now; wait > 0 && (h.Soft || h.Guess || wait > h.Wait) {
+		h.Wait, h.Soft, h.Guess, h.Basis, h.Source, h.Conflict = wait, false, false, p.Basis, p.Source, p.Conflict
 	}
 }
 
-// poll records a soft wait, unless there is a wait already.
-func (d *Decision) poll(after time.Duration, basis string) {
-	if d.Wait <= 0 {
-		d.Wait, d.Soft, d.Basis = max(after, time.Millisecond), true, basis
+// affords reports whether the request can spare a wait for a guess. If not it goes, and the server decides.
+func (h *hearing) affords(wait time.Duration) bool {
+	return h.Patience == 0 || wait <= h.Patience || h.Job && wait <= time.Second
+}
+
+func (h *hearing) guess(until Instant, basis string) {
+	if wait := until - h.now; wait > 0 && h.affords(wait) && (h.Wait == 0 || h.Soft || h.Guess && wait > h.Wait) {
+		h.Wait, h.Soft, h.Guess, h.Basis, h.Source = wait, false, true, basis, ""
+	}
+}
+
+// await asks the request to look again in a while, or when a reply comes.
+func (h *hearing) await(most time.Duration, basis string, guess bool) {
+	if wait := max(min(most, h.poll), time.Millisecond); h.Wait == 0 && (!guess || h.affords(wait)) {
+		h.Wait, h.Soft, h.Guess, h.Basis = wait, true, guess, basis
 	}
 }
 
@@ -97,15 +132,19 @@ type Ticket struct {
 	// Slot marks a request that holds a concurrency slot until [State.Release].
 	Slot bool
 
-	born    Instant
-	member  uint64
-	number  uint64
-	sent    Instant
-	episode uint64
-	cycle   uint64
-	route   Route
-	cost    Cost
-	mark    laneMark
+	job    bool
+	born   Instant
+	member uint64
+	number uint64
+	sent   Instant
+	route  Route
+	cost   Cost
+	price  float64
+
+	endpoint, partition uint64 // the meters that counted it
+	episode             uint64
+	mark                mark
+	charge              quota.Charge
 }
 
 // Number is the request's place among those that the scope has admitted.
@@ -117,50 +156,67 @@ func (s *State) Admit(r *Request, t *Ticket, now Instant) Decision {
 	m := s.attend(&r.Member, now)
 	s.rest(now)
 	s.Limits.declare(r.Limits, m.ID, now)
-	l := s.find(r.Route)
-	cost := l.price(r.Cost)
+	c, h := s.claim(r.Route), s.hear(r, now)
+	price := c.price(r.Cost)
 
-	d := s.closed(l, cost, r.Behind > 0, now)
-	s.Health.check(&d, r, m, s.Admitted, now)
-	s.Limits.check(&d, r, cost, s.inFlight(), s.pollTime(), now)
-	s.Pacer.check(&d, r.Patience, now)
-	if d.Stop != 0 {
-		return d
+	s.checkClosed(&h, c)
+	s.Limits.check(&h, price, s.inFlight())
+	s.checkHealth(&h, m, c.endpoint)
+	if h.Stop != 0 {
+		return h.Decision
 	}
-	if d.Wait <= 0 {
-		s.checkUnmapped(&d, l, r.Route, now)
-		s.Ramp.check(&d, s.Latency, s.pollTime(), now)
+	at, full := c.endpoint.Learner.Check(now)
+	if h.guess(at, BasisPace); full {
+		h.await(longest, BasisPace, true)
 	}
-	if m.Lane = s.Lane(r.Route); d.Wait > 0 {
-		m.Waiting, m.Due, m.Contended = r.Behind+1, now+d.Wait, now+d.Wait
-		s.Limits.want(r.Limits, now+d.Wait)
-		return d
+	s.checkUnplaced(&h, c.partition)
+	c.endpoint.Ramp.check(&h, s.Latency)
+	if h.Wait > 0 {
+		m.Waiting, m.Due = r.Behind+1, now+h.Wait
+		s.Limits.want(r.Limits, m.Due)
+		s.wait(&h, c)
+		return h.Decision
 	}
-	if s.checkTurn(&d, m, now); d.Wait > 0 {
-		return d
+	if s.takeTurn(&h, c); h.Wait > 0 {
+		return h.Decision
 	}
 
-	s.Admitted++
-	*t = Ticket{born: s.Born, member: m.ID, number: s.Admitted, sent: now, route: r.Route, cost: cost}
-	t.Slot = s.Limits.spend(r, cost, now)
-	t.Probe = s.Health.spend(r, now)
-	s.spendLane(l, t, now)
-	if s.Pacer.spend(t, max(r.Peers, 1), now) {
-		s.Ramp.restart()
-		s.Ramp.Brief = s.Pacer.confident()
+	s.Admitted, s.LastSend = s.Admitted+1, now
+	m.InFlight, m.Waiting = m.InFlight+1, r.Behind
+	*t = Ticket{job: r.Job, born: s.Born, member: m.ID, number: s.Admitted, sent: now, route: r.Route, cost: r.Cost, price: price}
+	t.Slot = s.Limits.spend(r.Peers, price, now)
+	t.Probe = s.spendHealth(r, now)
+	s.spend(c, t, r.Peers, now)
+	return h.Decision
+}
+
+func (c claim) price(cost Cost) float64 {
+	if c.partition == nil {
+		return max(cost.Input+cost.Output, 1)
 	}
-	s.Ramp.spend(t, now)
-	t.episode, s.LastSend = s.Backoff.Episode, now
-	m.serve(r.Behind, now)
-	return d
+	return c.partition.Quotas.Price(cost)
+}
+
+func (s *State) spend(c claim, t *Ticket, peers int, now Instant) {
+	if id, known := s.Routes.find(t.route); !known && c.partition == nil {
+		c.partition = s.meter(&s.Partitions, id, now)
+	}
+	if p := c.partition; p != nil {
+		p.Sent, t.partition, t.charge = now, p.ID, p.Quotas.Spend(t.cost, now)
+	}
+	e, test := c.endpoint, false
+	if t.mark, test = e.Learner.Send(float64(max(peers, 1)), now); test {
+		e.Ramp = ramp{Step: e.Ramp.Step, Brief: e.Learner.confident()}
+	}
+	e.Ramp.spend(t, now)
+	e.Sent, t.endpoint, t.episode = now, e.ID, e.Episode
 }
 
 // Peek reports the pause, hold or spent quota that is in the way of a request, without counting it.
 func (s *State) Peek(route Route, now Instant) (d Decision, outage bool) {
-	now = s.tick(now)
-	l := s.find(route)
-	if d = s.closed(l, l.price(Cost{}), false, now); d.Soft {
-		d = Decision{}
+	h := s.hear(&Request{Route: route}, s.tick(now))
+	if s.checkClosed(&h, s.claim(route)); !h.Soft && !h.Guess {
+		d = h.Decision
 	}
 	return d, s.Health.down()
 }
@@ -168,51 +224,63 @@ func (s *State) Peek(route Route, now Instant) (d Decision, outage bool) {
 // Paused reports whether a pause or hold has come into force since t was admitted.
 func (s *State) Paused(t *Ticket, now Instant) bool {
 	now = s.tick(now)
-	l := s.find(t.route)
-	return now < max(s.Pause.Until, s.Hold) || l != nil && now < l.Pause.Until
+	c := s.claim(t.route)
+	// A quota that has been spent meanwhile had counted t.
+	return now < max(s.Pause.Until, s.Hold, c.endpoint.Pause.Until) ||
+		c.partition != nil && now < c.partition.Pause.Until && c.partition.Pause.Basis != BasisQuota
 }
 
-// closed applies the rules that others impose: servers' waits and quotas, and a hold.
-func (s *State) closed(l *lane, cost Cost, queued bool, now Instant) (d Decision) {
-	d.until(s.Hold, now, BasisHold, "")
-	s.Pause.check(&d, now)
-	if l != nil {
-		l.Pause.check(&d, now)
-		l.check(&d, cost, queued, s.pollTime(), s.patience(), now)
+// checkClosed applies what others impose: servers' waits and quotas, and a hold.
+func (s *State) checkClosed(h *hearing, c claim) {
+	h.fact(Pause{Until: s.Hold, Basis: BasisHold})
+	h.fact(s.Pause)
+	h.fact(c.endpoint.Pause)
+	if c.partition != nil {
+		h.fact(c.partition.Pause)
+		s.checkQuotas(h, &c.partition.Quotas)
 	}
-	if d.Wait > 0 && s.Backoff.stuck() {
-		d.Stop = NeverReopens
+	if h.Wait > 0 && h.Stop == 0 && c.endpoint.stuck() {
+		h.Stop = NeverReopens
 	}
-	return d
+}
+
+func (s *State) checkQuotas(h *hearing, set *quota.Set) {
+	demand := quota.Demand{Cost: h.Cost, Queued: h.Behind > 0, Patience: clamp(2*s.Latency, time.Second, 10*time.Second)}
+	for i := range set.Quotas {
+		q := &set.Quotas[i]
+		if q.Never(h.Cost) {
+			h.Stop, h.Basis, h.Limit = TooCostly, strings.TrimSpace(q.Name+" "+BasisQuota), q.Limit
+			return
+		}
+		switch o := set.Opens(i, &demand, h.now); {
+		case o.At <= h.now:
+		case o.Awaited:
+			h.await(o.At-h.now, BasisQuota, o.Guess)
+		case o.Guess:
+			h.guess(o.At, BasisQuota)
+		default:
+			h.fact(Pause{Until: o.At, Basis: BasisQuota, Source: q.Source})
+		}
+	}
 }
 
 // rest starts afresh after a spell with no demand, in which limits have had time to recover.
 func (s *State) rest(now Instant) {
-	idle := now - max(s.LastSend, s.Pause.Until)
+	idle := now - max(s.LastSend, s.Pause.Until, s.Common.Pause.Until)
 	for i := range s.Members {
 		idle = min(idle, now-s.Members[i].Due)
 	}
 	if s.LastSend == 0 || idle < time.Second || s.inFlight() > 0 {
 		return
 	}
-	s.Pacer.rest(idle, now)
-	s.Health.rest(idle)
+	s.restHealth(idle)
+	for m := range s.meters {
+		m.Quotas.Rest()
+		if m.Learner.Rest(idle, now); idle > coldAfter {
+			m.Ramp.cool()
+		}
+	}
 	if idle > coldAfter {
-		s.Ramp.restart()
-		s.Backoff.Steps = 0
-	}
-	for i := range s.Lanes {
-		s.Lanes[i].Open = amounts{} // whatever is still counted belonged to a process that died
+		s.Deferred = 0
 	}
 }
-
-// pollTime is how often to look for the effect of a reply that another process may receive.
-func (s *State) pollTime() time.Duration {
-	if s.Latency == 0 {
-		return 5 * time.Millisecond
-	}
-	return clamp(s.Latency/8, 2*time.Millisecond, 50*time.Millisecond)
-}
-
-// patience is how long to wait for a reply that would settle a question before asking again.
-func (s *State) patience() time.Duration { return clamp(2*s.Latency, time.Second, 10*time.Second) }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heed/heed/internal/gate/sendlog"
 	"github.com/heed/heed/verdict"
 )
 
@@ -46,7 +47,7 @@ type declaredRate struct {
 	By     uint64
 	Even   bool    // requests are spread over the period
 	Next   Instant // the next even slot
-	Log    sendLog
+	Log    sendlog.Log
 }
 
 func (c *configured) declare(l Limits, by uint64, now Instant) {
@@ -73,7 +74,7 @@ func (s *State) Declare(l Limits, by uint64, now Instant) {
 	known := len(s.Limits.Rates)
 	s.Limits.declare(l, by, now)
 	added := configured{Rates: s.Limits.Rates[min(known, len(s.Limits.Rates)):]}
-	added.spend(&Request{}, Cost{}, now)
+	added.spend(0, 1, now)
 }
 
 // want keeps the limits in l binding until a lease after t.
@@ -91,7 +92,7 @@ func (c *configured) want(l Limits, t Instant) {
 func (c *configured) leave(id uint64) {
 	for i := range c.Rates {
 		if r := &c.Rates[i]; r.By == id {
-			r.Wanted = min(r.Wanted, r.Log.newest())
+			r.Wanted = min(r.Wanted, r.Log.Newest())
 		}
 	}
 	if c.By == id {
@@ -99,40 +100,41 @@ func (c *configured) leave(id uint64) {
 	}
 }
 
-func (c *configured) check(d *Decision, r *Request, cost Cost, inFlight int, poll time.Duration, now Instant) {
+func (c *configured) check(h *hearing, price float64, inFlight int) {
+	now := h.now
 	for i := range c.Rates {
 		rate := &c.Rates[i]
-		period := rate.Per + margin(rate.Per)
-		if rate.Log.expire(now - period); now >= rate.Wanted {
+		period := rate.Per + sendlog.Margin(rate.Per)
+		if rate.Log.Expire(now - period); now >= rate.Wanted {
 			continue
 		}
-		if rate.Weighted && cost.Stated && cost.total() > float64(rate.Count) {
-			d.Stop, d.Basis, d.Limit = TooCostly, BasisRate, float64(rate.Count)
+		if rate.Weighted && h.Cost.Stated && price > float64(rate.Count) {
+			h.Stop, h.Basis, h.Limit = TooCostly, BasisRate, float64(rate.Count)
 			return
 		}
-		if at := rate.Log.frees(rate.Log.Total + rate.units(cost) - float64(rate.Count)); at != 0 {
-			d.until(at+period, now, BasisRate, "")
+		if at := rate.Log.Frees(rate.Log.Total + rate.units(price) - float64(rate.Count)); at != 0 {
+			h.fact(Pause{Until: at + period, Basis: BasisRate})
 		}
-		d.until(rate.Next-min(together, margin(rate.Per)), now, BasisRate, "")
+		h.fact(Pause{Until: rate.Next - min(together, sendlog.Margin(rate.Per)), Basis: BasisRate})
 	}
-	if now < c.Wanted && inFlight >= max(c.Concurrency/max(r.Peers, 1), 1) {
-		d.poll(poll, BasisConcurrency)
+	if now < c.Wanted && inFlight >= max(c.Concurrency/max(h.Peers, 1), 1) {
+		h.await(longest, BasisConcurrency, false)
 	}
 }
 
-func (r *declaredRate) units(cost Cost) float64 {
+func (r *declaredRate) units(price float64) float64 {
 	if r.Weighted {
-		return min(max(cost.total(), 1), float64(r.Count))
+		return min(price, float64(r.Count))
 	}
 	return 1
 }
 
 // spend counts a request that leaves, and reports whether it takes a concurrency slot.
-func (c *configured) spend(r *Request, cost Cost, now Instant) bool {
-	share := float64(max(r.Peers, 1))
+func (c *configured) spend(peers int, price float64, now Instant) bool {
+	share := float64(max(peers, 1))
 	for i := range c.Rates {
 		rate := &c.Rates[i]
-		rate.Log.add(share*rate.units(cost), rate.Per, now)
+		rate.Log.Add(share*rate.units(price), rate.Per, now)
 		if rate.Even {
 			if now-rate.Next > lateness {
 				rate.Next = now
@@ -149,9 +151,9 @@ func (c *configured) settle(t *Ticket, o *Outcome) {
 		switch r := &c.Rates[i]; {
 		case !r.Weighted:
 		case o.Unsent || o.Verdict != nil && o.Verdict.Kind == verdict.Limited:
-			r.Log.amend(t.sent, -r.units(t.cost))
+			r.Log.Amend(t.sent, -r.units(t.price))
 		case o.Verdict != nil && o.Verdict.Cost > 0:
-			r.Log.amend(t.sent, o.Verdict.Cost-r.units(t.cost))
+			r.Log.Amend(t.sent, o.Verdict.Cost-r.units(t.price))
 		}
 	}
 }

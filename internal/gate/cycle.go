@@ -3,13 +3,13 @@ package gate
 import (
 	"time"
 
-	"github.com/heed/heed/verdict"
+	"github.com/heed/heed/internal/gate/sendlog"
 )
 
 // How the pacer ends a cycle: the refusal, the wait, and the reopening.
 
 // refuse ends the run. doubtful marks a 503.
-func (p *pacer) refuse(t *Ticket, v *verdict.Verdict, doubtful bool, now Instant) {
+func (p *pacer) refuse(t *mark, v *refusal, doubtful bool, now Instant) {
 	if p.Noise.refuse(now); t.cycle == 0 {
 		if !p.Noise.suspected(now) && p.Began == 0 {
 			p.begin(now) // the limiter is empty, not rested
@@ -45,21 +45,21 @@ func (p *pacer) refuse(t *Ticket, v *verdict.Verdict, doubtful bool, now Instant
 	if p.ShutTill = max(p.ShutTill, p.Refused); p.Sent < 1 {
 		p.ShutTill = max(p.ShutTill, t.sent)
 	}
-	if v.HasWait && v.Wait > 0 {
+	if v.Wait > 0 {
 		p.Hinted = true
 		p.ShutTill = max(p.ShutTill, t.sent+shutFor(v))
 	}
 }
 
 // shutFor is the least that an announced wait can mean.
-func shutFor(v *verdict.Verdict) time.Duration { return clamp(v.Wait-v.Rounding, 0, longest) }
+func shutFor(v *refusal) time.Duration { return clamp(v.Wait-v.Rounding, 0, longest) }
 
 // discount takes a request that was not accepted out of the count.
-func (p *pacer) discount(t *Ticket) {
+func (p *pacer) discount(t *mark) {
 	if t.cycle >= p.First && p.Sent > 0 {
 		p.Sent--
 	}
-	p.Log.amend(t.sent, -1)
+	p.Log.Amend(t.sent, -1)
 }
 
 // reopen learns from the cycle that a refusal ended, and starts the next.
@@ -72,10 +72,10 @@ func (p *pacer) reopen(now Instant) {
 	case paced:
 		c.Pace = p.speed(p.Sent)
 		for i, bursts := range [...]float64{1.6, 3, 8} {
-			c.Tails[i] = p.Log.tail(bursts*p.Sprint[0].N + 2)
+			c.Tails[i] = tail(&p.Log, bursts*p.Sprint[0].N+2)
 		}
 	case unlimited:
-		c.Tails = [3]run{p.Log.tail(0.8 * c.N), p.Log.tail(0.5 * c.N)}
+		c.Tails = [3]run{tail(&p.Log, 0.8*c.N), tail(&p.Log, 0.5*c.N)}
 	}
 	if p.Sent < 1 && p.Again {
 		// Nothing got through, so the cycle before is not over.
@@ -139,7 +139,7 @@ func (e estimate) plausible(shut time.Duration) bool {
 }
 
 // firstBackoff is the wait after a first refusal with no hint.
-func (p *pacer) firstBackoff(v *verdict.Verdict, now Instant) time.Duration {
+func (p *pacer) firstBackoff(v *refusal, now Instant) time.Duration {
 	e := &p.estimate
 	if p.Sent < 1 && p.Again {
 		e = &p.Before
@@ -147,7 +147,7 @@ func (p *pacer) firstBackoff(v *verdict.Verdict, now Instant) time.Duration {
 	switch {
 	case p.Noise.suspected(now) && !p.Noise.confirmed(now):
 		return min(seconds(0.3/p.Noise.Peak), maxBackoff)
-	case p.Noise.suspected(now), v.HasWait && e.Mode == unlimited:
+	case p.Noise.suspected(now), v.Rounding > 0 && e.Mode == unlimited:
 		return firstBackoff / 10 // refusals that have nothing to do with the pace, or a wait of zero
 	case e.Mode == paced && e.Sample.N > 0:
 		return clamp(seconds(1.5/e.Rate), 5*time.Millisecond, maxBackoff)
@@ -164,7 +164,7 @@ func (p *pacer) firstBackoff(v *verdict.Verdict, now Instant) time.Duration {
 		if !e.Proven {
 			period = roundest(e.Short, e.Period)
 		}
-		return max(began+period+margin(period)-now, e.Period/25, 5*time.Millisecond)
+		return max(began+period+sendlog.Margin(period)-now, e.Period/25, 5*time.Millisecond)
 	default:
 		return clamp(e.Loss/2, firstBackoff, maxBackoff) // the last gap is some guide
 	}

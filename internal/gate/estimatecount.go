@@ -3,6 +3,8 @@ package gate
 import (
 	"math"
 	"time"
+
+	"github.com/heed/heed/internal/gate/sendlog"
 )
 
 // The estimate of a window: a count and a period.
@@ -12,7 +14,7 @@ import (
 func (e estimate) window(c cycle) estimate {
 	e.Mode, e.Count, e.Hinted, e.Agreed, e.Misses, e.Loss = counted, c.N, c.Hinted, 0, 0, 0
 	e.Short, e.Period = c.T+c.Shut, c.length()
-	if whole := e.Period.Truncate(time.Second); c.Hinted && whole > e.Short-margin(whole) {
+	if whole := e.Period.Truncate(time.Second); c.Hinted && whole > e.Short-sendlog.Margin(whole) {
 		e.Period = whole
 	}
 	return e
@@ -34,7 +36,7 @@ func (e estimate) learnCount(c cycle) estimate {
 		if e = e.window(c); !c.Hinted && short < e.Period {
 			e.Short = max(e.Short, short)
 		}
-	case whole && c.Tested && c.T+c.Shut <= e.Period+margin(e.Period)+c.T/20:
+	case whole && c.Tested && c.T+c.Shut <= e.Period+sendlog.Margin(e.Period)+c.T/20:
 		e.Short, e.Loss, e.Changes = max(e.Short, min(c.T, e.Period)), max(c.length()-e.Period, 0), e.Changes/2
 		e.Agreed++
 	case whole:

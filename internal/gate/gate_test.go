@@ -106,8 +106,8 @@ func TestWhatWasLearnedIsKeptForTheNextRunAndAges(t *testing.T) {
 		t.Errorf("the next run was refused %d times, no less than a first one", refused)
 	}
 	b.now += 3 * memory
-	if b.send(get); b.Pacer.Mode != unlimited {
-		t.Errorf("days later the estimate still stands: %+v", b.Pacer.estimate)
+	if b.send(get); b.Common.Learner.Rate() != 0 {
+		t.Errorf("days later the estimate still stands: %+v", b.Common.Learner)
 	}
 }
 
@@ -136,7 +136,7 @@ func TestASpentQuotaIsWaitedOutInFullUnlessTheLogKnowsBetter(t *testing.T) {
 func TestQuotasWithDifferentNamesDoNotHoldEachOtherUp(t *testing.T) {
 	b := newBench(t)
 	items, search, other := get, get, get
-	items.Route, search.Route, other.Route = Route{Group: 1, Shape: 11}, Route{Group: 2, Shape: 12}, Route{Group: 3, Shape: 13}
+	items.Route, search.Route, other.Route = RouteOf("GET", "/items", ""), RouteOf("GET", "/search", ""), RouteOf("GET", "/other", "")
 	b.answer(b.send(items), withQuota(verdict.Quota{Name: "core", Limit: 100, Remaining: 99, Reset: time.Hour}))
 	b.answer(b.send(search), withQuota(verdict.Quota{Name: "search", Limit: 1, Reset: time.Minute}))
 	if d, _ := b.ask(search); d.Wait < 59*time.Second {
@@ -179,7 +179,7 @@ func TestOnlyAStatedCostFailsUnsent(t *testing.T) {
 	b := newBench(t)
 	b.answer(b.send(get), withQuota(verdict.Quota{Name: "tokens", Limit: 100, Remaining: 100, Weighted: true, Refills: true}))
 	estimated, stated := get, get
-	estimated.Cost, stated.Cost = Cost{Input: 500, Output: 500, Least: 750}, Cost{Input: 500, Stated: true}
+	estimated.Cost, stated.Cost = Cost{Input: 500, Output: 500}, Cost{Input: 500, Stated: true}
 	if d, _ := b.ask(stated); d.Stop != TooCostly {
 		t.Errorf("stated: %+v", d)
 	}

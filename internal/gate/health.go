@@ -1,6 +1,9 @@
 package gate
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// outageAfter is how many different requests must fail with no success between.
@@ -40,49 +43,131 @@ type health struct {
 
 func (h *health) down() bool { return h.Failing >= outageAfter }
 
-func (h *health) check(d *Decision, r *Request, m *member, admitted uint64, now Instant) {
-	if !h.down() {
-		m.Uncertain = 0
-		if r.Retry {
-			d.until(h.DebtAt+seconds((h.Debt+1-retryBurst)/retryPerSecond), now, BasisBudget, "")
+// A brokenEndpoint is one whose writes are being lost. Each is dear, so it has
+// an outage of its own, even while the rest of the scope is well.
+type brokenEndpoint struct {
+	Key uint64
+	health
+}
+
+// broken returns the health of route's endpoint if that is down.
+func (s *State) broken(route Route) *health {
+	for i := range s.Broken {
+		if b := &s.Broken[i]; b.Key == route.Endpoint && b.down() {
+			return &b.health
+		}
+	}
+	return nil
+}
+
+// outage returns the health of the scope or endpoint that is down, or nil.
+func (s *State) outage(route Route) *health {
+	if s.Health.down() {
+		return &s.Health
+	}
+	return s.broken(route)
+}
+
+func (s *State) checkHealth(h *hearing, m *member, e *meter) {
+	if h.Job {
+		h.guess(e.Doubt, BasisBackoff)
+	} else {
+		h.guess(min(e.Doubt, e.Doubted+time.Second), BasisBackoff)
+	}
+	down := s.outage(h.Route)
+	if down == nil || !h.Job {
+		if h.Retry {
+			h.guess(s.Health.DebtAt+seconds((s.Health.Debt+1-retryBurst)/retryPerSecond), BasisBudget)
 		}
 		return
 	}
-	d.Outage = max(now-h.Since, 1)
-	if d.Basis == BasisBackoff {
-		d.Basis = BasisOutage
+	if h.Outage = max(h.now-down.Since, 1); h.Basis == BasisBackoff {
+		h.Basis = BasisOutage
 	}
-	next := h.NextProbe
+	next := max(down.NextProbe, e.Doubt)
 	switch {
-	case !r.Repeatable:
-		if m.Uncertain >= maxUncertain {
-			if now-h.NextProbe < coldAfter {
-				d.Stop = UncertainProbes
+	case !h.Repeatable:
+		if m.Uncertain >= maxUncertain && m.Outage == down.Since {
+			if h.now-down.NextProbe < coldAfter {
+				h.Stop = UncertainProbes
 				return
 			}
 			m.Uncertain = 0
 		}
 		next += writeHandicap
-	case r.Retry == (admitted%2 == 0):
+	case h.Retry == (s.Admitted%2 == 0):
 		next += turnHandicap
 	}
-	d.until(next, now, BasisOutage, "")
-	if h.ProbeOut != 0 && now-h.ProbeOut < probeLease {
-		d.poll(20*time.Millisecond, BasisOutage)
+	h.fact(Pause{Until: next, Basis: BasisOutage})
+	if down.ProbeOut != 0 && h.now-down.ProbeOut < probeLease {
+		h.await(longest, BasisOutage, false)
 	}
 }
 
-// spend counts a request that leaves, and reports whether it is a probe.
-func (h *health) spend(r *Request, now Instant) bool {
-	if h.down() {
-		h.ProbeOut = now
+// spendHealth counts a request that leaves, and reports whether it is a probe.
+func (s *State) spendHealth(r *Request, now Instant) bool {
+	if down := s.outage(r.Route); down != nil && r.Job {
+		down.ProbeOut = now
 		return true
 	}
-	if r.Retry {
-		h.Debt = max(h.Debt-(now-h.DebtAt).Seconds()*retryPerSecond, 0) + 1
-		h.DebtAt = now
+	if h := &s.Health; r.Retry {
+		h.Debt, h.DebtAt = min(max(h.Debt-(now-h.DebtAt).Seconds()*retryPerSecond, 0)+1, retryBurst), now
 	}
 	return false
+}
+
+// recover is told of a sign of life. It reports whether that ends a spell that raised an alert.
+func (s *State) recover(t *Ticket) (recovered bool) {
+	s.abandonProbe(t)
+	if len(s.Broken) > 0 {
+		s.Broken = slices.DeleteFunc(s.Broken, func(b brokenEndpoint) bool { return b.Key == t.route.Endpoint && t.number >= b.From })
+	}
+	return s.Health.succeed(t)
+}
+
+func (s *State) countFailure(x *observation) {
+	t := x.t
+	s.abandonProbe(t)
+	if m, down := s.member(t.member), s.outage(t.route); m != nil && down != nil && t.Probe && x.Uncertain {
+		if m.Outage != down.Since {
+			m.Outage, m.Uncertain = down.Since, 0
+		}
+		m.Uncertain++
+	}
+	wasDown, broken := s.Health.down(), s.broken(t.route) != nil
+	if x.Uncertain && !wasDown {
+		i := slices.IndexFunc(s.Broken, func(b brokenEndpoint) bool { return b.Key == t.route.Endpoint })
+		if i < 0 {
+			s.Broken = append(s.Broken[max(len(s.Broken)+1-maxTallies, 0):], brokenEndpoint{Key: t.route.Endpoint})
+			i = len(s.Broken) - 1
+		}
+		if s.Broken[i].fail(t, x.Outcome, x.now); broken && s.Accepted > s.Broken[i].From {
+			return // the rest of the scope has been seen to be well
+		}
+	}
+	if x.Alert = s.Health.fail(t, x.Outcome, x.now); s.Health.down() && !wasDown && t.job {
+		x.endpoint.beginEpisode(t, x.now)
+	}
+}
+
+// abandonProbe lets the next probe go.
+func (s *State) abandonProbe(t *Ticket) {
+	if !t.Probe {
+		return
+	}
+	if s.Health.ProbeOut == t.sent {
+		s.Health.ProbeOut = 0
+	}
+	if b := s.broken(t.route); b != nil {
+		b.ProbeOut = 0
+	}
+}
+
+// restHealth forgets failures that nobody has followed up.
+func (s *State) restHealth(idle time.Duration) {
+	if s.Health.ProbeOut = 0; idle > coldAfter && !s.Health.Alerted || idle > time.Hour {
+		s.Health, s.Broken = health{}, nil
+	}
 }
 
 // succeed reports whether it ends a spell that raised an alert.
@@ -98,7 +183,6 @@ func (h *health) succeed(t *Ticket) (recovered bool) {
 
 // fail reports whether it is time to raise the alert.
 func (h *health) fail(t *Ticket, o *Outcome, now Instant) (alert bool) {
-	h.abandon(t)
 	if h.Failing == 0 {
 		h.From, h.Since = t.number, now
 	}
@@ -117,19 +201,4 @@ func (h *health) fail(t *Ticket, o *Outcome, now Instant) (alert bool) {
 // probeGap is a fifth of the outage so far, so as to miss its end by no more. In a long one it grows to a third.
 func probeGap(down time.Duration) time.Duration {
 	return min(max(down/5, (down-6*time.Second)/3), maxProbeGap)
-}
-
-// abandon lets the next probe go.
-func (h *health) abandon(t *Ticket) {
-	if t.Probe {
-		h.ProbeOut = 0
-	}
-}
-
-// rest forgets failures that nobody has followed up.
-func (h *health) rest(idle time.Duration) {
-	h.ProbeOut = 0
-	if idle > coldAfter && !h.Alerted || idle > time.Hour {
-		*h = health{}
-	}
 }

@@ -55,7 +55,7 @@ var (
 	ok      = verdict.Verdict{Kind: verdict.OK}
 	bare429 = verdict.Verdict{Kind: verdict.Limited}
 	broken  = verdict.Verdict{Kind: verdict.ServerError}
-	get     = Request{Member: Identity{ID: 1}, Repeatable: true}
+	get     = Request{Member: Identity{ID: 1}, Repeatable: true, Job: true}
 )
 
 func retryAfter(wait time.Duration) verdict.Verdict {

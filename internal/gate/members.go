@@ -5,13 +5,9 @@ import (
 	"time"
 )
 
-const (
-	// Lease is how long a member counts without being heard from. A process
-	// with requests in flight renews it through [State.Attend].
-	Lease = 6 * time.Second
-	// turnGrace is how long an opening is kept for a member that is due.
-	turnGrace = 30 * time.Millisecond
-)
+// Lease is how long a member counts without being heard from. A process
+// with requests in flight renews it through [State.Attend].
+const Lease = 6 * time.Second
 
 // An Identity names one job in one process.
 type Identity struct {
@@ -26,12 +22,10 @@ type member struct {
 	Seen     Instant
 	InFlight int
 	Waiting  int
+	Due      Instant // the end of its last wait
 
-	Lane      uint64  // where it last asked to go
-	Due       Instant // when it will ask again; zero if it has nothing waiting
-	Contended Instant // the end of its last wait for capacity
-	Turns     float64 // requests admitted, on a scale common to all members
-	Uncertain int     // its writes lost as probes in this outage
+	Uncertain int     // its writes lost as probes
+	Outage    Instant // in the outage that began then
 }
 
 func (s *State) member(id uint64) *member {
@@ -92,36 +86,4 @@ func (s *State) inFlight() (n int) {
 		n += s.Members[i].InFlight
 	}
 	return n
-}
-
-// checkTurn holds m back while a member that has had fewer turns is due. It
-// applies only while capacity is short, and keeps an opening only briefly, so a
-// member that has died or is slow to come costs the others little.
-func (s *State) checkTurn(d *Decision, m *member, now Instant) {
-	if len(s.Members) == 1 {
-		return
-	}
-	// At high rates, taking turns one by one would cost more in wake-ups than it is worth.
-	slack := 1 + s.pace(now)/20
-	for i := range s.Members {
-		// Turns that a member did not want are not saved up.
-		m.Turns = max(m.Turns, s.Members[i].Turns-slack-2)
-	}
-	for i := range s.Members {
-		o := &s.Members[i]
-		due := o.Due != 0 && o.Due <= now+s.pollTime() && now < o.Due+turnGrace && now < o.Contended+turnGrace
-		if due && o.Lane == m.Lane && o.Turns+slack <= m.Turns {
-			d.poll(time.Millisecond, BasisTurn)
-			return
-		}
-	}
-}
-
-func (m *member) serve(behind int, now Instant) {
-	m.InFlight++
-	m.Turns++
-	m.Waiting, m.Due = behind, 0
-	if behind > 0 {
-		m.Due = now
-	}
 }

@@ -1,9 +1,11 @@
 package gate
 
 import (
+	"cmp"
 	"math"
 	"time"
 
+	"github.com/heed/heed/internal/gate/quota"
 	"github.com/heed/heed/verdict"
 )
 
@@ -27,6 +29,14 @@ type Outcome struct {
 	Refusals int
 }
 
+// wait is what the reply asks of every request, or zero.
+func (o *Outcome) wait() time.Duration {
+	if v := o.Verdict; v.HasWait && !v.Alone {
+		return min(v.Wait, longest)
+	}
+	return 0
+}
+
 // A Finding is what the gate made of an outcome.
 type Finding struct {
 	// Limited reports a refusal, which a bare 503 can be learned to be.
@@ -37,7 +47,7 @@ type Finding struct {
 	Passed bool
 	// Own reports a refusal that holds nobody else: the request itself must sit out Wait.
 	Own bool
-	// Outage reports that the scope is sending one probe at a time.
+	// Outage reports that the request is a job's, and that those are being sent one probe at a time.
 	Outage bool
 	// Episode reports that this refusal began a new wait.
 	Episode bool
@@ -45,183 +55,272 @@ type Finding struct {
 	Stuck bool
 	// Alert and Recovered are each reported once for a spell of errors or of being stuck.
 	Alert, Recovered bool
-	// Wait is how long the request's lane is now closed for.
+	// Wait is how long such a request is now held for.
 	Wait time.Duration
 	// Pace is the learned or configured limit in requests a second, or zero.
 	Pace float64
 }
 
+// An observation is one outcome on its way through the gate.
+type observation struct {
+	Finding
+	*Outcome
+	claim
+	t    *Ticket
+	now  Instant
+	news quota.News
+	// counted reports that the endpoint's meter counted the request, and current
+	// that it left since that meter's last pause, so it can tell whether that is over.
+	counted, current bool
+}
+
 // Observe learns from the outcome of the request that t admitted.
-func (s *State) Observe(t *Ticket, o *Outcome, now Instant) (f Finding) {
+func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 	now = s.tick(now)
+	x := observation{Outcome: o, t: t, now: now}
+	if x.endpoint = &s.Common; t.endpoint != 0 {
+		x.endpoint = find(s.Endpoints, t.endpoint)
+	}
+	if x.counted = t.born == s.Born && x.endpoint != nil && t.sent >= x.endpoint.Born; !x.counted {
+		x.endpoint = s.endpoint(t.route)
+	}
+	x.current = !x.counted || t.episode == x.endpoint.Episode
 	if t.born != s.Born {
-		t = &Ticket{member: t.member, sent: now, route: t.route, cost: t.cost, Slot: t.Slot, episode: s.Backoff.Episode}
+		x.t = &Ticket{job: t.job, member: t.member, sent: now, route: t.route, cost: t.cost}
 	}
 	if !t.Slot {
 		s.Release(t)
 	}
-	current := t.episode == s.Backoff.Episode // sent since the last pause, so it can tell whether that is over
-	if current && t.number > s.Ramp.From {
-		s.Backoff.Steps = 0 // the request that went first after the pause has not been refused
-	}
 	v := o.Verdict
 	accepted := v != nil && v.Kind != verdict.ServerError && (v.Kind != verdict.Limited || v.Alone)
-	s.Ramp.settle(t, accepted)
-	l, explained := s.observeLane(t, o, now)
-	s.Limits.settle(t, o)
-	f.Passed = o.FirstFailure > 0 && s.Accepted > o.FirstFailure
-	f.Alone = f.Passed && o.Failures > 0
+	if x.counted {
+		x.endpoint.Ramp.settle(t, accepted)
+	}
+	s.observeQuotas(&x)
+	s.Limits.settle(x.t, o)
+	x.Passed = o.FirstFailure > 0 && s.Accepted > o.FirstFailure
+	x.Alone = x.Passed && o.Failures > 0
 
 	switch {
 	case v == nil:
-		s.uncount(t, o)
-		s.Health.abandon(t)
+		x.cancel(!o.Unsent)
+		s.abandonProbe(t)
 	case accepted:
-		s.accept(&f, t, o, now)
+		s.accept(&x)
 	case v.Kind == verdict.Limited:
-		f.Recovered = s.Health.succeed(t) // a refusal is a sign of life
-		s.refuse(&f, t, o, l, explained, current, now)
+		x.Recovered = s.recover(x.t) // a refusal is a sign of life
+		s.refuse(&x)
 	default:
-		s.fail(&f, t, o, current, now)
+		s.fail(&x)
 	}
 
-	f.Outage = s.Health.down()
-	f.Wait = max(s.Pause.Until-now, 0)
-	if l != nil {
-		f.Wait = max(f.Wait, l.Pause.Until-now)
+	c := s.claim(t.route)
+	until := max(s.Pause.Until, c.endpoint.Pause.Until, c.endpoint.Doubt)
+	if c.partition != nil {
+		until = max(until, c.partition.Pause.Until)
 	}
-	if f.Outage {
-		f.Wait = max(f.Wait, s.Health.NextProbe-now)
+	if h := s.outage(t.route); h != nil && t.job {
+		x.Outage, until = true, max(until, h.NextProbe)
 	}
-	f.Pace = s.pace(now)
-	return f
+	x.Finding.Wait, x.Pace = max(x.Finding.Wait, until-now), s.pace(c.endpoint, now)
+	return x.Finding
 }
 
-func (s *State) accept(f *Finding, t *Ticket, o *Outcome, now Instant) {
+// cancel tells the learner that the request brought no news of the limit.
+func (x *observation) cancel(spent bool) {
+	if x.counted {
+		x.endpoint.Learner.Cancel(x.t.mark, spent, x.now)
+	}
+}
+
+// observeQuotas settles the request's charge, and corrects the quotas that the reply reports.
+func (s *State) observeQuotas(x *observation) {
+	t, v := x.t, x.Verdict
+	id, perModel := t.partition, false
+	if v != nil && len(v.Quotas)+len(s.Partitions) > 0 {
+		id, perModel = s.place(t, v, x.now)
+	}
+	if charged := find(s.Partitions, t.partition); charged != nil {
+		charged.Quotas.Settle(t.charge, t.sent, v, x.Unsent || v != nil && v.Kind == verdict.Limited || id != t.partition, x.now)
+	}
+	if x.partition = find(s.Partitions, id); v == nil || len(v.Quotas) == 0 {
+		return
+	}
+	reply := quota.Reply{Verdict: v, Source: x.Source, Cost: t.cost, Sent: t.sent, Others: s.inFlight(), LastSend: s.LastSend}
+	if t.Slot {
+		reply.Others = max(reply.Others-1, 0)
+	}
+	if id == t.partition {
+		reply.Charge = t.charge
+	}
+	p := s.meter(&s.Partitions, id, x.now)
+	p.Name, p.PerModel, x.partition = v.Partition, perModel, p
+	x.news = p.Quotas.Read(&reply, x.now)
+	p.Pause.extend(Pause{Until: x.news.Closed, Basis: BasisQuota, Source: x.Source})
+	if v.Kind == verdict.OK && x.current && x.now-t.sent > slowReply && x.endpoint.Learner.Rate() == 0 && p.Quotas.Rate() > 0 {
+		x.endpoint.Ramp.open() // the server has said how much fits, and doubling would take long
+	}
+}
+
+func (s *State) accept(x *observation) {
+	t, e := x.t, x.endpoint
 	s.Accepted = max(s.Accepted, t.number)
-	if s.Latency == 0 {
-		s.Latency = now - t.sent
-	}
-	s.Latency += (now - t.sent - s.Latency) / 8
+	s.Latency = cmp.Or(s.Latency, x.now-t.sent)
+	s.Latency += (x.now - t.sent - s.Latency) / 8
 	s.noteAccepted(t.sent)
-	f.Recovered = s.Health.succeed(t)
-	// A slow success may come back after further refusals. Those before it left are over all the same.
-	stuck, since := s.Backoff.stuck(), int(min(s.Backoff.Episode-t.episode, math.MaxInt32))
-	s.Backoff.Steps, s.Backoff.Served = min(s.Backoff.Steps, since), min(s.Backoff.Served, since)
-	f.Recovered = f.Recovered || stuck && !s.Backoff.stuck()
-	// Any reply can hold the next request. Where that comes from a quota, the lane has it in hand.
-	if v := o.Verdict; v.HasWait && v.Wait > 0 && !v.Alone && (!v.FromQuota || len(v.Quotas) == 0) {
-		s.Pause.extend(announced(o, now))
-		s.Ramp.restart()
+	x.Recovered = s.recover(t)
+	if x.counted {
+		e.Learner.Accept(t.mark, x.now)
+		// A slow success may come back after further refusals. Those before it left are over all the same.
+		stuck := e.stuck()
+		e.Served = min(e.Served, int(min(e.Episode-t.episode, math.MaxInt32)))
+		x.Recovered = x.Recovered || stuck && !e.stuck()
+	}
+	// Any reply can hold the next request. Where that comes from a quota, its partition has it in hand.
+	if v := x.Verdict; x.wait() > 0 && (!v.FromQuota || len(v.Quotas) == 0) {
+		s.Pause.extend(announced(x.Outcome, x.now))
+		e.Ramp.restart()
+	}
+	s.weighAccepted(x)
+}
+
+// refuse pauses the narrowest meter that the refusal is known to concern.
+func (s *State) refuse(x *observation) {
+	t, v, wait := x.t, x.Verdict, x.wait()
+	x.Limited = true
+	s.noteRefused(t.sent, v, x.now)
+	if p := x.partition; p != nil && wait > 0 && (x.news.Explained || v.Partition != "" || p.PerModel && len(v.Quotas) > 0) {
+		x.cancel(false)
+		x.Episode = t.sent >= p.Pause.Until || p.Pause.Basis == BasisQuota && t.episode == x.endpoint.Episode
+		p.Pause.extend(announced(x.Outcome, x.now))
+		if x.Episode {
+			x.endpoint.Episode++
+			x.serve()
+		}
+		return
+	}
+	if s.refusedAlone(x) {
+		return
+	}
+
+	s.weighRefused(x)
+	e, backoff := x.endpoint, time.Duration(0)
+	if x.counted {
+		_, backoff = e.Learner.Refuse(t.mark, refusal{Wait: wait, Rounding: v.Rounding, Count: x.news.Hidden}, x.now)
+	}
+	switch {
+	case wait == 0 && x.current:
+		e.Pause.extend(Pause{Until: x.now + max(backoff, v.MinBackoff), Basis: BasisBackoff})
+	case wait == 0:
+	case e.Longest == 0 || wait > 2*e.Longest+time.Second:
+		s.Pause.extend(announced(x.Outcome, x.now)) // nothing has shown whom a wait like this concerns
+	default:
+		e.Pause.extend(announced(x.Outcome, x.now))
+	}
+	e.Longest = max(e.Longest, min(wait, time.Hour))
+	if x.Episode = x.current; x.current { // one episode is one step, however many requests it refused
+		if e.beginEpisode(t, x.now); wait > 0 {
+			x.serve()
+		}
 	}
 }
 
-// refuse pauses the scope, or only the lane if its own quota explains the refusal.
-func (s *State) refuse(f *Finding, t *Ticket, o *Outcome, l *lane, explained, current bool, now Instant) {
-	v := o.Verdict
-	f.Limited = true
-	hinted := v.HasWait && v.Wait > 0
-	pause := &s.Pause
-	if l != nil && l.ID != 0 && hinted && (explained || v.Partition != "" || l.PerModel && len(v.Quotas) > 0) {
-		pause, explained = &l.Pause, true
-		current = t.sent >= l.Pause.Until
-	}
-	if explained {
-		s.Pacer.discount(t)
-	} else {
-		s.Pacer.refuse(t, v, false, now)
-	}
-	if hinted {
-		pause.extend(announced(o, now))
-	}
-	s.noteRefused(t.sent, v, now)
-	if !current {
-		return // one episode is one step, however many requests it refused
-	}
-
-	f.Episode = true
-	if hinted {
-		s.Backoff.Served++
-		f.Stuck, f.Alert = s.Backoff.stuck(), s.Backoff.Served == maxServed+1
-	} else {
-		wait := s.Backoff.step(max(v.MinBackoff, s.Pacer.firstBackoff(v, now)), s.Pacer.secondBackoff(now))
-		pause.extend(Pause{Until: now + wait, Basis: BasisBackoff, Source: o.Source})
-	}
-	if pause == &s.Pause {
-		s.beginEpisode(t, now)
-	}
+// serve counts an announced wait that may end in yet another refusal.
+func (x *observation) serve() {
+	e := x.endpoint
+	e.Served++
+	x.Stuck, x.Alert = e.stuck(), e.Served == maxServed+1
 }
 
-func (s *State) beginEpisode(t *Ticket, now Instant) {
-	s.Backoff.Episode, s.Backoff.By = s.Backoff.Episode+1, t.number
-	s.Ramp.restart()
-	s.Ramp.Step = clamp(4*(now-t.sent), minRampStep, maxRampStep)
+// refusedAlone deals with a request that keeps being refused while no other
+// is. That says nothing of the pace, and before long it holds nobody else.
+func (s *State) refusedAlone(x *observation) bool {
+	e := x.endpoint
+	if x.Refusals == 0 {
+		e.Fresh = max(e.Fresh, x.t.number)
+	}
+	if x.Refusals < 2 || s.Accepted < e.Fresh+8 {
+		return false
+	}
+	x.cancel(false)
+	switch wait := x.wait(); {
+	case wait == 0:
+		x.Own, x.Finding.Wait = true, max(min(firstBackoff<<min(x.Refusals, 8), maxBackoff), x.Verdict.MinBackoff)
+	case x.Refusals > 2 && s.Accepted >= e.Fresh+30:
+		x.Own, x.Finding.Wait = true, wait
+	default:
+		s.Pause.extend(announced(x.Outcome, x.now))
+	}
+	return true
 }
 
 // fail handles a server error or a missing reply.
-func (s *State) fail(f *Finding, t *Ticket, o *Outcome, current bool, now Instant) {
-	v := o.Verdict
-	if v.HasWait && v.Wait > 0 && !v.Alone {
-		s.Pause.extend(announced(o, now))
+func (s *State) fail(x *observation) {
+	t, e, wait := x.t, x.endpoint, x.wait()
+	if wait > 0 {
+		s.Pause.extend(announced(x.Outcome, x.now))
 	}
-	if o.Bare && s.Pacer.Refuses503 {
-		// Where 503 is how the limit speaks, bad luck can meet it several times.
+	if x.Bare && e.Bare {
+		// Where this is how the limit speaks, bad luck can meet it several times.
 		// A request is at fault only if all went well for the others since it last failed.
-		f.Alone = o.Failures >= 2 && s.Accepted > o.LastFailure && s.Backoff.By <= o.LastFailure
+		x.Alone = x.Failures >= 2 && s.Accepted > x.LastFailure && e.By <= x.LastFailure
 	}
 	// A request that goes on failing while others succeed says nothing about the scope.
-	if f.Alone {
-		s.uncount(t, o)
-		s.Health.abandon(t)
-		return
-	}
-	maybeLimit := (o.Bare || v.HasWait) && s.Accepted > 0 && !s.Pacer.Noise.confirmed(now)
-	if maybeLimit {
-		s.Pacer.refuse(t, v, true, now)
-		f.Limited = s.Pacer.Refuses503 && s.Pacer.plausible(now)
+	if x.Alone || !x.counted || !x.Bare && !x.Verdict.HasWait || s.Accepted == 0 {
+		x.cancel(!x.Unsent && !x.Bare)
 	} else {
-		s.uncount(t, o)
-	}
-	if current && (maybeLimit || v.HasWait) {
-		f.Episode = true
-		if o.Bare {
-			// Until it is known to be a limit, the wait grows gently, so as not to miss the end of an outage by much.
-			wait := max(probeGap(s.Pacer.shutFor(now)), firstBackoff)
-			if f.Limited {
-				wait = s.Backoff.step(s.Pacer.firstBackoff(v, now), s.Pacer.secondBackoff(now))
-			}
-			s.Pause.extend(Pause{Until: now + wait, Basis: BasisBackoff, Source: o.Source})
+		var backoff time.Duration
+		e.Bare, backoff = e.Learner.Refuse(t.mark, refusal{Wait: wait, Rounding: x.Verdict.Rounding, Doubtful: true}, x.now)
+		if x.Limited = e.Bare; x.Limited {
+			e.Pause.extend(Pause{Until: x.now + backoff, Basis: BasisBackoff})
+			s.weighRefused(x)
+		} else if x.now+backoff > max(e.Doubt, x.now) {
+			e.Doubted, e.Doubt = x.now, x.now+backoff
 		}
-		s.beginEpisode(t, now)
+		x.Episode = x.current && (backoff > 0 || wait > 0)
 	}
-	if f.Limited {
-		s.Health.abandon(t)
+	if x.Episode = x.Episode || x.current && wait > 0 && !x.Alone; x.Episode {
+		e.beginEpisode(t, x.now)
+	}
+	if x.Alone || x.Limited {
+		s.abandonProbe(t)
 		return
 	}
-	wasDown := s.Health.down()
-	f.Alert = s.Health.fail(t, o, now)
-	if s.Health.down() && !wasDown {
-		s.beginEpisode(t, now)
-	}
-	if m := s.member(t.member); m != nil && t.Probe && o.Uncertain {
-		m.Uncertain++
-	}
-}
-
-// uncount takes a request that failed out of the pacer's count, unless it got far enough for a limiter to count it.
-func (s *State) uncount(t *Ticket, o *Outcome) {
-	if o.Unsent || o.Bare {
-		s.Pacer.discount(t)
-	}
+	s.countFailure(x)
 }
 
 // pace is the tightest of the learned and configured limits, in requests a second.
-func (s *State) pace(now Instant) float64 {
-	pace := s.Pacer.rate()
+func (s *State) pace(e *meter, now Instant) float64 {
+	pace := e.Learner.Rate()
 	for i := range s.Limits.Rates {
 		if r := &s.Limits.Rates[i]; !r.Weighted && now < r.Wanted && (pace == 0 || r.perSecond() < pace) {
 			pace = r.perSecond()
 		}
 	}
 	return pace
+}
+
+const (
+	// firstBackoff, doubled up to maxBackoff, passes a minute at the eighth refusal.
+	firstBackoff = 250 * time.Millisecond
+	maxBackoff   = 30 * time.Second
+)
+
+// Refuse pauses a scope that is only ever paused and never paced, such as a
+// proxy's. It reports whether the refusal began a new wait.
+func (s *State) Refuse(o *Outcome, now Instant) (episode bool) {
+	now = s.tick(now)
+	episode = now >= s.Pause.Until
+	switch last := &s.Common.Longest; {
+	case o.Verdict.HasWait && o.Verdict.Wait > 0:
+		s.Pause.extend(announced(o, now))
+	case episode:
+		if now-s.Pause.Until > max(*last, time.Second) {
+			*last = 0
+		}
+		*last = clamp(2**last, firstBackoff, maxBackoff)
+		s.Pause = Pause{Until: now + *last, Basis: BasisBackoff}
+	}
+	s.LastSend = now
+	return episode
 }

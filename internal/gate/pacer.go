@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"time"
+
+	"github.com/heed/heed/internal/gate/sendlog"
 )
 
 // halfLife is the idle time over which a learned limit comes to be trusted half as much.
@@ -33,7 +35,7 @@ type pacer struct {
 	Again    bool // Prior and Before are valid
 
 	Counts float64 // full counts sent since the last trial
-	Log    sendLog
+	Log    sendlog.Log
 	Next   Instant // the next even slot
 	Saved  float64 // requests that may go at once after a rest
 
@@ -55,25 +57,21 @@ func (p *pacer) rate() float64 {
 	}
 }
 
-func (p *pacer) check(d *Decision, patience time.Duration, now Instant) {
+func (p *pacer) check(now Instant) (next Instant) {
 	if p.Refused != 0 || p.Noise.suspected(now) {
-		return // the pause decides when to look again
+		return 0 // the pause decides when to look again
 	}
-	var next Instant
 	switch {
 	case p.Mode == paced && p.Saved < 1:
 		next = p.Next - together
 	case p.Mode == counted:
 		period := p.period()
-		p.Log.expire(now - p.Period - margin(p.Period))
-		if at := p.Log.frees(p.Log.Total + 1 - p.Count); at != 0 {
-			next = at + period + margin(period)
+		p.Log.Expire(now - p.Period - sendlog.Margin(p.Period))
+		if at := p.Log.Frees(p.Log.Total + 1 - p.Count); at != 0 {
+			next = at + period + sendlog.Margin(period)
 		}
 	}
-	// A guess of heed's own is no reason to turn a caller away: the server can say so itself.
-	if patience == 0 || next-now <= max(patience, time.Second) {
-		d.until(next, now, BasisPace, "")
-	}
+	return next
 }
 
 // period is the one that the next request keeps to.
@@ -100,7 +98,7 @@ func (p *pacer) confident() bool {
 
 // spend counts a request that leaves. It reports whether the request begins a
 // cycle, so that others should wait to see how it does.
-func (p *pacer) spend(t *Ticket, peers int, now Instant) (first bool) {
+func (p *pacer) spend(t *mark, peers int, now Instant) (first bool) {
 	switch {
 	case p.Noise.suspected(now):
 		p.Began, p.Refused, p.Again = 0, 0, false
@@ -113,7 +111,7 @@ func (p *pacer) spend(t *Ticket, peers int, now Instant) (first bool) {
 		first = true
 	case p.Mode == counted && p.Sent >= p.Count:
 		// Where the count is not what holds traffic back, opening up again each time would be.
-		first = now-p.Began < p.Period || now-p.Log.newest() > p.Period/4
+		first = now-p.Began < p.Period || now-p.Log.Newest() > p.Period/4
 		p.nextCount(now)
 	}
 	if p.Began == 0 {
@@ -128,16 +126,16 @@ func (p *pacer) spend(t *Ticket, peers int, now Instant) (first bool) {
 
 	switch p.Mode {
 	case counted:
-		p.Log.add(float64(peers), p.Period, now)
+		p.Log.Add(float64(peers), p.Period, now)
 		p.Exceeded = p.Exceeded || p.Trial != 0 && p.Log.Total > p.Count
 	case paced:
 		// The end of the run is what matters, measured in bursts.
-		p.Log.add(1, seconds(logSlots*p.Sprint[0].N/8/p.Rate), now)
-		p.Log.thin(logSlots / 4)
+		p.Log.Add(1, seconds(sendlog.Slots*p.Sprint[0].N/8/p.Rate), now)
+		p.Log.Thin(sendlog.Slots / 4)
 	default:
 		// The period is not known yet, but it will be about as long as the cycle.
-		p.Log.add(1, 4*(now-p.Began), now)
-		p.Log.thin(logSlots / 4)
+		p.Log.Add(1, 4*(now-p.Began), now)
+		p.Log.Thin(sendlog.Slots / 4)
 	}
 	return first
 }
@@ -148,7 +146,7 @@ func (p *pacer) begin(now Instant) {
 	p.Began, p.Sent, p.Refused, p.ShutTill, p.Trial = now, 0, 0, 0, 0
 	p.Rested, p.Hinted, p.Doubtful, p.Exceeded = false, false, false, false
 	if p.Mode != counted {
-		p.Log = sendLog{Entries: p.Log.Entries[:0]}
+		p.Log = sendlog.Log{Entries: p.Log.Entries[:0]}
 	}
 }
 

@@ -62,7 +62,7 @@ func (c *chaos) step() {
 		c.reply(c.rand.IntN(n))
 		return
 	}
-	r := Request{Member: Identity{ID: c.rand.Uint64N(3)}, Limits: c.limits, Repeatable: true, Retry: c.rand.IntN(9) == 0, Behind: c.rand.IntN(3)}
+	r := Request{Member: Identity{ID: c.rand.Uint64N(3)}, Limits: c.limits, Repeatable: true, Job: c.rand.IntN(2) == 0, Retry: c.rand.IntN(9) == 0, Behind: c.rand.IntN(3)}
 	switch d, t := c.ask(r); {
 	case d.Go():
 		c.inFlight, c.sent = append(c.inFlight, t), append(c.sent, c.now)

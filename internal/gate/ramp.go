@@ -8,6 +8,10 @@ const (
 	// The bounds of a ramp's step. The first request of a cold scope gets the longest.
 	minRampStep = 20 * time.Millisecond
 	maxRampStep = 500 * time.Millisecond
+	// serviceRamp is the longest that a cold scope holds a call that someone is waiting for.
+	serviceRamp = 200 * time.Millisecond
+	// slowReply is the latency from which an advertised quota opens a ramp at once.
+	slowReply = 50 * time.Millisecond
 	// wideOpen is the width at which a ramp stops counting.
 	wideOpen = 4096
 )
@@ -18,20 +22,22 @@ const (
 // Refusals come back quickly, so silence means slow successes: without replies
 // it still widens, by one request at a time and about threefold in a step.
 type ramp struct {
-	Extra int // requests allowed out at once, less one
-	Out   int
-	From  uint64 // the number of its first request; zero until that leaves
-	Last  Instant
-	Step  time.Duration
+	Extra       int // requests allowed out at once, less one
+	Out         int
+	From        uint64 // the number of its first request; zero until that leaves
+	First, Last Instant
+	Step        time.Duration // zero for a cold start
 	// Brief makes it open fully as soon as the first request seems to have been accepted.
 	Brief bool
 }
 
 func (r *ramp) restart() { *r = ramp{Step: r.Step} }
 
+func (r *ramp) cool() { *r = ramp{} }
+
 func (r *ramp) open() { r.Extra = wideOpen }
 
-func (r *ramp) check(d *Decision, latency, poll time.Duration, now Instant) {
+func (r *ramp) check(h *hearing, latency time.Duration) {
 	if r.Out <= r.Extra || r.Extra >= wideOpen {
 		return
 	}
@@ -43,14 +49,18 @@ func (r *ramp) check(d *Decision, latency, poll time.Duration, now Instant) {
 	default:
 		step = clamp(latency/2, 5*minRampStep, maxRampStep)
 	}
-	if next := r.Last + step/time.Duration(r.Out); now < next {
-		d.poll(min(poll, next-now), BasisRamp)
+	next := r.Last + step/time.Duration(r.Out)
+	if !h.Job && r.Step == 0 {
+		next = min(next, r.First+serviceRamp)
+	}
+	if h.now < next {
+		h.await(next-h.now, BasisRamp, true)
 	}
 }
 
 func (r *ramp) spend(t *Ticket, now Instant) {
 	if r.From == 0 {
-		r.From = t.number
+		r.From, r.First = t.number, now
 	} else if r.Brief {
 		r.open()
 	}

@@ -1,145 +1,170 @@
 package gate
 
-// The fields of a stored state, in order.
+import (
+	"errors"
 
-func (s *State) code(c *codec) {
-	c.strings(&s.Origin)
-	c.times(&s.Born, &s.Forgotten, &s.Clock, &s.Drift, &s.LastSend, &s.Latency, &s.Hold, &s.Skew.Least, &s.Skew.Most, &s.Skew.At)
-	c.uints(&s.Admitted, &s.Accepted, &s.Backoff.Episode, &s.Backoff.By, &s.Ramp.From)
-	c.bools(&s.Ramp.Brief)
-	s.Pause.code(c)
-	c.ints(&s.Backoff.Steps, &s.Backoff.Served, &s.Ramp.Extra, &s.Ramp.Out)
-	c.times(&s.Backoff.Last, &s.Ramp.Last, &s.Ramp.Step)
-	s.Health.code(c)
-	s.Pacer.code(c)
-	s.Limits.code(c)
-	for i := range list(c, &s.Lanes) {
-		s.Lanes[i].code(c)
+	"github.com/heed/heed/internal/gate/codec"
+	"github.com/heed/heed/internal/gate/quota"
+)
+
+// Format is the first byte of the stored form. Sections follow, each behind its
+// version and length. A stable one holds facts: it may only gain fields at its
+// end. Any other holds what can be learned again, so it may change freely with
+// its version, and a reader that does not know that version drops it.
+const Format = 2
+
+const (
+	stable          = 1
+	trafficVersion  = 1
+	refusalsVersion = 1
+)
+
+// The ways in which a record can be unreadable.
+var (
+	ErrNewer   = errors.New("written by a newer heed")
+	errDamaged = errors.New("damaged record")
+)
+
+// Encode appends the stored form of s to buf. It does not write to s.
+func (s *State) Encode(buf []byte) []byte {
+	c := codec.Writer(append(buf, Format))
+	s.code(&c)
+	return c.Bytes()
+}
+
+// Decode replaces s by a stored state. It reuses s's memory.
+func (s *State) Decode(record []byte) error {
+	var whole bool
+	switch {
+	case len(record) == 0 || record[0] == 0:
+		return errDamaged
+	case record[0] > Format:
+		return ErrNewer
+	case record[0] == 1:
+		whole = s.readFormat1(record[1:])
+	default:
+		c := codec.Reader(record[1:])
+		s.code(&c)
+		whole = !c.Damaged()
 	}
-	for i := range list(c, &s.Routes) {
-		c.uints(&s.Routes[i].Key, &s.Routes[i].Lane)
+	if !whole {
+		*s = State{}
+		return errDamaged
 	}
-	for i := range list(c, &s.Members) {
-		s.Members[i].code(c)
+	return nil
+}
+
+func (s *State) code(c *codec.Codec) {
+	codec.Section(c, stable, s, false, func() {
+		c.Strings(&s.Origin)
+		c.Times(&s.Born, &s.Forgotten, &s.Clock, &s.Drift, &s.LastSend, &s.Hold)
+		c.Uints(&s.Admitted)
+		s.Pause.code(c)
+		c.Bools(&s.Routes.Named)
+		for i := range codec.List(c, &s.Routes.Known) {
+			c.Uints(&s.Routes.Known[i].Key, &s.Routes.Known[i].Partition)
+		}
+	})
+	codec.Section(c, stable, &s.Limits, s.Limits.Concurrency == 0 && len(s.Limits.Rates) == 0, func() { s.Limits.code(c) })
+	for i := range codec.List(c, &s.Members) {
+		m := &s.Members[i]
+		codec.Section(c, stable, m, false, func() {
+			c.Uints(&m.ID)
+			c.Strings(&m.Host, &m.Job)
+			c.Ints(&m.PID, &m.InFlight, &m.Waiting, &m.Uncertain)
+			c.Times(&m.Seen, &m.Due, &m.Outage)
+		})
 	}
-	for i := range list(c, &s.Successes) {
-		c.times(&s.Successes[i])
+	s.Common.code(c, true)
+	for i := range codec.List(c, &s.Endpoints) {
+		s.Endpoints[i].code(c, true)
 	}
-	for i := range list(c, &s.History) {
-		h := &s.History[i]
-		c.times(&h.Before, &h.From, &h.Known, &h.Until, &h.After, &h.Accepted)
+	for i := range codec.List(c, &s.Partitions) {
+		s.Partitions[i].code(c, false)
 	}
+	codec.Section(c, trafficVersion, &s.traffic, false, func() { s.traffic.code(c) })
 }
 
-func (p *Pause) code(c *codec) {
-	c.times(&p.Until)
-	c.strings(&p.Basis, &p.Source)
-	c.bools(&p.Conflict)
+func (p *Pause) code(c *codec.Codec) {
+	c.Times(&p.Until)
+	c.Strings(&p.Basis, &p.Source)
+	c.Bools(&p.Conflict)
 }
 
-func (h *health) code(c *codec) {
-	c.ints(&h.Failing)
-	c.uints(&h.From)
-	c.times(&h.Since, &h.NextProbe, &h.ProbeOut, &h.DebtAt)
-	c.floats(&h.Debt)
-	c.bools(&h.Alerted)
-}
-
-func (p *pacer) code(c *codec) {
-	p.estimate.code(c)
-	p.Before.code(c)
-	p.Prior.code(c)
-	p.Log.code(c)
-	c.uints(&p.Number, &p.First)
-	c.times(&p.Began, &p.Trial, &p.Refused, &p.ShutTill, &p.PriorEnd, &p.Next, &p.Last503, &p.Noise.Until, &p.Noise.Since)
-	c.ints(&p.Noise.Cycles)
-	c.floats(&p.Sent, &p.Counts, &p.Saved, &p.Noise.Peak, &p.Noise.Sent, &p.Noise.Refused)
-	c.bools(&p.Rested, &p.Hinted, &p.Doubtful, &p.Again, &p.Exceeded, &p.Refuses503)
-}
-
-func (e *estimate) code(c *codec) {
-	codeInts(c, &e.Mode)
-	c.floats(&e.Count, &e.Rate, &e.Stride, &e.Best)
-	c.runs(&e.Sample, &e.Sprint[0], &e.Sprint[1], &e.Sprint[2])
-	c.times(&e.Period, &e.Short, &e.Loss)
-	c.ints(&e.Agreed, &e.Changes, &e.Misses, &e.Slide)
-	c.bools(&e.Hinted, &e.Proven, &e.Interrupted)
-}
-
-func (y *cycle) code(c *codec) {
-	c.runs(&y.run, &y.Tails[0], &y.Tails[1], &y.Tails[2])
-	c.floats(&y.Pace, &y.InPeriod)
-	c.times(&y.Gap, &y.Shut)
-	c.bools(&y.Hinted, &y.Rested, &y.Trial, &y.Tested)
-}
-
-func (c *codec) runs(rs ...*run) {
-	for _, r := range rs {
-		c.floats(&r.N)
-		c.times(&r.T)
-	}
-}
-
-func (l *sendLog) code(c *codec) {
-	c.floats(&l.Total)
-	c.times(&l.Opened)
-	var last Instant
-	for i := range list(c, &l.Entries) {
-		e := &l.Entries[i]
-		step := e.At - last
-		c.times(&step)
-		c.floats(&e.Units)
-		last += step
-		e.At = last
-	}
-}
-
-func (f *configured) code(c *codec) {
-	c.ints(&f.Concurrency)
-	c.times(&f.Wanted)
-	c.uints(&f.By)
-	for i := range list(c, &f.Rates) {
+func (f *configured) code(c *codec.Codec) {
+	c.Ints(&f.Concurrency)
+	c.Times(&f.Wanted)
+	c.Uints(&f.By)
+	for i := range codec.List(c, &f.Rates) {
 		r := &f.Rates[i]
-		c.ints(&r.Count)
-		c.times(&r.Per, &r.Wanted, &r.Next)
-		c.uints(&r.By)
-		c.bools(&r.Weighted, &r.Even)
-		r.Log.code(c)
+		c.Ints(&r.Count)
+		c.Times(&r.Per, &r.Wanted, &r.Next)
+		c.Uints(&r.By)
+		c.Bools(&r.Weighted, &r.Even)
+		r.Log.Code(c)
 	}
 }
 
-func (l *lane) code(c *codec) {
-	c.uints(&l.ID)
-	c.strings(&l.Name)
-	c.bools(&l.PerModel)
-	c.times(&l.Born, &l.LastSend, &l.Slot)
-	l.Pause.code(c)
-	c.floats(&l.Usual, &l.Markup)
-	for u := range unitKinds {
-		c.floats(&l.Spent[u], &l.Open[u], &l.Recent[0][u], &l.Recent[1][u])
+func (m *meter) code(c *codec.Codec, endpoint bool) {
+	codec.Section(c, stable, m, false, func() {
+		c.Uints(&m.ID)
+		c.Times(&m.Born, &m.Sent)
+		m.Pause.code(c)
+		c.Strings(&m.Name)
+		c.Bools(&m.PerModel)
+	})
+	if !endpoint {
+		codec.Section(c, quota.Version, &m.Quotas, false, func() { m.Quotas.Code(c) })
+		return
 	}
-	for i := range list(c, &l.Quotas) {
-		l.Quotas[i].code(c)
-	}
-	c.bad = c.bad || len(l.Quotas) > maxQuotas
+	codec.Section(c, refusalsVersion, &m.refusals, false, func() {
+		c.Uints(&m.Episode, &m.By, &m.Fresh, &m.Ramp.From)
+		c.Ints(&m.Served, &m.Apart, &m.Ramp.Extra, &m.Ramp.Out)
+		c.Times(&m.Longest, &m.Doubted, &m.Doubt, &m.Ramp.First, &m.Ramp.Last, &m.Ramp.Step)
+		c.Bools(&m.Bare, &m.Ramp.Brief)
+	})
+	codec.Section(c, learnerVersion, &m.Learner, false, func() { m.Learner.Code(c) })
 }
 
-func (q *quota) code(c *codec) {
-	c.strings(&q.Name, &q.Source)
-	codeInts(c, &q.Unit)
-	codeInts(c, &q.Shape)
-	c.ints(&q.Lengthened)
-	c.bools(&q.Guessed, &q.PerCall, &q.OnSuccess, &q.Declared, &q.Timed, &q.Renewed, &q.Trimmed)
-	c.floats(&q.Limit, &q.Most, &q.Rate, &q.Left, &q.Credit, &q.Low, &q.PegLeft, &q.Used, &q.Straddling, &q.Base, &q.Misjudged)
-	c.times(&q.Window, &q.Excess, &q.Looking, &q.Peg[0], &q.Peg[1], &q.Longest, &q.Lag, &q.At, &q.Early, &q.Reset, &q.Floor, &q.Began, &q.Rolled, &q.Heard, &q.BaseAt, &q.WaryUntil, &q.MisjudgedAt)
-	q.Log.code(c)
-	c.bad = c.bad || q.Unit < 0 || q.Unit >= unitKinds
+func (t *traffic) code(c *codec.Codec) {
+	c.Uints(&t.Accepted)
+	c.Times(&t.Latency, &t.Deferred)
+	t.Health.code(c)
+	for i := range codec.List(c, &t.Broken) {
+		c.Uints(&t.Broken[i].Key)
+		t.Broken[i].code(c)
+	}
+	v := &t.Evidence
+	c.Ints(&v.Accepted, &v.Refused, &v.Calm)
+	c.Bools(&v.Told)
+	for i := range codec.List(c, &v.Tallies) {
+		y := &v.Tallies[i]
+		c.Uints(&y.Key)
+		c.Ints(&y.Accepted, &y.Refused, &y.Amid, &y.Silent)
+		c.Bools(&y.Reports)
+	}
+	for i := range codec.List(c, &t.Lines) {
+		l := &t.Lines[i]
+		c.Uints(&l.Member, &l.Lane)
+		c.Ints(&l.Priority)
+		c.Times(&l.Due, &l.Contended)
+		c.Floats(&l.Turns)
+	}
+	for i := range codec.List(c, &t.Successes) {
+		c.Times(&t.Successes[i])
+	}
+	for i := range codec.List(c, &t.History) {
+		h := &t.History[i]
+		c.Times(&h.Before, &h.From, &h.Known, &h.Until, &h.After, &h.Accepted)
+	}
 }
 
-func (m *member) code(c *codec) {
-	c.uints(&m.ID, &m.Lane)
-	c.strings(&m.Host, &m.Job)
-	c.ints(&m.PID, &m.InFlight, &m.Waiting, &m.Uncertain)
-	c.times(&m.Seen, &m.Due, &m.Contended)
-	c.floats(&m.Turns)
+func (h *health) code(c *codec.Codec) {
+	codec.Section(c, stable, h, *h == health{}, func() {
+		c.Ints(&h.Failing)
+		c.Uints(&h.From)
+		c.Times(&h.Since, &h.NextProbe, &h.ProbeOut, &h.DebtAt)
+		c.Floats(&h.Debt)
+		c.Bools(&h.Alerted)
+	})
 }

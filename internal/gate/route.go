@@ -49,84 +49,110 @@ func isVersion(segment string) bool {
 	return len(segment) > 1 && len(segment) < 9 && segment[0] == 'v' && segment[1] >= '0' && segment[1] <= '9'
 }
 
-// A routing says which lane the requests with a given Model, Group or Shape belong to.
-type routing struct{ Key, Lane uint64 }
-
-// Lane returns the id of the lane whose quotas cover route. All requests take
-// lane zero until the server shows that it keeps quotas apart. From then on, a
-// route that is like no known one has a lane of its own until a reply places it.
-func (s *State) Lane(route Route) uint64 {
-	id, _ := s.route(route)
-	return id
+// routes say which partition's quotas cover a request. All are in partition
+// zero until replies show that the server keeps quotas apart.
+type routes struct {
+	// Named reports that the server names its partitions, or has one for each
+	// model. A route that is like no known one may then be in a new one.
+	Named bool
+	Known []routing
 }
 
-func (s *State) route(route Route) (id uint64, known bool) {
-	if len(s.Routes) == 0 {
+// A routing places the requests with a given Shape, Endpoint, Group or Model.
+type routing struct{ Key, Partition uint64 }
+
+// unmetered is the partition of the routes whose replies report no quota.
+const unmetered = 1
+
+// find returns route's partition. Until a reply places an unknown route, it has one of its own.
+func (r *routes) find(route Route) (id uint64, known bool) {
+	if len(r.Known) == 0 {
 		return 0, true
 	}
-	for _, key := range [...]uint64{route.Shape, route.Group, route.Model} {
-		if i := slices.IndexFunc(s.Routes, func(r routing) bool { return r.Key == key }); i >= 0 {
-			return s.Routes[i].Lane, true
+	for _, key := range [...]uint64{route.Shape, route.Endpoint, route.Group, route.Model} {
+		if i := slices.IndexFunc(r.Known, func(k routing) bool { return k.Key == key }); i >= 0 {
+			return r.Known[i].Partition, true
 		}
 	}
-	return route.Group, false
+	if r.Named {
+		return route.Group, false
+	}
+	return 0, true
 }
 
-// checkUnmapped sends one request at a time where it is not known which quota they spend.
-func (s *State) checkUnmapped(d *Decision, l *lane, route Route, now Instant) {
-	if l == nil || l.Open[requests] == 0 || now-l.LastSend >= time.Second {
+// checkUnplaced sends one request at a time where it is not known which quota they spend.
+func (s *State) checkUnplaced(h *hearing, p *meter) {
+	if p == nil || h.now-p.Sent >= time.Second || s.inFlight() == 0 {
 		return
 	}
-	if _, known := s.route(route); !known {
-		d.poll(s.pollTime(), BasisRamp)
+	if _, known := s.Routes.find(h.Route); !known {
+		h.await(longest, BasisRamp, true)
 	}
 }
 
-// place records which lane a reply puts its route in, and returns that lane's id.
-func (s *State) place(route Route, v *verdict.Verdict) (id uint64, perModel bool) {
+// place records which partition a reply puts its route in, and returns that.
+func (s *State) place(t *Ticket, v *verdict.Verdict, now Instant) (id uint64, perModel bool) {
+	route := t.route
+	old, known := s.Routes.find(route)
 	perModel = route.Model != 0 && slices.ContainsFunc(v.Quotas, func(q verdict.Quota) bool { return q.Refills })
 	key := route.Group
 	switch {
 	case v.Partition != "" && v.PerResource:
 		id, key = Hash(route.Major, v.Partition), route.Shape
 	case v.Partition != "":
-		id = Hash(0, v.Partition)
+		if id = Hash(0, v.Partition); known && len(s.Routes.Known) > 0 && old != 0 {
+			key = route.Shape // an exception within its group
+		}
 	case perModel:
 		id, key = route.Model, route.Model
-	case s.namedApart(route, v):
-		// Only this reply has shown that there are several, so other routes stay where they were.
-		if id = Hash(1, v.Quotas[0].Name); len(s.Routes) == 0 {
-			s.Routes = append(s.Routes, routing{route.Model, 0})
-		}
+	case v.Kind != verdict.OK || known && s.Routes.Named:
+		return old, false // a reply that names nothing, as errors often do, changes nothing
+	case known:
+		id, key = s.placeUnnamed(t, v, old, now)
 	}
-
-	old, known := s.route(route)
-	if known && (old == id || id == 0) {
-		return old, perModel // a reply that names nothing, as errors often do, changes nothing
+	if known && id == old {
+		return id, perModel
 	}
-	if !known && id == 0 && v.Kind != verdict.OK {
-		return old, false
-	}
-	if known && len(s.Routes) > 0 && old != 0 {
-		key = route.Shape // an exception within its group
-	}
-	s.Routes = slices.DeleteFunc(s.Routes, func(r routing) bool { return r.Key == key })
-	s.Routes = append(s.Routes[max(len(s.Routes)+1-maxRoutes, 0):], routing{key, id})
+	r := &s.Routes
+	r.Named = r.Named || v.Partition != "" || perModel
+	r.Known = slices.DeleteFunc(r.Known, func(k routing) bool { return k.Key == key })
+	r.Known = append(r.Known[max(len(r.Known)+1-maxRoutes, 0):], routing{key, id})
 	return id, perModel
 }
 
-// namedApart reports a success whose quotas have nothing in common with those of the lane that it took.
-func (s *State) namedApart(route Route, v *verdict.Verdict) bool {
-	l := s.find(route)
-	if l == nil || len(l.Quotas) == 0 || len(v.Quotas) == 0 || v.Kind != verdict.OK {
-		return false
+// placeUnnamed goes by whether a success reports the quotas that its request
+// was charged to, others, or none. It moves the whole group unless another of its endpoints has said otherwise.
+func (s *State) placeUnnamed(t *Ticket, v *verdict.Verdict, old uint64, now Instant) (id, key uint64) {
+	group, endpoint := s.Evidence.of(t.route)
+	key, own := t.route.Group, group
+	if group.Reports {
+		key, own = t.route.Endpoint, endpoint
 	}
-	for i := range l.Quotas {
-		if reports(v, l.Quotas[i].Name) {
-			return false
+	reported := endpoint.Reports
+	if len(v.Quotas) == 0 {
+		if own.Silent++; own.Silent >= 2 && !own.Reports {
+			return unmetered, key
+		}
+		return old, key
+	}
+	group.Reports, endpoint.Reports = true, true
+
+	switch p := find(s.Partitions, old); {
+	case old == unmetered:
+		key = t.route.Endpoint
+	case p == nil || len(p.Quotas.Quotas) == 0 || reported:
+		return old, key // its limit may have changed, or it may have several
+	case p.Quotas.Disowns(v, t.charge, now):
+		return key, key
+	case p.Quotas.Follows(v):
+		return old, key
+	}
+	for i := range s.Partitions {
+		if s.Partitions[i].Quotas.Follows(v) {
+			return s.Partitions[i].ID, key
 		}
 	}
-	return true
+	return key, key
 }
 
 // Hash extends a 64-bit FNV-1a hash by text. It is the same in every process.
@@ -137,13 +163,4 @@ func Hash(h uint64, text string) uint64 {
 		h = (h ^ uint64(text[i])) * prime
 	}
 	return h
-}
-
-// Routing returns a value that changes whenever [State.Lane] may give another answer.
-func (s *State) Routing() uint64 {
-	if len(s.Routes) == 0 {
-		return 0
-	}
-	last := s.Routes[len(s.Routes)-1]
-	return last.Key ^ last.Lane<<1
 }

@@ -57,7 +57,7 @@ func (s *State) noteRefused(sent Instant, v *verdict.Verdict, now Instant) {
 	c := &s.History[len(s.History)-1]
 	c.Until = max(c.Until, sent)
 	if v.HasWait && v.Wait > 0 {
-		c.Until = max(c.Until, sent+shutFor(v))
+		c.Until = max(c.Until, sent+clamp(v.Wait-v.Rounding, 0, longest))
 	}
 }
 

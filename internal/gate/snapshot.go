@@ -32,30 +32,30 @@ type User struct {
 // Describe returns a snapshot of the state.
 func (s *State) Describe(now Instant) Snapshot {
 	now = s.tick(now)
-	snap := Snapshot{Idle: now - max(s.LastSend, s.Born), Hold: max(s.Hold-now, 0), Learned: s.Pacer.rate()}
-	s.Pause.check(&snap.Pause, now)
+	snap := Snapshot{Idle: now - max(s.LastSend, s.Born), Hold: max(s.Hold-now, 0), Learned: s.Common.Learner.Rate()}
 	if s.Health.down() {
 		snap.Outage = max(now-s.Health.Since, 1)
 	}
-	for i := range s.Lanes {
-		l := &s.Lanes[i]
-		if l.ID == 0 || len(s.Lanes) == 1 {
-			if d := s.closed(l, l.price(Cost{}), false, now); !d.Soft && d.Basis != BasisHold {
-				snap.Pause = d
-			}
+	h := s.hear(&Request{}, now)
+	h.fact(s.Pause)
+	h.fact(s.Common.Pause)
+	for i := range s.Partitions {
+		p := &s.Partitions[i]
+		if p.ID == 0 || len(s.Partitions) == 1 {
+			h.fact(p.Pause)
+			s.checkQuotas(&h, &p.Quotas)
 		}
-		for j := range l.Quotas {
-			q := &l.Quotas[j]
-			q.advance(0, now)
-			left := QuotaSnapshot{Lane: l.Name, Name: q.Name, Limit: q.Limit, Left: max(q.Left, 0)}
-			if left.Reset = max(q.Reset, l.Pause.Until) - now; left.Reset < 0 {
-				left.Reset = 0
-			}
-			if l.PerModel {
-				left.Model = l.ID
+		for j := range p.Quotas.Quotas {
+			q := &p.Quotas.Quotas[j]
+			left := QuotaSnapshot{Lane: p.Name, Name: q.Name, Limit: q.Limit, Left: max(q.Left(now), 0), Reset: max(q.Reset-now, p.Pause.Until-now, 0)}
+			if p.PerModel {
+				left.Model = p.ID
 			}
 			snap.Quotas = append(snap.Quotas, left)
 		}
+	}
+	if !h.Soft && !h.Guess {
+		snap.Pause = h.Decision
 	}
 	for i := range s.Limits.Rates {
 		if r := &s.Limits.Rates[i]; now <= r.Wanted+r.Per {

@@ -3,9 +3,10 @@
 // sleeps, reads no clock and knows no store, so every store runs the same code
 // and hours of traffic can be simulated in a moment.
 //
-// [State.Admit] asks each rule in turn (pause, outage, quotas, configured
-// limits, learned pace, ramp, turns) and [State.Observe] tells them how the
-// request went. Each rule has a file.
+// A request claims three things: its scope, its endpoint's meter and its
+// partition's meter. [State.Admit] asks each for the facts that hold it (waits,
+// spent quotas, configured limits) and then for heed's guesses (a learned pace,
+// the ramp). [State.Observe] tells them how the request went.
 package gate
 
 import (
@@ -36,21 +37,32 @@ type State struct {
 
 	Admitted uint64  // requests so far, which numbers them
 	LastSend Instant // of the latest
-	Accepted uint64  // the highest-numbered one that the server has answered properly
-	Latency  time.Duration
-	Skew     skew
 
+	// These hold every request in the scope.
 	Pause   Pause
 	Hold    Instant // placed by hand
-	Backoff backoff
-	Ramp    ramp
-	Health  health
-	Pacer   pacer
 	Limits  configured
-	Lanes   []lane
-	Routes  []routing
 	Members []member
-	History []closure
+
+	// Common is the meter of every endpoint that is not among Endpoints.
+	Common     meter
+	Endpoints  []meter
+	Partitions []meter
+	Routes     routes
+
+	traffic
+}
+
+// traffic is what the scope's requests have shown, apart from limits.
+type traffic struct {
+	Accepted uint64 // the highest-numbered request that the server has answered properly
+	Latency  time.Duration
+	Health   health
+	Broken   []brokenEndpoint
+	Evidence evidence
+	Lines    []line
+	Deferred Instant // when the next deferred call is to come back
+	History  []closure
 	// Successes are when some of the accepted requests left.
 	Successes []Instant
 }
@@ -70,17 +82,15 @@ func (s *State) tick(now Instant) Instant {
 	return s.Clock
 }
 
-// Binding is how long after its last change the state may still hold a request back.
+// Binding is how long after its last change a fact may still hold a request
+// back: a pause, a hold, a spent quota or a configured rate.
 func (s *State) Binding() time.Duration {
 	until := max(s.Pause.Until, s.Hold, s.Clock)
-	for i := range s.Lanes {
-		until = max(until, s.Lanes[i].Pause.Until)
-		for j := range s.Lanes[i].Quotas {
-			until = max(until, s.Lanes[i].Quotas[j].Reset)
-		}
+	for m := range s.meters {
+		until = max(until, m.Pause.Until)
 	}
 	for i := range s.Limits.Rates {
-		until = max(until, s.Limits.Rates[i].Log.newest()+s.Limits.Rates[i].Per)
+		until = max(until, s.Limits.Rates[i].Log.Newest()+s.Limits.Rates[i].Per)
 	}
 	return until - s.Clock
 }
@@ -88,7 +98,7 @@ func (s *State) Binding() time.Duration {
 // Keep is how long the record is worth keeping if nothing touches it again.
 func (s *State) Keep() time.Duration {
 	binding := s.Binding()
-	if binding == 0 && s.Pacer.Mode == unlimited && s.Backoff.Served == 0 && len(s.Lanes) == 0 {
+	if binding == 0 && s.Common.Served == 0 && len(s.Endpoints)+len(s.Partitions) == 0 && s.Common.Learner.Rate() == 0 {
 		return time.Hour // nothing was learned: a crawl of many hosts should leave little behind
 	}
 	return binding + memory
@@ -102,20 +112,28 @@ func (s *State) Inherit(old *State) {
 		return
 	}
 	inherit := func(into *Pause, from Pause) {
-		from.Until += shift
-		into.extend(from)
+		if from.Until > old.Clock {
+			from.Until += shift
+			into.extend(from)
+		}
 	}
 	if old.Born != s.Born && old.Hold > old.Clock {
 		s.Hold = max(s.Hold, old.Hold+shift)
 	}
-	if old.Pause.Until > old.Clock {
-		inherit(&s.Pause, old.Pause)
+	inherit(&s.Pause, old.Pause)
+	inherit(&s.Common.Pause, old.Common.Pause)
+	for i := range old.Endpoints {
+		if m := find(s.Endpoints, old.Endpoints[i].ID); m != nil {
+			inherit(&m.Pause, old.Endpoints[i].Pause)
+		} else {
+			inherit(&s.Pause, old.Endpoints[i].Pause)
+		}
 	}
-	for i := range old.Lanes {
-		if l := &old.Lanes[i]; l.Pause.Until > old.Clock {
-			inherit(&s.lane(l.ID, s.Clock).Pause, l.Pause)
-			if len(s.Routes) == 0 {
-				s.Routes = slices.Clone(old.Routes)
+	for i := range old.Partitions {
+		if m := &old.Partitions[i]; m.Pause.Until > old.Clock {
+			inherit(&s.meter(&s.Partitions, m.ID, s.Clock).Pause, m.Pause)
+			if len(s.Routes.Known) == 0 {
+				s.Routes = routes{Named: old.Routes.Named, Known: slices.Clone(old.Routes.Known)}
 			}
 		}
 	}
@@ -134,16 +152,11 @@ func (s *State) SetHold(d time.Duration, now Instant) {
 	if d > 0 {
 		s.Hold = now + min(d, longest)
 	}
-	s.Ramp.restart()
+	s.Common.Ramp.cool()
 }
 
 func seconds(s float64) time.Duration {
-	if s >= longest.Seconds() {
-		return longest
-	}
-	return time.Duration(s * float64(time.Second))
+	return time.Duration(min(s, longest.Seconds()) * float64(time.Second))
 }
-
-func scale(d time.Duration, by float64) time.Duration { return seconds(d.Seconds() * by) }
 
 func clamp[T float64 | time.Duration | int](v, low, high T) T { return max(low, min(v, high)) }

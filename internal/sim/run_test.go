@@ -64,7 +64,7 @@ const (
 	endpoints
 )
 
-var routes = [endpoints]gate.Route{{Group: 11, Shape: 12}, {Group: 21, Shape: 22}}
+var routes = [endpoints]gate.Route{gate.RouteOf("GET", "/items", ""), gate.RouteOf("GET", "/free", "")}
 
 // A scope is the gate of one credential.
 type scope struct {
@@ -176,7 +176,7 @@ func (w *world) admit(p *process, endpoint int) gate.Decision {
 	if again {
 		r = l.retries[0]
 	}
-	ask := gate.Request{Member: p.Identity, Route: routes[endpoint], Repeatable: !w.writes, Retry: r.failures > 0, Behind: min(l.len(), w.workers) - 1}
+	ask := gate.Request{Member: p.Identity, Route: routes[endpoint], Repeatable: !w.writes, Job: true, Retry: r.failures > 0, Behind: min(l.len(), w.workers) - 1}
 	w.reload(p.scope)
 	p.scope.Attend(&p.Identity, p.inFlight, w.start()+w.now)
 	d := p.scope.Admit(&ask, &r.ticket, w.start()+w.now)

@@ -1,8 +1,8 @@
-package gate
+package quota
 
 import "time"
 
-// skew brackets how far the server's clock is ahead of the state's. Date is cut
+// skew brackets how far the server's clock is ahead of the caller's. Date is cut
 // to whole seconds, so one reply leaves a second of doubt and many leave little.
 type skew struct {
 	Least, Most time.Duration

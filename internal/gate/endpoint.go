@@ -1,0 +1,140 @@
+package gate
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// An endpoint gets a meter of its own only on evidence from traffic that was
+// going anyway: it is never refused, while others keep being.
+
+const maxTallies = 24
+
+// evidence is what recent replies have shown about each endpoint and group of them.
+type evidence struct {
+	Tallies []tally
+	// These count from the first refusal on the common meter.
+	Accepted, Refused int
+	Calm              int  // successes since the last refusal
+	Told              bool // refusals announce waits
+}
+
+type tally struct {
+	Key               uint64 // a route's Group or Endpoint
+	Accepted, Refused int
+	Amid              int  // successes that left between a refused request and its refusal
+	Reports           bool // its successes have reported a quota
+	Silent            int  // or how many have not
+}
+
+// of returns the tallies for a route's group and endpoint.
+func (v *evidence) of(route Route) (group, endpoint *tally) {
+	index := func(key uint64) int { return slices.IndexFunc(v.Tallies, func(t tally) bool { return t.Key == key }) }
+	weight := func(t *tally) int {
+		if t.Key == route.Group || t.Key == route.Endpoint {
+			return math.MaxInt
+		}
+		return t.Accepted + t.Refused + t.Silent
+	}
+	for _, key := range [...]uint64{route.Group, route.Endpoint} {
+		switch {
+		case index(key) >= 0:
+		case len(v.Tallies) < maxTallies:
+			v.Tallies = append(v.Tallies, tally{Key: key})
+		default:
+			least := &v.Tallies[len(v.Tallies)-1]
+			for i := range slices.Backward(v.Tallies) {
+				if weight(&v.Tallies[i]) < weight(least) {
+					least = &v.Tallies[i]
+				}
+			}
+			*least = tally{Key: key}
+		}
+	}
+	return &v.Tallies[index(route.Group)], &v.Tallies[index(route.Endpoint)]
+}
+
+func (v *evidence) restart() {
+	v.Accepted, v.Refused, v.Calm, v.Told = 0, 0, 0, false
+	v.Tallies = slices.DeleteFunc(v.Tallies, func(t tally) bool { return !t.Reports })
+	for i := range v.Tallies {
+		v.Tallies[i] = tally{Key: v.Tallies[i].Key, Reports: true}
+	}
+}
+
+// spared reports that t's requests would hardly have missed all those refusals by chance.
+func (v *evidence) spared(t *tally) bool {
+	// An announced wait is lifted only from requests that were seen to get through while the limit was shut.
+	if t.Refused > 0 || t.Accepted < 8 || v.Refused < 3 || v.Told && t.Amid < 2 {
+		return false
+	}
+	share := float64(t.Accepted) / float64(v.Accepted+v.Refused)
+	return math.Pow(1-share, float64(v.Refused)) < 0.05/float64(len(v.Tallies))
+}
+
+func (s *State) endpoint(route Route) *meter {
+	for _, key := range [...]uint64{route.Endpoint, route.Group} {
+		if m := find(s.Endpoints, key); m != nil {
+			return m
+		}
+	}
+	return &s.Common
+}
+
+// weighAccepted gives an endpoint its own meter once a success completes the evidence.
+func (s *State) weighAccepted(x *observation) {
+	v, t, common := &s.Evidence, x.t, &s.Common
+	if x.endpoint != common {
+		if t.sent < common.Pause.Until {
+			x.endpoint.Apart++
+		}
+		return
+	}
+	if v.Refused == 0 || s.endpoint(t.route) != common {
+		return
+	}
+	if v.Accepted, v.Calm = v.Accepted+1, v.Calm+1; v.Calm > 1000 {
+		v.restart()
+		return
+	}
+	group, endpoint := v.of(t.route)
+	for _, own := range [...]*tally{group, endpoint} {
+		if own.Accepted++; t.episode+1 == common.Episode && t.number > common.By {
+			own.Amid++
+		}
+		if own.Key == 0 || !v.spared(own) {
+			continue
+		}
+		s.meter(&s.Endpoints, own.Key, x.now).Ramp = common.Ramp
+		if common.Pause.Source != "" {
+			s.Pause.extend(common.Pause)
+		}
+		if own.Accepted > v.Accepted/4 {
+			common.Born, common.Learner = x.now+1, learner{} // it has been counting requests that the limit does not
+			common.Ramp.restart()
+		}
+		v.restart()
+		return
+	}
+}
+
+// weighRefused counts a refusal against its endpoint. One that was set apart and has not borne that out goes back.
+func (s *State) weighRefused(x *observation) {
+	v := &s.Evidence
+	if e := x.endpoint; e != &s.Common {
+		if e.Apart >= 10 || x.now > s.Common.Pause.Until+time.Second {
+			return
+		}
+		s.Common.Pause.extend(e.Pause)
+		s.Pause.extend(Pause{Until: x.now + firstBackoff, Basis: BasisBackoff})
+		id := e.ID
+		s.Endpoints = slices.DeleteFunc(s.Endpoints, func(m meter) bool { return m.ID == id })
+		x.endpoint, x.counted, x.current = &s.Common, false, false
+	}
+	group, endpoint := v.of(x.t.route)
+	group.Refused, endpoint.Refused = group.Refused+1, endpoint.Refused+1
+	if v.Calm, v.Told = 0, v.Told || x.wait() > 0; x.FirstFailure == 0 || x.Passed {
+		v.Refused++ // a request that is refused again because it went first again is no news
+	}
+}

@@ -1,0 +1,131 @@
+package quota
+
+import "time"
+
+// A bucket takes units to come back at a steady rate.
+type bucket struct {
+	Left   float64
+	At     Instant // when Left was last brought up to date
+	Rate   float64 // a second
+	Credit float64 // all that has come back
+
+	Declared bool // the server said that it refills
+	Fills    bool // its reset is the time until it is full
+	Fades    bool // it is a window's count that fades through the next: nothing is back at the reset
+	Look     bool // the next request should go alone
+
+	// Base is remaining plus spent at the start of a stretch of replies, which only a refill raises.
+	Base   float64
+	BaseAt Instant
+}
+
+func (q *Quota) becomeBucket(b bucket, r *reading, now Instant) {
+	b.Left, b.At, r.credit = r.Remaining-r.after, now, 0
+	q.Refills, q.Bucket, q.Window = true, b, window{Period: q.Window.Period}
+}
+
+func (q *Quota) give(units float64) {
+	b := &q.Bucket
+	units = max(min(units, q.size()-b.Left), 0)
+	b.Left, b.Credit = b.Left+units, b.Credit+units
+}
+
+func (q *Quota) refill(now Instant) {
+	if b := &q.Bucket; now > b.At {
+		q.give(b.Rate * (now - b.At).Seconds())
+		b.At = now
+	}
+}
+
+func (q *Quota) bucketOpens(need float64, queued bool, now Instant) Opening {
+	b, size := &q.Bucket, q.size()
+	// A bucket refills as fast half full as empty, so a reserve costs nothing in the long run.
+	reserve := min(size*(0.03+0.1*q.Misses)+1, (size-1)/2)
+	switch {
+	case b.Declared:
+	case !queued && b.Fills && b.Rate*q.Step.Seconds() < 1:
+		reserve = 0
+	default:
+		reserve = max(reserve, 1) // spending the last unit would bring a wait until the reset
+	}
+	switch short := min(need+reserve, size) - b.Left; {
+	case short <= tiny:
+		return Opening{}
+	case b.Rate > 0:
+		return Opening{At: b.At + seconds(short/b.Rate) + 1, Guess: b.Left >= need}
+	case q.Reset > q.Sent:
+		return Opening{At: q.Reset}
+	default:
+		return Opening{At: min(q.Sent, now) + time.Second, Guess: true}
+	}
+}
+
+func (q *Quota) readBucket(r *reading, now Instant) (closed Instant) {
+	b := &q.Bucket
+	if r.stray {
+		r.credit = b.Credit
+	}
+	level := r.Remaining - r.after + b.Credit - r.credit
+	if r.refused {
+		level -= min(r.units, b.Credit-r.credit) // its refund is no news
+	}
+	if !b.Declared && !r.look && !r.stray && level-r.doubt-b.Left > q.size()/2+1 && r.Reset > 2*r.Step+q.Longest/2 {
+		// All came back at once, with the next reset a whole period off.
+		q.Refills, q.Bucket, q.Heard, r.stray, r.lastSend = false, bucket{}, 0, true, q.Sent
+		q.Window.Renewed = true
+		return q.readWindow(r, now)
+	}
+	// Remaining is rounded down, so the level may be nearly a unit more.
+	b.Left = min(b.Left, level+1-tiny, q.size())
+	if r.Remaining < 1 && !b.Declared && r.late != 0 {
+		closed = r.late // it is called a window, so its reset is an announced wait
+		if b.Fades {
+			b.Left, b.At, b.Look = min(b.Left, 0), max(b.At, closed+r.Step), true
+		}
+	}
+	if r.sent >= q.Heard {
+		b.Left = max(b.Left, min(level-r.doubt, q.size()))
+		q.Early, q.Reset = r.early, r.late
+		q.fitRate(r, now)
+	}
+	return closed
+}
+
+// fitRate keeps the rate of refill within what a reply allows.
+func (q *Quota) fitRate(r *reading, now Instant) {
+	b := &q.Bucket
+	switch {
+	case r.Rate > 0:
+		b.Rate = r.Rate
+		return
+	case b.Fades:
+		b.Rate = q.size() / q.Window.Period.Seconds()
+		return
+	}
+
+	// What has come back over a stretch of replies is a lower bound.
+	level := r.Remaining + r.spent
+	switch {
+	case r.refused || r.Remaining < 1 && !b.Fills:
+		b.Rate, b.BaseAt = b.Rate*0.8, 0
+	case r.stray:
+	case b.BaseAt == 0 || r.sent-b.BaseAt > 4*max(q.Longest, q.Lag):
+		b.Base, b.BaseAt = level+min(r.after, r.doubt)+1, r.sent
+	case q.Unit == requests && r.Step >= time.Second:
+		b.Rate = max(b.Rate, (level-r.doubt-b.Base)/(now-b.BaseAt).Seconds())
+	}
+	if r.Window > 0 && q.Limit > 0 && !r.Named {
+		b.Rate = q.Limit / r.Window.Seconds()
+	}
+	if b.Fills && r.late != 0 {
+		// The reset is rounded up, so it too only brackets the rate.
+		missing := q.size() - r.Remaining
+		if soonest := r.early - r.sent; soonest > 0 && missing > 0 {
+			b.Rate = min(b.Rate, missing/soonest.Seconds())
+		}
+		if !r.refused {
+			missing = max(missing, min(r.units, missing)+1)
+		}
+		b.Rate = max(b.Rate, (missing-1)/r.Reset.Seconds())
+	}
+}

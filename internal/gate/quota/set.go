@@ -1,0 +1,263 @@
+// Package quota mirrors the allowances that a server advertises. It is pure.
+//
+// Each quota is kept by counting what is sent, which is right whatever order
+// the replies come in. A reply corrects the count only where it proves it wrong.
+// Units come back as in a window (window.go) until replies show a bucket (bucket.go).
+package quota
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heed/heed/verdict"
+)
+
+// An Instant is a time counted from the Unix epoch. Zero means never.
+type Instant = time.Duration
+
+const (
+	maxQuotas = 8
+	// longest keeps sums of instants and waits from overflowing.
+	longest = 50 * 365 * 24 * time.Hour
+)
+
+// A Set is the quotas that cover one group of routes.
+type Set struct {
+	Quotas []Quota
+	Prices prices
+	Skew   skew
+}
+
+// A Demand is a request that wants to leave.
+type Demand struct {
+	Cost   Cost
+	Queued bool // others are waiting behind it
+	// Patience is how long a reply that would settle a question is worth waiting for.
+	Patience time.Duration
+}
+
+// An Opening says when there will be room.
+type Opening struct {
+	At      Instant
+	Guess   bool // At is heed's estimate, or a test of one
+	Awaited bool // a reply that is on its way may bring At forward
+}
+
+// Opens returns when quota i will have room for d.
+func (s *Set) Opens(i int, d *Demand, now Instant) Opening {
+	q := &s.Quotas[i]
+	q.advance(now)
+	awaited := q.Open > tiny && now-q.Sent < d.Patience
+	if awaited && q.Heard < q.Looked {
+		return Opening{At: q.Sent + d.Patience, Guess: true, Awaited: true}
+	}
+	need := min(s.Prices.units(q.Unit, d.Cost), q.size())
+	var o Opening
+	if q.Refills {
+		o = q.bucketOpens(need, d.Queued, now)
+	} else {
+		o = q.windowOpens(need, d.Queued, now)
+	}
+	if o.Awaited = awaited; o.At > now {
+		q.Held = true
+	}
+	return o
+}
+
+// A Charge is what one request was counted as.
+type Charge []mark
+
+// A mark is where a quota's count stood when a request left, so that the
+// reply, which describes that moment, can be brought up to date.
+type mark struct {
+	id     uint64
+	units  float64
+	spent  float64 // ever, with these units
+	used   float64 // by the count, with these units
+	doubt  float64 // sent just before, so perhaps counted after
+	credit float64
+	look   bool
+	trial  bool
+}
+
+// Spend counts a request that leaves.
+func (s *Set) Spend(cost Cost, now Instant) Charge {
+	if len(s.Quotas) == 0 {
+		return nil
+	}
+	charge := make(Charge, len(s.Quotas))
+	for i := range s.Quotas {
+		q := &s.Quotas[i]
+		charge[i] = q.spend(s.Prices.units(q.Unit, cost), now)
+	}
+	return charge
+}
+
+// Settle is told how a request that was charged here ended. v is nil if no reply came.
+func (s *Set) Settle(charge Charge, sent Instant, v *verdict.Verdict, uncounted bool, now Instant) {
+	s.Quotas = slices.DeleteFunc(s.Quotas, func(q Quota) bool {
+		// One that successes no longer mention must not hold them back for ever.
+		stale := !q.Confirmed || now > max(q.Reset, q.Heard+2*q.Window.Period)
+		return stale && v != nil && v.Kind == verdict.OK && sent > q.Heard && !slices.ContainsFunc(v.Quotas, q.is)
+	})
+	for i := range s.Quotas {
+		q := &s.Quotas[i]
+		m := charge.find(q)
+		if m == nil {
+			continue
+		}
+		q.Open = max(q.Open-m.units, 0)
+		if uncounted {
+			q.refund(m.units, sent)
+		}
+	}
+}
+
+func (c Charge) find(q *Quota) *mark {
+	for i := range c {
+		if c[i].id == q.ID {
+			return &c[i]
+		}
+	}
+	return nil
+}
+
+// A Reply is a response that reports quotas, and what is known of its request.
+type Reply struct {
+	*verdict.Verdict
+	Source string
+	Cost   Cost
+	Charge Charge // nil unless it was charged to this set
+	Sent   Instant
+	// Others is how many more requests are in flight, and LastSend when the latest left.
+	Others   int
+	LastSend Instant
+}
+
+// News is what a reply showed.
+type News struct {
+	// Closed is the end of the wait that a spent quota asks for.
+	Closed Instant
+	// Explained reports that a quota which successes report had no room for the request.
+	Explained bool
+	// Hidden is the size of a spent quota that only refusals report, or zero.
+	Hidden float64
+}
+
+// Read corrects the set by a reply.
+func (s *Set) Read(reply *Reply, now Instant) (news News) {
+	s.Prices.learn(reply)
+	for i := range reply.Quotas {
+		told := &reply.Quotas[i]
+		if told.Remaining < 0 {
+			continue
+		}
+		r := reading{Quota: told, sent: reply.Sent, refused: reply.Kind == verdict.Limited}
+		q := s.follow(&r, reply, now)
+		if (q == nil || !q.Confirmed) && told.Remaining < 1 {
+			news.Hidden = told.Limit
+		}
+		if q == nil {
+			continue
+		}
+		s.date(&r, reply, now)
+		q.advance(now)
+		news.Closed = max(news.Closed, q.read(&r, now))
+		news.Explained = news.Explained || q.Confirmed && told.Remaining < r.units
+	}
+	return news
+}
+
+// follow returns the quota that a reading describes, and fills in how its request was counted.
+func (s *Set) follow(r *reading, reply *Reply, now Instant) *Quota {
+	i := s.index(r.Quota)
+	if i < 0 {
+		// Two limits may share a name, with successes describing one and refusals the other.
+		named := slices.ContainsFunc(s.Quotas, func(q Quota) bool { return q.Name == r.Name })
+		if r.refused && named {
+			return nil
+		}
+		if len(s.Quotas) == maxQuotas {
+			if !named {
+				return nil
+			}
+			s.Quotas = s.Quotas[1:]
+		}
+		i, s.Quotas = len(s.Quotas), append(s.Quotas, Quota{ID: uint64(now) + uint64(len(s.Quotas)), Name: r.Name, Limit: r.Limit})
+	}
+	q := &s.Quotas[i]
+	q.Source, q.Confirmed = reply.Source, q.Confirmed || !r.refused
+	q.chooseUnit(r.Quota, reply)
+	if m := reply.Charge.find(q); m != nil {
+		r.mark, r.after = *m, q.Spent-m.spent
+		return q
+	}
+	// It was not counted here, and nor were those that left with it.
+	r.units, r.stray = s.Prices.units(q.Unit, reply.Cost), true
+	r.after = float64(reply.Others) * r.units
+	r.lastSend = max(reply.LastSend, r.sent)
+	return q
+}
+
+func (s *Set) index(told *verdict.Quota) int {
+	for i := range s.Quotas {
+		if s.Quotas[i].is(*told) {
+			return i
+		}
+	}
+	return -1
+}
+
+// date puts a reading's reset on the caller's clock, as the earliest and the latest that it can be.
+func (s *Set) date(r *reading, reply *Reply, now Instant) {
+	reset := min(r.Reset, longest)
+	if reset <= 0 {
+		return
+	}
+	r.early, r.late = r.sent+reset-r.Step, now+reset
+	if !r.ResetAt.IsZero() && !reply.Date.IsZero() {
+		ahead, behind := s.Skew.observe(time.Duration(reply.Date.UnixNano()), r.sent, now)
+		r.early, r.late = r.early-behind, r.late-ahead
+	}
+}
+
+// Follows reports whether the set mirrors any of the quotas in v.
+func (s *Set) Follows(v *verdict.Verdict) bool {
+	return slices.ContainsFunc(v.Quotas, func(told verdict.Quota) bool { return s.index(&told) >= 0 })
+}
+
+// Disowns reports a reply that must be from another count of the same name and
+// size: it shows less in use than was spent here, and nothing has come back yet.
+func (s *Set) Disowns(v *verdict.Verdict, charge Charge, now Instant) bool {
+	return slices.ContainsFunc(v.Quotas, func(told verdict.Quota) bool {
+		i := s.index(&told)
+		if i < 0 {
+			return false
+		}
+		q := &s.Quotas[i]
+		m, used := charge.find(q), q.Limit-told.Remaining
+		return m != nil && q.Unit == requests && !q.Refills && now < q.Early && used > 0 && used <= 1+q.Spent-m.spent && used < m.used-m.doubt
+	})
+}
+
+// Rest forgets requests that will never be answered, because their process died.
+func (s *Set) Rest() {
+	for i := range s.Quotas {
+		s.Quotas[i].Open = 0
+	}
+}
+
+// Rate is the pace that the tightest quota of requests allows, or zero.
+func (s *Set) Rate() (rate float64) {
+	for i := range s.Quotas {
+		q := &s.Quotas[i]
+		r := q.Bucket.Rate
+		if !q.Refills && q.Window.Period > 0 {
+			r = q.size() / q.Window.Period.Seconds()
+		}
+		if q.Unit == requests && r > 0 && (rate == 0 || r < rate) {
+			rate = r
+		}
+	}
+	return rate
+}
