@@ -37,7 +37,9 @@ func (r *reading) setWait(v *Verdict) {
 
 	direct := told.hints
 	hints := direct
-	if h, ok := r.spentQuotaHint(v, len(direct) > 0); ok {
+	// Where a success gives its quota's reset twice, what is extra in one is rounding.
+	h, spent := r.spentQuotaHint(v, len(direct) > 0)
+	if spent && (v.Kind != OK || !slices.ContainsFunc(direct, func(d hint) bool { return h.wait-d.wait <= time.Second })) {
 		hints = append(hints, h)
 	}
 	if len(hints) == 0 && refusal && !r.own {

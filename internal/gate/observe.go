@@ -189,11 +189,14 @@ func (s *State) refuse(x *observation) {
 	t, v, wait := x.t, x.Verdict, x.wait()
 	x.Limited = true
 	s.noteRefused(t.sent, v, x.now)
-	if p := x.partition; p != nil && wait > 0 && (x.news.Explained || v.Partition != "" || p.PerModel && len(v.Quotas) > 0) {
+	if p := x.partition; p != nil && (x.news.Explained || wait > 0 && (v.Partition != "" || p.PerModel && len(v.Quotas) > 0)) {
 		x.cancel(false)
 		x.Episode = t.sent >= p.Pause.Until || p.Pause.Basis == BasisQuota && t.episode == x.endpoint.Episode
-		p.Pause.extend(announced(x.Outcome, x.now))
-		if x.Episode {
+		if wait == 0 {
+			p.Pause.extend(Pause{Until: x.now + max(firstBackoff, v.MinBackoff), Basis: BasisBackoff})
+			return
+		}
+		if p.Pause.extend(announced(x.Outcome, x.now)); x.Episode {
 			x.endpoint.Episode++
 			x.serve()
 		}
@@ -206,7 +209,7 @@ func (s *State) refuse(x *observation) {
 	s.weighRefused(x)
 	e, backoff := x.endpoint, time.Duration(0)
 	if x.counted {
-		_, backoff = e.Learner.Refuse(t.mark, refusal{Wait: wait, Rounding: v.Rounding, Count: x.news.Hidden}, x.now)
+		_, backoff = e.Learner.Refuse(t.mark, refusal{Wait: wait, Rounding: v.Rounding}, x.now)
 	}
 	switch {
 	case wait == 0 && x.current:

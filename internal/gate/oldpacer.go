@@ -13,12 +13,14 @@ type learner struct {
 	pacer
 	Episode uint64
 	Steps   int
+	Since   int // requests sent since the last episode
 	Last    time.Duration
 }
 
 type mark struct {
 	cycle, episode uint64
 	sent           Instant
+	follows        bool
 }
 
 type refusal struct {
@@ -41,7 +43,8 @@ func (l *learner) Rest(idle time.Duration, now Instant) {
 }
 
 func (l *learner) Send(share float64, now Instant) (m mark, test bool) {
-	m = mark{episode: l.Episode, sent: now}
+	m = mark{episode: l.Episode, sent: now, follows: l.Since > 0}
+	l.Since++
 	test = l.spend(&m, int(share), now)
 	return m, test
 }
@@ -62,6 +65,9 @@ func (l *learner) Refuse(m mark, r refusal, now Instant) (limit bool, wait time.
 	l.refuse(&m, &r, r.Doubtful, now)
 	if limit = !r.Doubtful || l.Refuses503 && l.plausible(now); m.episode != l.Episode {
 		return limit, 0
+	}
+	if l.Since = 0; m.follows {
+		l.Steps = 0
 	}
 	switch l.Episode++; {
 	case r.Wait > 0:
@@ -86,7 +92,7 @@ func (l *learner) Refuse(m mark, r refusal, now Instant) (limit bool, wait time.
 func (l *learner) Code(c *codec.Codec) {
 	l.code(c)
 	c.Uints(&l.Episode)
-	c.Ints(&l.Steps)
+	c.Ints(&l.Steps, &l.Since)
 	c.Times(&l.Last)
 }
 

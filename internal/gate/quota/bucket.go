@@ -12,16 +12,27 @@ type bucket struct {
 	Declared bool // the server said that it refills
 	Fills    bool // its reset is the time until it is full
 	Fades    bool // it is a window's count that fades through the next: nothing is back at the reset
+	Emptied  bool // Rate has been too high
 	Look     bool // the next request should go alone
 
 	// Base is remaining plus spent at the start of a stretch of replies, which only a refill raises.
 	Base   float64
 	BaseAt Instant
+	// Proof is the same at the trial that showed a bucket. If it runs out with no more than that, it was none.
+	Proof float64
 }
 
 func (q *Quota) becomeBucket(b bucket, r *reading, now Instant) {
 	b.Left, b.At, r.credit = r.Remaining-r.after, now, 0
 	q.Refills, q.Bucket, q.Window = true, b, window{Period: q.Window.Period}
+}
+
+// growth is the step by which Rate rises. Emptying the bucket brings a wait, so it is small once that has happened.
+func (b *bucket) growth() float64 {
+	if b.Emptied {
+		return 1.0005
+	}
+	return 1.1
 }
 
 func (q *Quota) give(units float64) {
@@ -43,6 +54,8 @@ func (q *Quota) bucketOpens(need float64, queued bool, now Instant) Opening {
 	reserve := min(size*(0.03+0.1*q.Misses)+1, (size-1)/2)
 	switch {
 	case b.Declared:
+	case b.Fades:
+		reserve = 1.5 + q.Misses // here a reserve is lost in every period
 	case !queued && b.Fills && b.Rate*q.Step.Seconds() < 1:
 		reserve = 0
 	default:
@@ -69,10 +82,11 @@ func (q *Quota) readBucket(r *reading, now Instant) (closed Instant) {
 	if r.refused {
 		level -= min(r.units, b.Credit-r.credit) // its refund is no news
 	}
-	if !b.Declared && !r.look && !r.stray && level-r.doubt-b.Left > q.size()/2+1 && r.Reset > 2*r.Step+q.Longest/2 {
-		// All came back at once, with the next reset a whole period off.
+	allBack := !r.look && level-r.doubt-b.Left > q.size()/2+1 && r.Reset > 2*r.Step+q.Longest/2 // with the next reset a whole period off
+	noneBack := r.Remaining < 1 && r.spent <= b.Proof
+	if !b.Declared && !r.stray && (allBack || noneBack) {
 		q.Refills, q.Bucket, q.Heard, r.stray, r.lastSend = false, bucket{}, 0, true, q.Sent
-		q.Window.Renewed = true
+		q.Window.Renewed, q.Window.Tried = true, true
 		return q.readWindow(r, now)
 	}
 	// Remaining is rounded down, so the level may be nearly a unit more.
@@ -85,7 +99,7 @@ func (q *Quota) readBucket(r *reading, now Instant) (closed Instant) {
 	}
 	if r.sent >= q.Heard {
 		b.Left = max(b.Left, min(level-r.doubt, q.size()))
-		q.Early, q.Reset = r.early, r.late
+		q.noteReset(r, now)
 		q.fitRate(r, now)
 	}
 	return closed
@@ -99,7 +113,13 @@ func (q *Quota) fitRate(r *reading, now Instant) {
 		b.Rate = r.Rate
 		return
 	case b.Fades:
-		b.Rate = q.size() / q.Window.Period.Seconds()
+		// What fades through this window is what was spent in the last.
+		if q.Window.Period = max(q.Window.Period, r.Reset); r.ends > q.Ends {
+			if b.Base != 0 {
+				b.Rate = min(max(r.spent-b.Base, 1), q.size()) / q.Window.Period.Seconds()
+			}
+			b.Base = r.spent
+		}
 		return
 	}
 
@@ -107,8 +127,10 @@ func (q *Quota) fitRate(r *reading, now Instant) {
 	level := r.Remaining + r.spent
 	switch {
 	case r.refused || r.Remaining < 1 && !b.Fills:
-		b.Rate, b.BaseAt = b.Rate*0.8, 0
+		b.Rate, b.BaseAt, b.Emptied = b.Rate*0.85, 0, true
 	case r.stray:
+	case r.held && !b.Fills && r.Remaining+r.units >= q.size():
+		b.Rate, b.BaseAt = b.Rate*b.growth(), 0 // it was full, so it has been running over
 	case b.BaseAt == 0 || r.sent-b.BaseAt > 4*max(q.Longest, q.Lag):
 		b.Base, b.BaseAt = level+min(r.after, r.doubt)+1, r.sent
 	case q.Unit == requests && r.Step >= time.Second:

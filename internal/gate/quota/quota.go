@@ -20,6 +20,7 @@ type Quota struct {
 	Inferred  bool // Unit comes from the caller's costs, and may be wrong
 	PerCall   bool // it has been seen to count requests after all
 	Confirmed bool // successes report it, not just refusals
+	Behind    bool // only refusals do: a larger one of the same name writes over its headers
 
 	Spent  float64 // ever
 	Open   float64 // not answered yet
@@ -31,6 +32,7 @@ type Quota struct {
 	Lag    time.Duration
 
 	Early, Reset Instant       // the next reset lies between them
+	Ends         Instant       // and as the server wrote it, if that was a time
 	Longest      time.Duration // the longest reset seen
 	Step         time.Duration // the unit in which resets are written
 
@@ -49,6 +51,7 @@ type reading struct {
 	sent        Instant
 	refused     bool
 	early, late Instant // bounds of the reset, or zero
+	ends, date  Instant // the reset and the reply, on the server's clock, or zero
 	after       float64 // units sent since
 	// stray marks a request that was not counted, so after is an estimate of what left up to lastSend.
 	stray    bool
@@ -88,7 +91,7 @@ func (q *Quota) advance(now Instant) {
 
 func (q *Quota) spend(units float64, now Instant) mark {
 	q.Recent *= max(1-(now-q.Sent).Seconds(), 0)
-	m := mark{id: q.ID, units: units, doubt: min(q.Open, 2*q.Recent), credit: q.Bucket.Credit}
+	m := mark{id: q.ID, units: units, doubt: min(q.Open, 2*q.Recent), credit: q.Bucket.Credit, held: q.Held}
 	if q.Refills {
 		q.Bucket.Left -= units
 		m.look = q.Bucket.Look
@@ -140,10 +143,21 @@ func (q *Quota) read(r *reading, now Instant) (closed Instant) {
 	if q.Refills {
 		closed = q.readBucket(r, now)
 	}
-	q.Heard = max(q.Heard, r.sent, 1)
+	q.Heard, q.Ends = max(q.Heard, r.sent, 1), max(q.Ends, r.ends)
 	// It falls at once and rises slowly, so it stays near the quickest replies.
 	q.Lag = min(now-r.sent, q.Lag+(now-r.sent-q.Lag)/4)
 	return closed
+}
+
+func (q *Quota) noteReset(r *reading, now Instant) {
+	switch {
+	case r.late == 0:
+	case now < q.Early && r.early <= q.Reset && r.late >= q.Early:
+		// Of several rounded resets for one window, the earliest is still safe.
+		q.Early, q.Reset = max(q.Early, r.early), min(q.Reset, r.late)
+	case r.sent >= q.Heard:
+		q.Early, q.Reset = r.early, r.late
+	}
 }
 
 func seconds(s float64) time.Duration {

@@ -22,10 +22,10 @@ func (q *Quota) code(c *codec.Codec) {
 	c.Uints(&q.ID)
 	c.Strings(&q.Name, &q.Source)
 	codec.Signed(c, &q.Unit)
-	c.Bools(&q.Inferred, &q.PerCall, &q.Confirmed, &q.Held, &q.Refills,
-		&w.Shared, &w.Stated, &w.Coarse, &w.Renewed, &w.Tried, &b.Declared, &b.Fills, &b.Fades, &b.Look)
-	c.Floats(&q.Limit, &q.Most, &q.Spent, &q.Open, &q.Recent, &q.Misses, &w.Others, &b.Left, &b.Rate, &b.Credit, &b.Base)
-	c.Times(&q.Sent, &q.Heard, &q.Looked, &q.Lag, &q.Early, &q.Reset, &q.Longest, &q.Step, &q.MissedAt, &w.Period, &w.Over, &w.Under, &b.At, &b.BaseAt)
+	c.Bools(&q.Inferred, &q.PerCall, &q.Confirmed, &q.Behind, &q.Held, &q.Refills,
+		&w.Shared, &w.Stated, &w.Coarse, &w.Floors, &w.Renewed, &w.Tried, &b.Declared, &b.Fills, &b.Fades, &b.Emptied, &b.Look)
+	c.Floats(&q.Limit, &q.Most, &q.Spent, &q.Open, &q.Recent, &q.Misses, &w.Others, &b.Left, &b.Rate, &b.Credit, &b.Base, &b.Proof)
+	c.Times(&q.Sent, &q.Heard, &q.Looked, &q.Lag, &q.Early, &q.Reset, &q.Ends, &q.Longest, &q.Step, &q.MissedAt, &w.Period, &w.Over, &w.Under, &b.At, &b.BaseAt)
 	c.Ints(&w.Fresh, &w.Halved, &w.Tests)
 	w.Log.Code(c)
 	c.Require(w.Halved >= 0 && w.Tests >= 0)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heed/heed/internal/gate/sendlog"
 	"github.com/heed/heed/verdict"
 )
 
@@ -17,6 +18,8 @@ type Instant = time.Duration
 
 const (
 	maxQuotas = 8
+	// behindPeriods is how long a quota that only refusals describe is kept to, before a refusal must show it again.
+	behindPeriods = 100
 	// longest keeps sums of instants and waits from overflowing.
 	longest = 50 * 365 * 24 * time.Hour
 )
@@ -58,7 +61,7 @@ func (s *Set) Opens(i int, d *Demand, now Instant) Opening {
 	} else {
 		o = q.windowOpens(need, d.Queued, now)
 	}
-	if o.Awaited = awaited; o.At > now {
+	if o.Awaited, o.Guess = awaited, o.Guess || q.Behind; o.At > now {
 		q.Held = true
 	}
 	return o
@@ -76,6 +79,7 @@ type mark struct {
 	used   float64 // by the count, with these units
 	doubt  float64 // sent just before, so perhaps counted after
 	credit float64
+	held   bool // it had to wait for this quota
 	look   bool
 	trial  bool
 }
@@ -97,7 +101,10 @@ func (s *Set) Spend(cost Cost, now Instant) Charge {
 func (s *Set) Settle(charge Charge, sent Instant, v *verdict.Verdict, uncounted bool, now Instant) {
 	s.Quotas = slices.DeleteFunc(s.Quotas, func(q Quota) bool {
 		// One that successes no longer mention must not hold them back for ever.
-		stale := !q.Confirmed || now > max(q.Reset, q.Heard+2*q.Window.Period)
+		stale := now > max(q.Reset, q.Heard+2*q.Window.Period)
+		if !q.Confirmed {
+			stale = !q.Behind || now > q.Heard+behindPeriods*q.Window.Period
+		}
 		return stale && v != nil && v.Kind == verdict.OK && sent > q.Heard && !slices.ContainsFunc(v.Quotas, q.is)
 	})
 	for i := range s.Quotas {
@@ -140,8 +147,6 @@ type News struct {
 	Closed Instant
 	// Explained reports that a quota which successes report had no room for the request.
 	Explained bool
-	// Hidden is the size of a spent quota that only refusals report, or zero.
-	Hidden float64
 }
 
 // Read corrects the set by a reply.
@@ -153,10 +158,11 @@ func (s *Set) Read(reply *Reply, now Instant) (news News) {
 			continue
 		}
 		r := reading{Quota: told, sent: reply.Sent, refused: reply.Kind == verdict.Limited}
-		q := s.follow(&r, reply, now)
-		if (q == nil || !q.Confirmed) && told.Remaining < 1 {
-			news.Hidden = told.Limit
+		if r.refused && s.noteBehind(told, reply, now) {
+			news.Explained = true
+			continue
 		}
+		q := s.follow(&r, reply, now)
 		if q == nil {
 			continue
 		}
@@ -168,11 +174,39 @@ func (s *Set) Read(reply *Reply, now Instant) (news News) {
 	return news
 }
 
+// noteBehind deals with two limits under one name, where successes describe the larger and this refusal the
+// smaller. The larger's log shows when the smaller's count began, and so the wait shows its period.
+func (s *Set) noteBehind(told *verdict.Quota, reply *Reply, now Instant) bool {
+	i := s.index(told)
+	if i >= 0 && (!s.Quotas[i].Behind || reply.Sent <= s.Quotas[i].Heard) {
+		return s.Quotas[i].Behind
+	}
+	front := slices.IndexFunc(s.Quotas, func(q Quota) bool { return q.Confirmed && q.Name == told.Name && q.Unit == requests })
+	if front < 0 || told.Remaining >= 1 || told.Limit < 1 || len(s.Quotas) == maxQuotas {
+		return false
+	}
+	log := &s.Quotas[front].Window.Log
+	began := log.Frees(max(log.Total-s.Quotas[front].Open-told.Limit+1, 1))
+	if began == 0 || log.Total < told.Limit {
+		return false
+	}
+	// The wait is rounded up, and the log's times are a little late.
+	period := max((now + min(reply.Wait, longest) - began + time.Second/8).Truncate(time.Second), time.Second)
+	if i >= 0 {
+		period = max(period, s.Quotas[i].Window.Period+4*sendlog.Margin(period))
+		s.Quotas = slices.Delete(s.Quotas, i, i+1)
+	}
+	s.Quotas = append(s.Quotas, Quota{
+		ID: uint64(now), Name: told.Name, Source: reply.Source, Limit: told.Limit, Behind: true, Heard: now,
+		Window: window{Period: period, Stated: true},
+	})
+	return true
+}
+
 // follow returns the quota that a reading describes, and fills in how its request was counted.
 func (s *Set) follow(r *reading, reply *Reply, now Instant) *Quota {
 	i := s.index(r.Quota)
 	if i < 0 {
-		// Two limits may share a name, with successes describing one and refusals the other.
 		named := slices.ContainsFunc(s.Quotas, func(q Quota) bool { return q.Name == r.Name })
 		if r.refused && named {
 			return nil
@@ -186,7 +220,7 @@ func (s *Set) follow(r *reading, reply *Reply, now Instant) *Quota {
 		i, s.Quotas = len(s.Quotas), append(s.Quotas, Quota{ID: uint64(now) + uint64(len(s.Quotas)), Name: r.Name, Limit: r.Limit})
 	}
 	q := &s.Quotas[i]
-	q.Source, q.Confirmed = reply.Source, q.Confirmed || !r.refused
+	q.Source, q.Confirmed, q.Behind = reply.Source, q.Confirmed || !r.refused, false
 	q.chooseUnit(r.Quota, reply)
 	if m := reply.Charge.find(q); m != nil {
 		r.mark, r.after = *m, q.Spent-m.spent
@@ -215,7 +249,10 @@ func (s *Set) date(r *reading, reply *Reply, now Instant) {
 		return
 	}
 	r.early, r.late = r.sent+reset-r.Step, now+reset
-	if !r.ResetAt.IsZero() && !reply.Date.IsZero() {
+	if !r.ResetAt.IsZero() {
+		r.ends, r.date = Instant(r.ResetAt.UnixNano()), Instant(r.ResetAt.UnixNano())-reset
+	}
+	if r.ends != 0 && !reply.Date.IsZero() {
 		ahead, behind := s.Skew.observe(time.Duration(reply.Date.UnixNano()), r.sent, now)
 		r.early, r.late = r.early-behind, r.late-ahead
 	}

@@ -22,6 +22,7 @@ type window struct {
 	// a Date rounded down, it reads a second long: Over, once that has been shown.
 	Coarse bool
 	Over   time.Duration
+	Floors bool // it has been refused at its reset, which must be rounded down
 	// Under is how much later than it says the quota has turned out to reset.
 	Under   time.Duration
 	Renewed bool // a reply has shown it come back
@@ -43,6 +44,9 @@ func (q *Quota) slack() time.Duration {
 	if w.Coarse && !w.Renewed {
 		// A weighted counter looks like a window until its reset, and has room only two units' time after it.
 		slack += min(seconds(2*w.Period.Seconds()/q.size()), w.Period/10)
+		if w.Period > 5*q.Step && w.Period%(5*q.Step) == 4*q.Step {
+			slack += q.Step // people choose round periods, so this one was rounded down
+		}
 	}
 	return slack
 }
@@ -50,7 +54,7 @@ func (q *Quota) slack() time.Duration {
 func (q *Quota) expire(now Instant) {
 	if w := &q.Window; w.timed() {
 		before := now - w.Period - q.slack()
-		if w.Log.Expire(before); q.Heard <= before {
+		if w.Log.Expire(before); q.Heard <= before && q.Misses == 0 {
 			w.Others = 0
 		}
 	}
@@ -63,11 +67,11 @@ func (q *Quota) trial() time.Duration {
 	case w.Tried || !w.timed() || q.Step < time.Second || q.Unit != requests || w.Log.Total < 1:
 		return 0
 	case w.Coarse && w.Over == 0 && !w.Stated && w.Period > q.Step:
-		if w.Period <= 2*q.Step || w.Fresh > 1 && w.Period <= 100*q.Step {
+		if w.Period <= 4*q.Step || w.Fresh > 1 && w.Period <= 100*q.Step {
 			return w.Period - q.Step
 		}
 	case w.Period <= 2*q.Step && !w.Stated:
-		return w.Period >> (1 + w.Halved) // resets this short would hide a bucket
+		return seconds(w.Period.Seconds()*min(max(1.2/q.size(), 0.125), 0.5)) >> w.Halved // resets this short would hide a bucket
 	}
 	return 0
 }
@@ -95,13 +99,24 @@ func (q *Quota) windowOpens(need float64, queued bool, now Instant) Opening {
 		}
 		own += w.Period + q.slack()
 	}
+	if q.Behind {
+		return Opening{At: own}
+	}
 	reset := q.Reset + q.slack() - sendlog.Margin(w.Period)
+	if w.Floors {
+		reset += q.Step
+	}
+	// A request that has left since the reset may have taken what came back then.
+	spent := q.Reset <= q.Heard || q.Sent >= reset || q.Sent > q.Heard && q.Sent >= q.Early
 	switch {
-	case q.Reset <= q.Heard || q.Sent >= reset:
-		// No reset is to come, so only a request can show whether there is room.
+	case spent && w.timed() && q.Longest > 0:
+		return Opening{At: own}
+	case spent: // only a request can show whether there is room
 		return Opening{At: min(own, q.Sent+time.Second<<w.Tests), Guess: true}
-	case w.Coarse && w.timed() && w.Others == 0 && own <= reset+q.Step:
+	case w.Coarse && w.timed() && w.Others == 0 && own <= reset+q.Step+w.Period/32 && !q.overRound():
 		return Opening{At: own} // the reset may have been rounded down
+	case w.timed() && w.Shared && q.Misses > 1 && w.Log.Total > q.size()/2:
+		return Opening{At: own} // a unit that comes back before then is the stranger's, who will be first to it
 	default:
 		return Opening{At: min(own, reset)} // something is back by then, and one request will show how much
 	}
@@ -116,7 +131,7 @@ func (q *Quota) spendWindow(m *mark, now Instant) {
 	}
 	// After a wait the limit may have changed, or someone else may have got in first.
 	rested := q.Held && now-q.Sent > w.Period/4 && (q.Lag <= w.Period/8 || !w.Renewed && !w.Stated)
-	m.look = !m.trial && (rested || left < m.units-tiny)
+	m.look = !m.trial && !q.Behind && (rested || left < m.units-tiny)
 	w.Log.Add(m.units, w.Period, now)
 	w.Log.Thin(2 * sendlog.Slots)
 	m.used = w.Log.Total
@@ -150,7 +165,9 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 	case r.look && surprise >= q.size()/4 && r.Remaining <= q.size()/4 && q.size() >= 4 && w.timed() && r.Reset+r.Step >= w.Period-w.Period/8:
 		// A new window has begun with the last one's count still in it.
 		q.becomeBucket(bucket{Rate: q.size() / w.Period.Seconds(), Fades: true}, r, now)
-	case r.look && r.refused && q.Longest == 0, r.look && r.refused && r.late == 0:
+	case r.look && r.refused && r.late == 0 && w.Coarse && !w.Floors:
+		w.Floors = true
+	case r.look && r.refused && r.late == 0:
 		w.Tests = min(w.Tests+1, 12)
 	case r.look && r.refused && w.Others == 0 && r.Reset <= 2*r.Step:
 		w.Under = min(max(4*w.Under, 4*sendlog.Margin(w.Period)), max(q.Step, w.Period/10))
@@ -173,15 +190,7 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 		w.Others = max(min(max(w.Others, least), surprise+r.doubt), 0)
 		w.Shared = w.Shared && (w.Others > 0 || q.Misses > 0 || !r.look)
 	}
-	switch {
-	case r.late == 0:
-	case now < q.Early && r.early <= q.Reset && r.late >= q.Early:
-		// Of several rounded resets for one window, the earliest is still safe.
-		q.Early, q.Reset = max(q.Early, r.early), min(q.Reset, r.late)
-	case newest:
-		q.Early, q.Reset = r.early, r.late
-	}
-
+	q.noteReset(r, now)
 	switch {
 	case r.Remaining >= 1 || r.late == 0:
 		return 0
@@ -215,11 +224,16 @@ func (q *Quota) judgeTrial(r *reading, back, used float64, now Instant) {
 	case back < 1 || try == 0:
 		w.Tried = true
 	case w.Coarse && w.Over == 0 && w.Period > q.Step:
-		w.Period, w.Over = try, q.Step
+		// It proves nothing unless the reset has moved on before the server's clock reached it.
+		if r.ends > q.Ends && r.date < q.Ends {
+			w.Period, w.Over = try, q.Step
+		} else {
+			w.Halved, w.Tried = w.Halved+1, w.Halved > 1
+		}
 	case used <= r.units && w.Halved == 0:
 		w.Halved++ // a window on the clock may have ended meanwhile, but not twice running
 	default:
-		q.becomeBucket(bucket{Rate: back / (r.sent - w.Log.Frees(1)).Seconds()}, r, now)
+		q.becomeBucket(bucket{Rate: back / (r.sent - w.Log.Frees(1)).Seconds(), Proof: r.Remaining + r.spent}, r, now)
 	}
 }
 
@@ -238,16 +252,24 @@ func (q *Quota) measure(r *reading, used float64) {
 		return
 	}
 	period := min(r.Reset, longest) - w.Over
-	if r.Step == time.Second && period%(5*time.Second) == 4*time.Second && w.Over == 0 && !w.Tried {
-		period += time.Second // people choose round periods, and some servers round resets down
+	if !r.ResetAt.IsZero() && !w.Coarse && period > time.Second {
+		period = period.Truncate(time.Second) // the rest is the fraction that Date drops
 	}
 	if period > w.Period {
-		w.Fresh = min(w.Fresh, 1)
-		w.Period = period
+		if w.Period != 0 {
+			period, w.Over, w.Tried = period+w.Over, 0, false // what was tested was only the end of a window
+		}
+		w.Period, w.Fresh = period, min(w.Fresh, 1)
 	}
 	if used <= r.units && !r.refused && period+r.Step >= w.Period && (q.Limit > 0 || w.Renewed) {
-		if w.Fresh++; w.Fresh > 1 && w.Coarse && w.Over == 0 && period == w.Period && period > r.Step && period%(5*r.Step) == r.Step {
+		if w.Fresh++; w.Fresh > 1 && period == w.Period && q.overRound() {
 			w.Period, w.Over = period-r.Step, r.Step // twice running, so it is 60 seconds and not 61
 		}
 	}
+}
+
+// overRound reports a period that reads a second more than people would choose.
+func (q *Quota) overRound() bool {
+	w := &q.Window
+	return w.Coarse && w.Over == 0 && w.Period > q.Step && w.Period%(5*q.Step) == q.Step
 }
