@@ -125,7 +125,7 @@ func (e estimate) speed(n float64) float64 {
 		if e.Sprint[0].N < fewest {
 			return e.Rate * 1.2 * math.Exp2(n/e.Stride)
 		}
-		return e.Rate * (1.2 + n/e.Stride)
+		return e.Rate * (1.2 + 1.1*n/e.Stride)
 	}
 	// The better the estimate has held, the rarer a refusal should be, and the
 	// smaller the part of the time that goes in waiting after one.
