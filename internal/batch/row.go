@@ -161,7 +161,6 @@ func (r *row) setMethod(method gjson.Result, hasBody bool) (err error) {
 	return err
 }
 
-// parseMethod defaults as curl does: GET, or POST where there is a body.
 // ParseMethod reads a method in any case. None means GET, or POST with a body.
 func ParseMethod(text string, hasBody bool) (string, error) {
 	switch method := strings.ToUpper(strings.TrimSpace(text)); {

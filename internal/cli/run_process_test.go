@@ -217,8 +217,8 @@ func TestFourRunsThroughNginx(t *testing.T) {
 				}
 			}
 			served, refused := nginx.Tally(t)
-			if t.Logf("nginx refused %d", refused); len(served) != 1000 {
-				t.Errorf("nginx served %d of the paths", len(served))
+			if len(served) != 1000 || refused > 100 {
+				t.Errorf("nginx served %d of the paths, and refused %d requests", len(served), refused)
 			}
 		})
 	}

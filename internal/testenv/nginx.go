@@ -15,9 +15,11 @@ import (
 type NginxLimit struct {
 	PerSecond, Burst int
 	Status           int // of a refusal; nginx's own default is 503
+	// HTTP2Requests, unless zero, has it speak HTTP/2 without TLS, and end each connection after so many.
+	HTTP2Requests int
 }
 
-// An Nginx is a real nginx on loopback that answers GETs under a limit.
+// An Nginx is a real nginx on loopback that answers requests under a limit.
 type Nginx struct {
 	URL    string
 	log    string
@@ -46,6 +48,7 @@ http {
 			limit_req zone=api burst=%d nodelay;
 			limit_req_status %d;
 			default_type application/json;
+			error_page 405 =200 /reply;
 			try_files /reply =404;
 		}
 	}
@@ -67,8 +70,12 @@ func RunNginx(program, dir string, limit NginxLimit) (*Nginx, error) {
 	if err != nil {
 		return nil, err
 	}
+	listen := addr
+	if limit.HTTP2Requests > 0 {
+		listen += fmt.Sprint(" http2; keepalive_requests ", limit.HTTP2Requests)
+	}
 	for name, text := range map[string]string{
-		"nginx.conf": fmt.Sprintf(nginxConfig, limit.PerSecond, addr, limit.Burst, limit.Status),
+		"nginx.conf": fmt.Sprintf(nginxConfig, limit.PerSecond, listen, limit.Burst, limit.Status),
 		"reply":      `{"ok":true}`,
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {

@@ -1,0 +1,48 @@
+package heed_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/testenv"
+	"github.com/heed/heed/store"
+)
+
+// nginx ends a connection with GOAWAY after so many requests, whatever else is on its way.
+func TestWritesThatGoAwayTurnsDownAreSentAgain(t *testing.T) {
+	t.Parallel()
+	const callers, each = 30, 50
+	nginx := testenv.StartNginx(t, testenv.NginxLimit{PerSecond: 1_000_000, Burst: 1_000_000, Status: http.StatusTooManyRequests, HTTP2Requests: 40})
+	base := &http.Transport{Protocols: new(http.Protocols)}
+	base.Protocols.SetUnencryptedHTTP2(true)
+	transport := heed.NewTransport(base, heed.WithStore(store.NewMemory()))
+	defer transport.Close()
+	var all sync.WaitGroup
+	for caller := range callers {
+		all.Go(func() {
+			for i := range each {
+				req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, fmt.Sprintf("%s/%d-%d", nginx.URL, caller, i), strings.NewReader("{}"))
+				if resp, err := transport.RoundTrip(req); err != nil {
+					t.Error(err)
+				} else {
+					resp.Body.Close()
+				}
+			}
+		})
+	}
+	all.Wait()
+	nginx.Stop()
+	served, _ := nginx.Tally(t)
+	for path, times := range served {
+		if times > 1 {
+			t.Errorf("%s was applied %d times", path, times)
+		}
+	}
+	if len(served) != callers*each {
+		t.Errorf("nginx served %d of the writes", len(served))
+	}
+}
