@@ -4,15 +4,18 @@ import "time"
 
 // An entry is the ledger's record of one item, or of one page of it.
 type entry struct {
-	seq     uint32 // zero until it is first saved
-	key     key
-	content uint64
-	state   State
-	page    int
-	marks   marks
+	seq      uint32 // zero until it is first saved
+	key      key
+	content  uint64
+	state    State
+	page     int
+	marks    marks
+	standing standing
+	traits
 
-	parent uint32 // the entry of the page before
-	data   []byte // a follow-up's
+	parent    uint32 // the entry of the page before
+	data      []byte // a follow-up's
+	notBefore time.Time
 
 	name     string
 	attempts int
@@ -33,7 +36,11 @@ const (
 	partial      marks = 1 << iota // it is done, and its reply had errors beside its results
 	partialWrite                   // and it changes something
 	mayBeDeleted                   // it is a DELETE that may have been applied
+	replacing                      // see FollowUp.Replaces
 )
+
+// isRoot reports the entry of an item of the input, and not of a follow-up.
+func (e *entry) isRoot() bool { return e.page == 1 && e.marks&replacing == 0 }
 
 // inDoubt reports a write that was in flight when a run ended, and has no key to make it safe.
 func (e *entry) inDoubt() bool {

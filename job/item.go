@@ -25,6 +25,17 @@ type Item struct {
 	// Content is what the item asks for and where, without credentials. Its
 	// digest tells whether the item was edited between runs. Nil means Data.
 	Content []byte
+	// Doubts are the values in Content that may be credentials after all, and
+	// Outline is Content without them. They matter when an item is replaced by one
+	// with the same Outline: see [Config.SameRows]. Only digests of them are kept.
+	Doubts  []string
+	Outline []byte
+	// Credential names the item's credential without revealing it: see [Summary.OtherCredential].
+	Credential string
+	// FormerContent and FormerOrder, unless empty, are the Content and Order that
+	// the item had in a ledger of format 1. They go on choosing its shard.
+	FormerContent []byte
+	FormerOrder   string
 
 	// Scope and Route are those of the item's request, from
 	// [heed.Transport.Scope] and [heed.Transport.Route]. Items that agree in
@@ -40,7 +51,7 @@ type Item struct {
 }
 
 // A Handler does one item. Requests made with ctx, through a [heed.Transport],
-// carry the job's [heed.Call], which records a write's intent before it leaves.
+// are the job's, which records a write's intent before it leaves.
 //
 // A handler may send any number of repeatable requests, one after the other,
 // and one write that is not. It must not wait or retry, and must close each
@@ -53,7 +64,9 @@ type Task struct {
 	Line int
 	Data []byte
 
-	// Page is 1 for an item of the input, 2 for its follow-up, and so on.
+	// FollowUp says that Data is a [FollowUp]'s.
+	FollowUp bool
+	// Page is 1 for an item of the input, 2 for its follow-up, and so on. One that replaces its parent has its number.
 	Page int
 	// Root is the Data of the input's item, which has the credentials that a
 	// follow-up's own Data must not have.
@@ -96,4 +109,9 @@ type FollowUp struct {
 	// [Task.Root]. A follow-up that repeats the Data of an earlier one fails,
 	// which ends a loop.
 	Data []byte
+	// NotBefore, unless zero, is when it may start, in this run or a later one. It has no worker until then.
+	NotBefore time.Time
+	// Replaces makes its result stand in the place of its parent's, as for the
+	// polling of an accepted job. Its Data may then repeat its parent's.
+	Replaces bool
 }

@@ -28,7 +28,8 @@ type Config struct {
 	// Handle does one item.
 	Handle Handler
 
-	// Workers bounds the requests in flight. The default is 8.
+	// Workers bounds the requests in flight. With zero, each host starts with 8
+	// and gets more while that brings more replies, up to [MaxWorkers] in all.
 	Workers int
 	// MaxWait bounds each single wait, as [heed.Call.MaxWait] does. Zero leaves
 	// that to the transport.
@@ -48,6 +49,11 @@ type Config struct {
 	// hosts. Its results stay at [LastRoundPath]. Again also allows writes that were sent before under another
 	// id, or that StateDir knows from another job.
 	Again bool
+	// SameRows and NewRows say what new writes are that differ only in their
+	// [Item.Doubts] from ones that were sent and have left the input: the same
+	// items under another credential, or new ones. With neither, the job is
+	// refused. The ledger keeps the answer, so it is needed once.
+	SameRows, NewRows bool
 	// RetryFailed makes the failed items pending.
 	RetryFailed bool
 	// KeepGoing fails each rejected item at once. Otherwise, when items from all over
@@ -72,7 +78,7 @@ type Config struct {
 	OnStart func(Counts) error
 	// OnProgress, unless nil, is called several times a second, never concurrently.
 	OnProgress func(Progress)
-	// OnFailure, unless nil, is called for each item that fails, never concurrently.
+	// OnFailure, unless nil, is called for each item that fails, never concurrently with itself.
 	OnFailure func(line int, err error)
 }
 

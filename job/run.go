@@ -10,8 +10,6 @@ import (
 	"time"
 )
 
-const defaultWorkers = 8
-
 // A run is one process's turn at a job.
 type run struct {
 	cfg    *Config
@@ -20,10 +18,13 @@ type run struct {
 	ledger *ledger
 	meter  *Meter
 
-	open   map[uint32]*entry          // by row: the entries that are pending or uncertain
-	trails map[uint32]map[uint64]bool // by row: see call.trail
-	waits  map[string]time.Time       // by scope: see shareWaits
-	absent int
+	open      map[uint32]*entry          // by row: the entries that are pending or uncertain
+	trails    map[uint32]map[uint64]bool // by row: see call.trail
+	waits     map[string]time.Time       // by scope: see shareWaits
+	absent    int
+	limitedBy string
+	// elsewhere counts the items that were done under another credential.
+	elsewhere int
 	// interrupted says that the run was told to stop.
 	interrupted bool
 	// resumed says that the job had a ledger before this run.
@@ -48,7 +49,7 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	sp, err := createSpool(LedgerPath(cfg.Results)+"-spool", reserveFor(cfg.Workers))
+	sp, err := createSpool(LedgerPath(cfg.Results) + "-spool")
 	if err != nil {
 		return Summary{}, err
 	}
@@ -86,7 +87,7 @@ func (r *run) begin(ctx context.Context) (counts Counts, err error) {
 	if r.resumed {
 		err = r.recallKnown()
 	} else {
-		err = r.refuseKnownWrites() // now, so that a refusal leaves no ledger
+		err = cmp.Or(r.refuseKnownWrites(), r.refuseFleetsWrites(ctx)) // now, so that a refusal leaves no ledger
 	}
 	if err != nil {
 		return counts, err
@@ -112,8 +113,9 @@ func (r *run) execute(ctx context.Context, counts Counts) (Summary, error) {
 			return Summary{}, err
 		}
 	}
-	r.in.slots, r.in.byRoute, r.in.scopes = nil, nil, nil // nothing is looked up from here on
+	r.in.slots, r.in.former, r.in.byRoute, r.in.scopes = nil, nil, nil, nil // nothing is looked up from here on
 
+	defer r.claimInFleet(ctx)()
 	r.meter = NewMeter(counts)
 	end := r.meter.Publish(r.cfg.Store, r.cfg.Name, r.cfg.Results)
 	r.dispatch(ctx)
@@ -140,7 +142,7 @@ func (r *run) close() Summary {
 	}
 	s := r.meter.Summary()
 	s.Round, s.Absent, s.FinishedAt, s.AlreadyFinished = round.number, r.absent, round.finishedAt, finishedBefore
-	s.LostLog = r.ledger.lostIntents
+	s.LostLog, s.OtherCredential, s.LimitedBy = r.ledger.lostIntents, r.elsewhere, r.limitedBy
 	if s.Reason == StorageFailed {
 		s.FinishedAt, s.AlreadyFinished = time.Time{}, false
 	}
@@ -161,7 +163,6 @@ func (cfg *Config) complete() (err error) {
 		return badInput(0, "there is no shard %d/%d: they count from 0/N to N-1/N", shard.Index, shard.Count)
 	}
 	cfg.Name = cmp.Or(cfg.Name, filepath.Base(cfg.Results))
-	cfg.Workers = cmp.Or(cfg.Workers, defaultWorkers)
 	cfg.CheckUncertain = cfg.CheckUncertain || cfg.OnlyUncertain
 	cfg.Results, err = resolve(cfg.Results)
 	return err

@@ -10,15 +10,14 @@ import (
 
 // reserveFor returns the least room that the spool takes. When the disk fills up
 // the spool is emptied, and the requests in flight are recorded in that room.
-func reserveFor(workers int) int64 { return int64(min(max(workers, 8), 512)) * 32 << 10 }
+func reserveFor(inFlight int) int64 { return int64(min(max(inFlight, 8), 512)) * 32 << 10 }
 
 // A spool keeps the input for the length of a run. Items may hold credentials,
 // so the file is private and, where the system allows it, has no name.
 type spool struct {
-	file    *os.File
-	out     *bufio.Writer
-	size    int64
-	reserve int64
+	file *os.File
+	out  *bufio.Writer
+	size int64
 }
 
 // A heading is what the spool keeps of an item besides its data.
@@ -26,9 +25,10 @@ type heading struct {
 	line    int
 	numeric bool
 	label   string
+	traits
 }
 
-const headingSize = 13 // the fixed part: line, numeric, length of label
+const headingSize = 18 // the fixed part: line, numeric, length of label, credential, length of doubts
 
 func (h heading) name() string {
 	if h.label == "" {
@@ -37,14 +37,14 @@ func (h heading) name() string {
 	return h.label
 }
 
-func createSpool(path string, reserve int64) (*spool, error) {
+func createSpool(path string) (*spool, error) {
 	_ = os.Remove(path) // Windows leaves it behind when a run is killed
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, storageError(path, err)
 	}
 	_ = os.Remove(path)
-	return &spool{file: file, out: bufio.NewWriterSize(file, 256<<10), reserve: reserve}, nil
+	return &spool{file: file, out: bufio.NewWriterSize(file, 256<<10)}, nil
 }
 
 func (s *spool) append(h heading, data []byte) error {
@@ -54,7 +54,8 @@ func (s *spool) append(h heading, data []byte) error {
 		head[8] = 1
 	}
 	head = binary.LittleEndian.AppendUint32(head, uint32(len(h.label)))
-	head = append(head, h.label...)
+	head = append(binary.LittleEndian.AppendUint32(head, h.credential), byte(len(h.doubts)))
+	head = append(append(head, h.label...), h.doubts...)
 	s.size += int64(len(head) + len(data))
 	_, _ = s.out.Write(head) // the writer keeps its first error
 	_, err := s.out.Write(data)
@@ -62,12 +63,12 @@ func (s *spool) append(h heading, data []byte) error {
 }
 
 // seal ends the writing.
-func (s *spool) seal() error {
+func (s *spool) seal(reserve int64) error {
 	if err := s.out.Flush(); err != nil {
 		return s.wrap(err)
 	}
-	if s.size < s.reserve {
-		if _, err := s.file.Write(make([]byte, s.reserve-s.size)); err != nil {
+	if s.size < reserve {
+		if _, err := s.file.Write(make([]byte, reserve-s.size)); err != nil {
 			return s.wrap(s.file.Truncate(s.size)) // a job that fits may still run
 		}
 	}
@@ -80,14 +81,21 @@ func (s *spool) read(from, to int64) (heading, []byte, error) {
 	if _, err := s.file.ReadAt(record, from); err != nil {
 		return heading{}, nil, s.wrap(err)
 	}
-	h, n := parseHeading(record)
-	h.label = string(record[headingSize : headingSize+n])
-	return h, record[headingSize+n:], nil
+	return parseHeading(record), record[sizeOfHeading(record):], nil
 }
 
-func parseHeading(record []byte) (h heading, labelSize int) {
-	h = heading{line: int(binary.LittleEndian.Uint64(record)), numeric: record[8] == 1}
-	return h, int(binary.LittleEndian.Uint32(record[9:]))
+// sizeOfHeading needs only a heading's fixed part.
+func sizeOfHeading(record []byte) int {
+	return headingSize + int(binary.LittleEndian.Uint32(record[9:])) + int(record[17])
+}
+
+func parseHeading(record []byte) heading {
+	rest := string(record[headingSize:sizeOfHeading(record)])
+	label := binary.LittleEndian.Uint32(record[9:])
+	return heading{
+		line: int(binary.LittleEndian.Uint64(record)), numeric: record[8] == 1, label: rest[:label],
+		traits: traits{binary.LittleEndian.Uint32(record[13:]), rest[label:]},
+	}
 }
 
 // headings returns a function that reads the headings at rising offsets.
@@ -103,12 +111,10 @@ func (s *spool) headings() func(offset int64) (heading, error) {
 		if err != nil {
 			return heading{}, s.wrap(err)
 		}
-		h, n := parseHeading(record)
-		if record, err = in.Peek(headingSize + n); err != nil {
+		if record, err = in.Peek(sizeOfHeading(record)); err != nil {
 			return heading{}, s.wrap(err)
 		}
-		h.label = string(record[headingSize:])
-		return h, nil
+		return parseHeading(record), nil
 	}
 }
 

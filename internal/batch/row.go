@@ -35,7 +35,6 @@ type row struct {
 	bodyType string
 	cost     float64
 
-	batchFile bool // written as a row of an OpenAI batch file
 	// cell returns a column's text, if the row was made from a table.
 	cell func(column string) string
 }
@@ -63,7 +62,6 @@ func parseRow(text []byte, base *url.URL) (r row, err error) {
 	if r.url, err = parseURL(r.target, base); err != nil {
 		return r, err
 	}
-	r.batchFile = given(customID) && body.IsObject()
 	hasBody := given(jsonBody) || given(body) || given(form)
 	return r, cmp.Or(r.setID(id, customID), r.setMethod(method, hasBody), r.setHeaders(headers),
 		r.setBody(jsonBody, body, form), r.setCost(cost))
@@ -130,11 +128,11 @@ func (r *row) name() string {
 func (r *row) hasNumericID() bool { return r.id.Type == gjson.Number }
 
 // order returns a key that rows which change the same thing have in common, or "".
-func (r *row) order() string {
+func (r *row) order(omit omitter) string {
 	if r.method != http.MethodPut && r.method != http.MethodPatch && r.method != http.MethodDelete {
 		return ""
 	}
-	return string(appendResource(nil, r.url))
+	return string(appendResource(nil, r.url, omit))
 }
 
 func (r *row) setID(id, customID gjson.Result) error {
@@ -159,12 +157,12 @@ func (r *row) setMethod(method gjson.Result, hasBody bool) (err error) {
 	if given(method) && method.Type != gjson.String {
 		return errors.New(`"method" must be a string, such as "GET" or "POST"`)
 	}
-	r.method, err = parseMethod(method.Str, hasBody)
+	r.method, err = ParseMethod(method.Str, hasBody)
 	return err
 }
 
-// parseMethod defaults as curl does: GET, or POST where there is a body.
-func parseMethod(text string, hasBody bool) (string, error) {
+// ParseMethod reads a method in any case. None means GET, or POST with a body.
+func ParseMethod(text string, hasBody bool) (string, error) {
 	switch method := strings.ToUpper(strings.TrimSpace(text)); {
 	case method == "" && hasBody:
 		return http.MethodPost, nil
@@ -254,9 +252,4 @@ func (r *row) setCost(cost gjson.Result) error {
 	}
 	r.cost = cost.Num
 	return nil
-}
-
-// reads reports whether the request only asks for something.
-func reads(method string) bool {
-	return method == http.MethodGet || method == http.MethodHead || method == http.MethodOptions
 }

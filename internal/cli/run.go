@@ -3,9 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +36,7 @@ required, and "body" or "form" may stand for "json":
 		Example: `  heed run requests.jsonl -o results.jsonl
   heed run urls.txt -H "Authorization: Bearer $TOKEN" --paginate
   heed run people.csv --url 'https://api.example.com/users/{id}' --dry-run
-  heed run batch.jsonl --base-url https://api.example.com --repeatable`,
+  heed run batch.jsonl --base-url https://api.example.com`,
 		Args: oneArgument("FILE, the requests to send (- for stdin)"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dryRun {
@@ -54,16 +52,6 @@ required, and "body" or "form" may stand for "json":
 	flags.add(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check the input and show the first requests; send nothing")
 	return cmd
-}
-
-// oneArgument accepts exactly one argument, described by what.
-func oneArgument(what string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("%s takes one %s, and got %s", cmd.Name(), what, display.Count(len(args), "argument"))
-		}
-		return nil
-	}
 }
 
 // An openBatch is a batch with its input and its engine.
@@ -89,7 +77,7 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 	}
 	stdin := a.stdin
 	if path == "-" {
-		stdin = a.stoppableStdin(cmd.Context())
+		stdin = a.stoppableStdin()
 	}
 	file, err := input.Open(path, stdin, flags.encoding)
 	if err != nil {
@@ -101,14 +89,6 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 		return nil, err
 	}
 	opts.Transport, opts.Authorize, opts.Bodies = eng.transport, eng.config.Authorize, flags.results+".bodies"
-	opts.Timeout = func(u *url.URL) time.Duration {
-		var own time.Duration
-		if api := eng.config.Match(u); api != nil {
-			own = time.Duration(api.Timeout)
-		}
-		return cmp.Or(flags.timeout, own, time.Duration(eng.config.Timeout))
-	}
-	opts.OnSlowBody = shown.SlowBody
 	if opts.Check != nil {
 		opts.Check.Resend = resend
 	}
@@ -148,29 +128,17 @@ func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyC
 
 	cfg := a.jobConfig(&flags.jobFlags, b.engine, shown)
 	cfg.Items, cfg.Handle, cfg.Shard = b.Items(b.file), b.Handle, flags.shard
+	cfg.SameRows, cfg.NewRows = flags.sameRows, flags.newRows
 	cfg.CheckUncertain, cfg.OnlyUncertain, cfg.OnFailure = flags.checkURL != "", onlyCheck, b.CountFailure
 	cfg.OnStart = func(counts job.Counts) error {
-		if counts.Pending > 0 && !onlyCheck {
-			b.advise(flags, shown)
+		if elsewhere := b.Findings().Elsewhere; elsewhere > 0 && counts.Pending > 0 && !onlyCheck {
+			shown.Notef("the credential given with -H goes only to the host of --base-url, so %s will go without it", display.Count(elsewhere, "row"))
 		}
 		return nil
 	}
 	summary, err := runJob(cmd.Context(), cfg, shown)
 	b.annotate(&summary, flags)
 	return summary, err
-}
-
-// advise says what is worth knowing before the first request.
-func (b *openBatch) advise(flags *batchFlags, shown *progress.Display) {
-	found := b.Findings()
-	if found.ModelCalls != nil && !flags.repeatable {
-		if api := b.engine.config.Match(found.ModelCalls); api == nil || !api.Repeatable {
-			shown.Notef("this looks like a batch of model calls: with --repeatable, one whose reply is lost is sent (and billed) again instead of left uncertain")
-		}
-	}
-	if found.Elsewhere > 0 {
-		shown.Notef("the credential given with -H goes only to the host of --base-url, so %s will go without it", display.Count(found.Elsewhere, "row"))
-	}
 }
 
 // annotate adds what the replies showed to the summary.
@@ -183,7 +151,7 @@ func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
 		}
 	}
 	if flags.paginate {
-		note(found.Unfetched, "had a next page that was not fetched: it is on another origin, follows a write, or has a credential in its path")
+		note(found.Unfetched, "had a next page that was not fetched: it is on another origin, or follows a write")
 	} else {
 		note(found.Unfetched, "had a next page, which --paginate would have fetched")
 	}
