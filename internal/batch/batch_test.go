@@ -110,19 +110,6 @@ func TestARowOfTotalsIsNoRequest(t *testing.T) {
 	}
 }
 
-func TestExportKeepsFormulasAsText(t *testing.T) {
-	results := `{"id":"=1+1","state":"done","status":200,"attempts":1,"body":{"a":" @SUM(A1)","b":-5,"c":"-5+x\u001b[2J"}}
-{"id":12345678901234567891,"state":"failed","attempts":4,"error":"no \"reply\"","body":"text"}`
-	want := `id,state,status,attempts,error,body.a,body.b,body.c
-'=1+1,done,200,1,,' @SUM(A1),-5,'-5+x` + "\ufffd" + `[2J
-12345678901234567891,failed,,4,"no ""reply""",,,
-`
-	var got strings.Builder
-	if err := ExportCSV(&got, open(t, "r.jsonl", results), []string{"id", "body.a", "body.b", "body.c"}); err != nil || got.String() != want {
-		t.Errorf("got %v\n%s", err, &got)
-	}
-}
-
 // A resumed job pays this for every row before it can send.
 func BenchmarkItems(b *testing.B) {
 	for name, format := range map[string]string{

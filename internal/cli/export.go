@@ -1,65 +1,99 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"io"
-	"io/fs"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/heed/heed/internal/batch"
+	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/export"
 	"github.com/heed/heed/internal/input"
 )
 
+type exportFlags struct {
+	output, format, records string
+	fields                  []string
+}
+
 func (a *app) exportCommand() *cobra.Command {
-	var output string
-	var fields []string
+	var flags exportFlags
 	cmd := &cobra.Command{
 		Use:   "export RESULTS",
-		Short: "Turn a job's results into CSV",
-		Long: `Write RESULTS as CSV: each item's id, state, status, attempts and error, and then
-its body or the fields that you pick. Text that a spreadsheet would run as a
-formula gets an apostrophe before it.`,
+		Short: "Turn a job's results into CSV, JSON Lines or a workbook",
+		Long: `Write RESULTS as a table: each item's id, state, status, attempts and error, and
+then its body or the fields that you pick. With --records, each record in the
+replies is a row. Text that a spreadsheet would run as a formula stays text.`,
 		Example: `  heed export results.jsonl -o results.csv
-  heed export results.jsonl --field body.email --field body.address.city`,
+  heed export results.jsonl --field body.email --field city=body.address.city
+  heed export pages.jsonl --records body.data -o customers.jsonl`,
 		Args: oneArgument("RESULTS file, which a job wrote"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			results, err := input.Open(args[0], a.stdin, "")
-			if err != nil {
-				return usageError(err)
-			}
-			defer results.Close()
-			export := func(w io.Writer) error { return batch.ExportCSV(w, results, fields) }
-			if output == "" || output == "-" {
-				err = export(a.stdout)
-			} else {
-				err = writeSpreadsheet(output, export)
-			}
-			if _, bad := errors.AsType[*input.Error](err); bad {
+			err := a.export(args[0], &flags)
+			if _, bad := errors.AsType[*input.Error](err); bad || errors.Is(err, export.ErrNoRoom) {
 				return usageError(err)
 			}
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this new `FILE`, marked as UTF-8 for Excel, instead of stdout")
-	cmd.Flags().StringSliceVar(&fields, "field", nil, "a column to fill from this `PATH` in each result, such as body.name or headers.Etag")
+	set := cmd.Flags()
+	set.StringVarP(&flags.output, "output", "o", "", "write to `FILE` instead of stdout; only an unchanged earlier export is replaced")
+	set.StringVar(&flags.format, "format", "", "`csv`, jsonl or xlsx (default: by the name given with -o, or else csv)")
+	set.StringVar(&flags.records, "records", "", "make a row of each record at this `PATH`, such as body.data")
+	set.StringSliceVar(&flags.fields, "field", nil, "a column, written `[NAME=]PATH`, to fill from each result or record, such as body.name")
 	return cmd
 }
 
-// writeSpreadsheet creates a CSV file, whole or not at all. It replaces none,
-// since the name most easily typed by mistake is that of the job's input.
-func writeSpreadsheet(path string, write func(io.Writer) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return usagef("%s already exists: remove it, or give another name", path)
-	} else if err != nil {
+func (f *exportFlags) options() (opts export.Options, err error) {
+	opts.Records = f.records
+	for _, text := range f.fields {
+		field, err := export.ParseField(text)
+		if err != nil {
+			return opts, err
+		}
+		opts.Fields = append(opts.Fields, field)
+	}
+	opts.Format, err = export.ParseFormat(f.format, f.output)
+	return opts, err
+}
+
+func (a *app) export(path string, flags *exportFlags) error {
+	opts, err := flags.options()
+	if err != nil {
 		return usageError(err)
 	}
-	_, err = file.WriteString("\ufeff") // without it, Excel reads the system's legacy encoding
-	if err = cmp.Or(err, write(file), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
+	toStdout := flags.output == "" || flags.output == "-"
+	if toStdout && opts.Format == export.XLSX && display.IsTerminal(a.stdout) {
+		return usagef("a workbook is not text: name a file for it with -o")
 	}
+	results, err := export.Open(path, a.stdin)
+	if err != nil {
+		return usageError(err)
+	}
+	defer results.Close()
+
+	paceCollector()
+	var tally export.Tally
+	write := func(w io.Writer) (err error) {
+		tally, err = export.Write(w, results, opts)
+		return err
+	}
+	if toStdout {
+		err = write(a.stdout)
+	} else {
+		err = export.WriteFile(flags.output, opts.Format, write)
+	}
+	if err != nil {
+		return err
+	}
+	note := func(n int, noun, text string) {
+		if n > 0 {
+			fmt.Fprintf(a.stderr, "%s: %s\n", display.Safe(text), display.Count(n, noun))
+		}
+	}
+	note(tally.NotDone, "result", "not done, and so left out")
+	note(tally.NoRecords, "result", "with nothing at "+opts.Records)
+	note(tally.CutShort, "result", "with a next page that was not fetched")
 	return nil
 }

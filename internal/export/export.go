@@ -1,0 +1,181 @@
+// Package export turns a job's results into a table: a row for each result, or
+// for each record in them, as CSV, JSON Lines or a workbook.
+package export
+
+import (
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/jsonpath"
+)
+
+// Options say what the table's rows and columns are.
+type Options struct {
+	Format Format
+	// Records, unless empty, is the path of the records in each result.
+	Records string
+	// Fields are the columns to fill from each result or record. Without any, it goes in whole.
+	Fields []Field
+}
+
+// A Field is a column's name, and the path that fills it.
+type Field struct{ Name, Path string }
+
+// ParseField reads PATH or NAME=PATH.
+func ParseField(text string) (Field, error) {
+	name, path, named := strings.Cut(text, "=")
+	if !named || strings.Contains(name, "#(") { // the = of a query in the path
+		name, path = text, text
+	}
+	if name, path = strings.TrimSpace(name), strings.TrimSpace(path); name == "" || path == "" {
+		return Field{}, fmt.Errorf("--field %q: write PATH or NAME=PATH, as in email=body.user.email", text)
+	}
+	return Field{name, path}, nil
+}
+
+// ofResult begins the path of a field that is not in the record but in the result around it.
+const ofResult = "$."
+
+// A Tally counts the results that a table of records has nothing of, or not all.
+type Tally struct {
+	NotDone   int
+	NoRecords int // have nothing at the records' path
+	CutShort  int // have a next page that was not fetched
+}
+
+// A row is what one row of the table is filled from.
+type row struct {
+	result gjson.Result
+	record gjson.Result // the result again, if the rows are not records
+}
+
+func (r row) get(path string) gjson.Result {
+	if path, ok := strings.CutPrefix(path, ofResult); ok {
+		return jsonpath.Get(r.result, path)
+	}
+	return jsonpath.Get(r.record, path)
+}
+
+// A table is one export. It reads the results twice: to settle its columns, and to write them.
+type table struct {
+	Options
+	results *Results
+
+	fields []Field // those asked for, with heed's own
+	flat   *flattener
+	tally  Tally
+}
+
+// Write writes the table to w. It writes nothing if one of the paths is in no result.
+func Write(w io.Writer, results *Results, opts Options) (Tally, error) {
+	t := &table{Options: opts, results: results}
+	whole := opts.Format == JSONL && len(opts.Fields) == 0
+	if opts.Records != "" && len(opts.Fields) == 0 && !whole {
+		t.flat = &flattener{}
+	}
+	if err := t.survey(); err != nil {
+		return Tally{}, err
+	}
+	t.tally = Tally{}
+	var err error
+	if whole {
+		err = writeWhole(w, t.rows())
+	} else {
+		err = t.write(w)
+	}
+	return t.tally, err
+}
+
+func (t *table) write(w io.Writer) error {
+	names, err := t.columns()
+	if err != nil {
+		return err
+	}
+	out, err := t.Format.open(w, names)
+	if err != nil {
+		return err
+	}
+	defer out.close()
+	var cells []gjson.Result
+	for r, err := range t.rows() {
+		if err != nil {
+			return err
+		}
+		if cells = cells[:0]; t.flat != nil {
+			cells = t.flat.appendCells(cells, r.record)
+		}
+		for _, f := range t.fields {
+			cells = append(cells, r.get(f.Path))
+		}
+		if err := out.write(cells); err != nil {
+			return err
+		}
+	}
+	return out.finish()
+}
+
+// rows yields the table's rows. An error ends the sequence.
+func (t *table) rows() iter.Seq2[row, error] {
+	return func(yield func(row, error) bool) {
+		for result, err := range t.results.all() {
+			more := err == nil
+			if more {
+				err = t.expand(result, func(r row) bool { more = yield(r, nil); return more })
+			}
+			if err != nil {
+				yield(row{}, err)
+			}
+			if err != nil || !more {
+				return
+			}
+		}
+	}
+}
+
+// expand visits the rows that one result makes, until visit returns false.
+func (t *table) expand(r result, visit func(row) bool) (err error) {
+	if t.Records == "" {
+		if t.readsBody("") {
+			err = r.loadBody()
+		}
+		if err == nil {
+			visit(row{r.Result, r.Result})
+		}
+		return err
+	}
+	if !r.isDone() {
+		t.tally.NotDone++
+		return nil
+	}
+	if r.Get("has_next_page").Bool() {
+		t.tally.CutShort++
+	}
+	if t.readsBody(ofResult) {
+		if err := r.loadBody(); err != nil {
+			return err
+		}
+	}
+	found, err := r.eachRecord(t.Records, func(record gjson.Result) bool { return visit(row{r.Result, record}) })
+	if !found {
+		t.tally.NoRecords++
+	}
+	return err
+}
+
+// readsBody reports whether some field's path leads, after the given start, into a result's body.
+func (t *table) readsBody(start string) bool {
+	return slices.ContainsFunc(t.Fields, func(f Field) bool {
+		path, ok := strings.CutPrefix(f.Path, start)
+		return ok && isInBody(path)
+	})
+}
+
+func (t *table) errorf(format string, args ...any) error {
+	return &input.Error{File: t.results.Name, Err: fmt.Errorf(format, args...)}
+}

@@ -1,0 +1,190 @@
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/jsonpath"
+	"github.com/heed/heed/internal/jsontext"
+)
+
+// Results are a job's results as they stood at one moment.
+type Results struct {
+	Name string
+	file *source
+}
+
+// Open opens the results at path, or on stdin if path is "-".
+func Open(path string, stdin io.Reader) (*Results, error) {
+	file, err := openSource(path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	return &Results{Name: file.name, file: file}, nil
+}
+
+// Close releases the results.
+func (r *Results) Close() { r.file.close() }
+
+// all yields the results from the first. An error ends the sequence.
+func (r *Results) all() iter.Seq2[result, error] {
+	return func(yield func(result, error) bool) {
+		f, err := r.file.read("")
+		if err != nil {
+			yield(result{}, err)
+			return
+		}
+		for line, err := range f.Lines() {
+			var one result
+			if err == nil {
+				one, err = r.parse(line)
+			}
+			if !yield(one, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// A result is one item's, or one page's.
+type result struct {
+	gjson.Result
+	file string // that it is in
+	line int
+}
+
+func (r *Results) parse(line input.Line) (result, error) {
+	one := result{gjson.ParseBytes(line.Text), r.Name, line.Number}
+	if !json.Valid(line.Text) || !one.Get("state").Exists() {
+		return one, one.fault(errors.New("not a result: give the file that 'heed run' wrote, not the one that it read"))
+	}
+	return one, nil
+}
+
+func (r result) fault(err error) error { return &input.Error{File: r.file, Line: r.line, Err: err} }
+
+func (r result) isDone() bool {
+	state := r.Get("state").Str
+	return state == "done" || state == "exists"
+}
+
+func isInBody(path string) bool {
+	return path == "body" || strings.HasPrefix(path, "body.")
+}
+
+// openBody opens the file that the body is kept in. It returns nil if there is none, or the body has been loaded.
+func (r result) openBody() (*os.File, error) {
+	name := r.Get("body_file").Str
+	if name == "" || r.Get("body").Exists() {
+		return nil, nil
+	}
+	if !filepath.IsLocal(name) {
+		return nil, r.fault(errors.New("its body_file is outside the results' folder"))
+	}
+	file, err := os.Open(filepath.Join(filepath.Dir(r.file), name))
+	if err != nil {
+		return nil, r.fault(fmt.Errorf("its body cannot be read (%w): keep the folder of bodies beside the results", err))
+	}
+	return file, nil
+}
+
+// loadBody puts a body that is kept in a file into the result. The file's name stands for one that is not text.
+func (r *result) loadBody() error {
+	file, err := r.openBody()
+	if file == nil {
+		return err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(file)
+	if err != nil {
+		return r.fault(err)
+	}
+	if text = bytes.TrimPrefix(text, []byte(byteOrderMark)); !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		text = []byte(r.Get("body_file").Str)
+	}
+	whole := bytes.NewBufferString(r.Raw[:len(r.Raw)-1] + `,"body":`)
+	if json.Compact(whole, text) != nil {
+		whole.Write(jsontext.AppendString(nil, string(text)))
+	}
+	whole.WriteByte('}')
+	r.Result = gjson.Parse(whole.String())
+	return nil
+}
+
+// eachRecord visits the elements of the list at path or, if something else is there, that.
+func (r result) eachRecord(path string, visit func(gjson.Result) bool) (found bool, err error) {
+	if isInBody(path) {
+		if found, err = r.streamRecords(strings.Split(path, ".")[1:], visit); found || err != nil {
+			return found, err
+		}
+		if err = r.loadBody(); err != nil {
+			return false, err
+		}
+	}
+	records := jsonpath.Get(r.Result, path)
+	if records.IsArray() {
+		records.ForEach(func(_, record gjson.Result) bool { return visit(record) })
+	} else if records.Type != gjson.Null {
+		visit(records)
+	}
+	return records.Type != gjson.Null, nil
+}
+
+// streamRecords visits a list in a body's file without holding the body, if plain names lead to one.
+func (r result) streamRecords(names []string, visit func(gjson.Result) bool) (found bool, _ error) {
+	file, err := r.openBody()
+	if file == nil {
+		return false, err
+	}
+	defer file.Close()
+	in := json.NewDecoder(file)
+	if !enterList(in, names) {
+		return false, nil
+	}
+	var raw json.RawMessage
+	var compact bytes.Buffer
+	for in.More() {
+		if err = in.Decode(&raw); err != nil {
+			break
+		}
+		compact.Reset()
+		_ = json.Compact(&compact, raw) // it has just been decoded
+		if !visit(gjson.Parse(compact.String())) {
+			return true, nil
+		}
+	}
+	if err == nil {
+		_, err = in.Token()
+	}
+	if err != nil {
+		return true, r.fault(fmt.Errorf("its body, %s, is not whole JSON: %w", file.Name(), err))
+	}
+	return true, nil
+}
+
+// enterList reads as far as the first element of the list that the names lead to.
+func enterList(in *json.Decoder, names []string) bool {
+	for _, name := range names {
+		if token, _ := in.Token(); token != json.Delim('{') {
+			return false
+		}
+		for key, _ := in.Token(); key != name; key, _ = in.Token() {
+			if _, isKey := key.(string); !isKey || in.Decode(new(json.RawMessage)) != nil {
+				return false
+			}
+		}
+	}
+	token, _ := in.Token()
+	return token == json.Delim('[')
+}
