@@ -74,7 +74,7 @@ func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
 
 	report := sent.Load()
 	if report == nil {
-		report = &Report{Scope: t.Scope(req), Source: SourceOrigin, Unsent: true, OnlyAsks: wire.Reads(req.Method)}
+		report = &Report{Scope: t.Scope(req), Source: SourceOrigin, Unsent: true, OnlyAsks: wire.Reads(req.Method), Harmless: wire.Reads(req.Method)}
 	}
 	if reused { // this call's hooks have not seen this body
 		v := verdict.Read(resp, verdict.Peek(resp), time.Now(), slices.Concat(x.settings.hooks, []verdict.Hook{call.Hook})...)

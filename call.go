@@ -97,6 +97,8 @@ type Report struct {
 
 	// OnlyAsks reports a request that changes nothing: a read, a call to an LLM or a GraphQL query.
 	OnlyAsks bool
+	// Harmless reports that, or that it was declared repeatable.
+	Harmless bool
 	// Effect is what all the attempts together did.
 	Effect Effect
 	// Unsent reports that no attempt reached the origin.

@@ -93,7 +93,7 @@ func (x *exchange) report() Report {
 	h := &x.history
 	r := Report{
 		Scope: x.scope.Name, Attempts: h.Attempts, Refusals: h.Refusals, Errors: h.Errors,
-		OnlyAsks: x.onlyAsks, Effect: h.Effect(), Unsent: !h.Reached, Repeated: h.Repeated, RetryAt: h.RetryAt,
+		OnlyAsks: x.onlyAsks, Harmless: h.Harmless, Effect: h.Effect(), Unsent: !h.Reached, Repeated: h.Repeated, RetryAt: h.RetryAt,
 	}
 	if x.latest != nil {
 		r.Verdict, r.Source = x.latest.Verdict, Source(x.latest.Source)

@@ -31,6 +31,7 @@ type call struct {
 
 	flags     flags // the row's
 	witnesses []uint32
+	bookmark  bookmark
 	// earlierStatus is that of the rejection with which an earlier run left the row pending, or zero.
 	earlierStatus int
 
@@ -71,7 +72,7 @@ func newCall(d *dispatcher, q *queue, n uint32) *call {
 	c := &call{
 		d: d, queue: q, row: n, size: d.in.size(n), stop: make(chan struct{}), finishedBefore: q.finished, host: d.workers.hostOf(q.scope),
 		entry:   entry{seq: row.seq, key: row.key, content: row.content, state: Pending, page: 1},
-		content: row.content, trail: d.trails[n], flags: row.flags, witnesses: d.witnesses,
+		content: row.content, trail: d.trails[n], flags: row.flags, witnesses: d.witnesses, bookmark: d.bookmarks[bookmarkKey{row.key, row.content}],
 	}
 	if e := d.open[n]; e != nil {
 		c.entry, c.earlier = *e, e.attempts
@@ -99,7 +100,7 @@ func (c *call) do(ctx context.Context) {
 	e, cfg := c.entry, c.d.cfg
 	c.name, c.line, c.traits = pageName(h.name(), e.page), h.line, h.traits
 	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, call: c,
-		Alternate: c.d.ledger.round.alternate}
+		Alternate: c.d.ledger.round.alternate, Since: c.bookmark.since, Mark: c.bookmark.reached}
 	if task.FollowUp = !e.isRoot(); task.FollowUp {
 		if task.Data = e.data; c.trail[digest64(e.data)] {
 			c.conclude(Outcome{State: Failed, Err: errLoop}, task)
@@ -178,6 +179,9 @@ func (c *call) conclude(o Outcome, task *Task) {
 		ch.brief = func() []byte {
 			return resultFields(Outcome{State: o.State, Status: o.Status, Attempts: o.Attempts, Partial: o.Partial, Err: errNoRoom})
 		}
+	}
+	if o.State == Done && o.Mark != c.bookmark.reached {
+		ch.reached = o.Mark
 	}
 	if o.State == Done && o.Next != nil {
 		ch.next = c.child(o.Next, o.Attempts)

@@ -15,9 +15,10 @@ const smallResult = 2 << 10
 
 // A change is what one item has for the ledger.
 type change struct {
-	entry  *entry
-	fields []byte // its result, or nil
-	next   *entry // its follow-up, or nil
+	entry   *entry
+	fields  []byte // its result, or nil
+	next    *entry // its follow-up, or nil
+	reached string // see Outcome.Mark
 	// brief, unless nil, is a result to store if there is no room for fields.
 	brief func() []byte
 
@@ -171,6 +172,9 @@ func (c *committer) write(batch ...*change) error {
 			err := c.ledger.put(ch.entry, ch.fields)
 			if err == nil && ch.next != nil {
 				err = c.ledger.put(ch.next, nil)
+			}
+			if err == nil && ch.reached != "" {
+				err = c.ledger.putBookmark(ch.entry, ch.reached)
 			}
 			if err != nil {
 				return err

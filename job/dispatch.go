@@ -1,7 +1,9 @@
 package job
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 )
@@ -47,6 +49,8 @@ type dispatcher struct {
 	crowded         bool // a queue has no room for a call
 	alarms          map[*time.Timer]*queue
 
+	waitingSince map[uint32]time.Time // by row: see early
+
 	successor []uint32 // by row: the next with the same Order, or zero
 	last      []uint32 // see Item.Last
 	witnesses []uint32 // see Task.Applied
@@ -62,6 +66,7 @@ func (r *run) dispatch(ctx context.Context) {
 	d := &dispatcher{
 		run: r, ctx: ctx, ended: make(chan struct{}), committer: startCommitter(r.ledger, r.in.spool.surrender),
 		workers: newWorkers(r.cfg.Workers), calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers), alarms: map[*time.Timer]*queue{},
+		waitingSince: map[uint32]time.Time{},
 	}
 	d.do(d.plan)
 
@@ -259,15 +264,19 @@ func (d *dispatcher) requeue(n uint32) {
 	}
 }
 
+var errNotYet = errors.New("an accepted job has not ended yet")
+
 // early reports whether row n has a time before which it does not start. It is queued then, or left to a later run.
 func (d *dispatcher) early(n uint32) bool {
 	e := d.open[n]
-	switch {
-	case e == nil || time.Until(e.notBefore) <= 0:
+	if e == nil || time.Until(e.notBefore) <= 0 {
 		return false
-	case d.cfg.MaxWait != 0 && time.Until(e.notBefore) > d.cfg.MaxWait:
+	}
+	d.waitingSince[n] = cmp.Or(d.waitingSince[n], time.Now())
+	switch bound := cmp.Or(d.cfg.MaxFollowUpWait, d.cfg.MaxWait); {
+	case bound != 0 && e.notBefore.Sub(d.waitingSince[n]) > bound, !d.cfg.Deadline.IsZero() && e.notBefore.After(d.cfg.Deadline):
 		d.putOff = true
-		d.meter.halt(d.queueOf(n).scope.name, Outcome{Reason: Deferred, RetryAt: e.notBefore})
+		d.meter.halt(d.queueOf(n).scope.name, Outcome{Reason: Deferred, RetryAt: e.notBefore, Err: errNotYet})
 	default:
 		d.at(e.notBefore, d.queueOf(n), func() { d.requeue(n) })
 	}

@@ -22,8 +22,17 @@ func (d *dispatcher) finish(c *call) {
 	if !replaced {
 		d.meter.finish(row.state(), &e, c.next != nil)
 	}
+	if e.state == Done {
+		d.meter.addRecords(o.Records)
+		if o.Mark != "" {
+			d.bookmarks[bookmarkKey{row.key, row.content}] = bookmark{c.bookmark.since, o.Mark}
+		}
+	}
 	if c.next != nil {
 		e = *c.next
+	}
+	if !replaced {
+		delete(d.waitingSince, c.row)
 	}
 	row.seq = e.seq
 	row.setState(e.state)

@@ -86,6 +86,10 @@ type Task struct {
 	// A handler that names files in its results keeps the two sets apart by it.
 	Alternate bool
 
+	// Mark is the latest [Outcome.Mark] of the item and its follow-ups. Since is what that was at the end of
+	// the last round in which every item succeeded, so a handler can ask only for what is new.
+	Mark, Since string
+
 	// Report describes the latest request made with the handler's context.
 	Report heed.Report
 

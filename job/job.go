@@ -34,6 +34,9 @@ type Config struct {
 	// MaxWait bounds each single wait, as [heed.Call.MaxWait] does. Zero leaves
 	// that to the transport.
 	MaxWait time.Duration
+	// MaxFollowUpWait bounds how long a run waits for a follow-up's time, or for those of follow-ups that replace
+	// one another together. Past it, the item is left to a later run. The default is MaxWait, or else no bound.
+	MaxFollowUpWait time.Duration
 	// Deadline, unless zero, is when to stop starting requests.
 	Deadline time.Time
 	// Stop, once closed, starts no further request and lets those in flight

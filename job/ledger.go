@@ -30,6 +30,7 @@ var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 2, Schema: `
 	ALTER TABLE items ADD COLUMN not_before INTEGER;
 	ALTER TABLE items ADD COLUMN sum INTEGER;
 	ALTER TABLE results ADD COLUMN sum INTEGER;
+	CREATE TABLE bookmarks (key BLOB, content INTEGER, since TEXT NOT NULL DEFAULT '', reached TEXT NOT NULL, PRIMARY KEY (key, content));
 	ALTER TABLE round ADD COLUMN stuck INTEGER NOT NULL DEFAULT 0;
 	ALTER TABLE round ADD COLUMN kept_done INTEGER NOT NULL DEFAULT 0;
 	ALTER TABLE round ADD COLUMN alternate INTEGER NOT NULL DEFAULT 0;
@@ -43,7 +44,7 @@ type ledger struct {
 	conn  *sqlite3.Conn
 	round round
 
-	begin, commit, putItem, getRest, putResult, getResult, putIntents *sqlite3.Stmt
+	begin, commit, putItem, getRest, putResult, getResult, putIntents, putReached *sqlite3.Stmt
 
 	lastSeq atomic.Uint32
 	synced  bool // commits wait for the disk
@@ -73,6 +74,7 @@ func openLedger(path string) (*ledger, error) {
 	l.getRest = prepare(`SELECT parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, doubts, not_before FROM items WHERE seq = ?`)
 	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?, ?)`)
 	l.getResult = prepare(`SELECT parent, fields, sum FROM results WHERE seq = ?`)
+	l.putReached = prepare(`INSERT INTO bookmarks (key, content, reached) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET reached = ?3`)
 	l.putIntents = prepare(`UPDATE round SET intents = ?`)
 	if err == nil {
 		err = l.readRound()
@@ -257,11 +259,11 @@ func (l *ledger) countIntents() error {
 	return errors.Join(l.putIntents.BindInt64(1, int64(l.round.intents)), l.putIntents.Exec())
 }
 
-// newRound forgets every item.
+// newRound forgets every item, but for its bookmark.
 func (l *ledger) newRound() error {
 	l.round.number++
 	l.lastSeq.Store(0)
-	return l.conn.Exec(`DELETE FROM items; DELETE FROM results`)
+	return errors.Join(l.settleBookmarks(), l.conn.Exec(`DELETE FROM items; DELETE FROM results`))
 }
 
 // retryFailed drops the keys too: an API would answer an old one with the old failure.

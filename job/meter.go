@@ -60,6 +60,9 @@ type Progress struct {
 	Refusals  int `json:"refusals"`  // attempts that were limited, which is no error
 	Errors    int `json:"errors"`    // attempts that met a server error or no reply
 	Deferrals int `json:"deferrals"` // notable waits, served or put off to a later run
+	// Pages counts the items that had records, and Records those: see [Outcome.Records].
+	Pages   int `json:"pages,omitempty"`
+	Records int `json:"records,omitempty"`
 
 	// Wait is the notable wait in force that ends last, or zero.
 	Wait Wait `json:"wait,omitzero"`
@@ -170,6 +173,14 @@ func (m *Meter) finish(from State, e *entry, hasNext bool) {
 	defer m.mu.Unlock()
 	if m.sum.addMarks(e.marks); hasNext {
 		m.sum.add(Pending, 1)
+	}
+}
+
+func (m *Meter) addRecords(n int) {
+	if n > 0 {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.sum.Pages, m.sum.Records = m.sum.Pages+1, m.sum.Records+n
 	}
 }
 

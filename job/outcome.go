@@ -77,6 +77,10 @@ type Outcome struct {
 
 	// Next is the follow-up of an item that is Done, or nil.
 	Next *FollowUp
+	// Records is how many its reply held, if it is a page of a listing.
+	Records int
+	// Mark, unless empty, replaces [Task.Mark] if the item is Done. It is stored, so it must hold no secret.
+	Mark string
 
 	rejection string // see likeness
 	onlyAsks  bool   // it is Partial, and its request changes nothing

@@ -21,6 +21,7 @@ type run struct {
 	open      map[uint32]*entry          // by row: the entries that are pending or uncertain
 	trails    map[uint32]map[uint64]bool // by row: see call.trail
 	waits     map[string]time.Time       // by scope: see shareWaits
+	bookmarks map[bookmarkKey]bookmark
 	absent    int
 	limitedBy string
 	// elsewhere counts the items that were done under another credential.
@@ -97,6 +98,9 @@ func (r *run) begin(ctx context.Context) (counts Counts, err error) {
 	}
 	if counts, err = r.resume(ctx); err == nil && r.in.writes {
 		err = r.ledger.guardLog()
+	}
+	if err == nil {
+		r.bookmarks, err = r.ledger.bookmarks()
 	}
 	if err == nil {
 		err = r.claimWrites()

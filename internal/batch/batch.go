@@ -12,6 +12,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/paging"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
@@ -32,8 +33,12 @@ type Options struct {
 	Sheet string
 	// Check, unless nil, finds out what became of uncertain writes.
 	Check *Check
-	// Paginate follows each read's link to its next page.
-	Paginate bool
+	// Paging says how to go from page to page. OnForm, unless nil, is told of the first known form that is found.
+	Paging paging.Settings
+	OnForm func(description string)
+	// Since and Poll are nil unless they are wanted.
+	Since *paging.Since
+	Poll  *Poll
 
 	Transport *heed.Transport
 	// Authorize adds the credentials that are configured for a request's API.
@@ -60,8 +65,9 @@ type Batch struct {
 	elsewhere atomic.Int64
 	census    census
 
-	tally tally
-	shown sync.Map // the claims that the check has borne out
+	tally    tally
+	toldForm atomic.Bool
+	shown    sync.Map // the claims that the check has borne out
 
 	mu      sync.Mutex
 	resends map[string]int // by item, after a check found it missing

@@ -26,6 +26,7 @@ var errBrokeOff = errors.New("the reply's body broke off")
 // A body is what was kept of a reply's: its text, or the file that holds it.
 type body struct {
 	text   []byte
+	raw    []byte // text as it came
 	isJSON bool   // by its Content-Type
 	file   string // from the results file's folder
 	size   int64
@@ -51,7 +52,7 @@ func (x *exchange) readBody(resp *http.Response) (body, error) {
 	start, err := io.ReadAll(io.LimitReader(src, maxInline+1))
 	mayBeJSON := kept.isJSON || bytes.IndexAny(bytes.TrimLeft(start[:min(len(start), 512)], " \t\r\n"), "{[") == 0
 	if err == nil && len(start) <= maxInline && isText(start, mediaType) {
-		kept.text = echoes.Body(start, mayBeJSON)
+		kept.raw, kept.text = start, echoes.Body(start, mayBeJSON)
 	} else if err == nil {
 		kept.file, kept.size, err = x.saveBody(echoes.Reader(io.MultiReader(bytes.NewReader(start), src), mayBeJSON), mediaType,
 			func() bool { return src.N > 0 })

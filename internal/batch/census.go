@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heed/heed/internal/paging"
 	"github.com/heed/heed/internal/secret"
 )
 
@@ -109,7 +110,7 @@ func (x *exchange) hide(values []secret.Value) {
 
 // hideInLink hides a credential that the server hands out in its link to the next page.
 func (x *exchange) hideInLink(header http.Header) {
-	if link, exists := nextLink(header); exists {
+	if link, exists := paging.NextLink(header); exists {
 		if u, err := resolve(x.url, link); err == nil {
 			x.hide(slices.DeleteFunc(secret.Values(&http.Request{URL: u}), func(v secret.Value) bool { return v.Kind != secret.Certain }))
 		}

@@ -65,7 +65,7 @@ func TestNextLinkIsFollowedAsWritten(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRunner(t)
-			r.opts.Base, r.opts.Paginate, r.SameRows, r.Limit = mustURL(t, "http://a.test"), true, true, 1
+			r.opts.Base, r.opts.Paging.Known, r.SameRows, r.Limit = mustURL(t, "http://a.test"), true, true, 1
 			for page, token := range []string{oldToken, oldToken, newToken} {
 				fill := func(text string, page int) string {
 					return strings.NewReplacer("TOKEN", token, "PAGE", fmt.Sprint(page)).Replace(text)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/heed/heed"
-	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/job"
 )
 
@@ -58,19 +56,11 @@ func (b *Batch) checkRow(write *row) (row, error) {
 	if base == nil {
 		base = &url.URL{Scheme: write.url.Scheme, Host: write.url.Host}
 	}
-	r := row{method: http.MethodGet}
-	if r.url, err = parseURL(target, base); err != nil {
+	u, err := parseURL(target, base)
+	if err != nil {
 		return row{}, fmt.Errorf("--check: %w", err)
 	}
-	if secret.Origin(r.url) == secret.Origin(write.url) {
-		r.url, r.header = withCredentials(r.url, write.url, isCredentialParam), write.header.Clone()
-		for name := range r.header {
-			if strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "If-") || strings.HasSuffix(name, "Idempotency-Key") {
-				delete(r.header, name)
-			}
-		}
-	}
-	return r, nil
+	return write.readAt(u), nil
 }
 
 // value returns what a name in a check's template stands for: a table's cell,

@@ -74,8 +74,9 @@ func (t *tally) add(x *exchange) {
 }
 
 // CountFailure adds a failed item to the findings. It suits [job.Config.OnFailure].
-func (b *Batch) CountFailure(line int, err error) {
-	t := &b.tally
+func (b *Batch) CountFailure(line int, err error) { b.tally.count(line, err) }
+
+func (t *tally) count(line int, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cause := err.Error()

@@ -38,18 +38,36 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 	if err == nil {
 		fields = body.appendTo(fields)
 	}
-	if outcome.State == job.Done {
-		var more bool
-		if outcome.Next, more = x.nextPage(resp.Header); more && outcome.Next == nil {
-			x.unfetched = true
-			fields = append(fields, `,"has_next_page":true`...)
-		}
+	if err == nil && !x.pastEnd {
+		x.goOn(resp, outcome)
+	}
+	if x.unfetched {
+		fields = append(fields, `,"has_next_page":true`...)
 	}
 	if x.redacted = echoes.Found; x.redacted {
 		fields = append(fields, `,"redacted":true`...)
 	}
 	fields = append(fields, '}')
 	outcome.Fields = fields
+}
+
+// goOn gives the outcome the poll or the next page that its reply calls for.
+func (x *exchange) goOn(resp *http.Response, outcome *job.Outcome) {
+	ready, err := outcome.State == job.Done, error(nil)
+	if x.opts.Poll != nil && x.task.Page == 1 && resp.StatusCode < http.StatusBadRequest && (ready || outcome.State == job.Failed) {
+		ready, err = x.poll(resp, outcome)
+	}
+	if ready {
+		err = x.turnPage(resp, outcome)
+	}
+	switch {
+	case err == nil:
+	case x.task.Report.Harmless, len(x.opts.Paging.Next) > 0 && x.opts.Poll == nil:
+		outcome.State, outcome.Err, outcome.Next = job.Failed, err, nil
+	default: // a write that was applied is never sent again
+		outcome.Partial, outcome.Err, outcome.Next = true, fmt.Errorf("applied, but %w", err), nil
+		x.tally.count(x.task.Line, outcome.Err)
+	}
 }
 
 // lostBody decides what it means that a reply's body could not be kept.

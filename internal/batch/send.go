@@ -22,19 +22,18 @@ var errOvertaken = errors.New("not sent again, since it could undo a later row t
 
 // Handle does one item. It is a [job.Handler].
 func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
-	r, err := b.rowOf(task)
+	x, err := b.exchangeFor(task)
 	if err != nil {
 		return job.Outcome{State: job.Failed, Err: err}
 	}
 	if !task.UncertainSince.IsZero() {
-		if outcome, resend := b.check(ctx, task, &r); !resend {
+		if outcome, resend := b.check(ctx, task, x.row); !resend {
 			return outcome
 		}
 	}
-	if task.Overtaken {
+	if task.Overtaken && !task.FollowUp {
 		return job.Outcome{State: job.Failed, Err: errOvertaken}
 	}
-	x := b.newExchange(task, &r)
 	outcome := x.run(ctx)
 	if b.tally.add(x); outcome.State == job.Uncertain && b.opts.Check != nil {
 		outcome.RetryAt = time.Now()
@@ -47,6 +46,7 @@ type exchange struct {
 	*Batch
 	task *job.Task
 	row  *row
+	came followUp // what led to it, if it is not the input's own row
 
 	hidden   []secret.Value // what was sent, and stays out of the result
 	scrubber secret.Scrubber
@@ -65,13 +65,14 @@ type exchange struct {
 
 	// What became of the reply.
 	incomplete bool // it could not be kept, and the row is a write
+	pastEnd    bool // it is a 404 for the page after the last
 	unfetched  bool // it has a next page that is not followed
 	redacted   bool // it echoed a credential
 }
 
 func (b *Batch) newExchange(task *job.Task, r *row) *exchange {
 	x := &exchange{Batch: b, task: task, row: r}
-	if task.Page > 1 { // a link may have the row's credentials under other names
+	if task.FollowUp { // a link may have the row's credentials under other names
 		_, values, _ := b.rootOf(task)
 		x.hide(values)
 	}
@@ -80,19 +81,30 @@ func (b *Batch) newExchange(task *job.Task, r *row) *exchange {
 }
 
 func (x *exchange) run(ctx context.Context) job.Outcome {
-	resp, err := x.follow(x.request(heed.WithCall(ctx, heed.Call{Scope: heed.CallFrom(ctx).Scope, Cost: x.row.cost, Receive: x.receive}), x.row))
+	call := heed.Call{Cost: x.row.cost, Receive: x.receive, Fresh: !x.came.Accepted.IsZero()}
+	if !x.away {
+		call.Scope = heed.CallFrom(ctx).Scope
+	}
+	if x.opts.Poll != nil {
+		call.Hook = ownWaits(ctx)
+	}
+	if x.task.Page > 1 && len(x.opts.Paging.Next) == 0 {
+		call.BeforeSend = onlyQueries
+	}
+	resp, err := x.follow(x.request(heed.WithCall(ctx, call), x.row))
 	outcome := job.Judge(resp, err, x.task.Report)
 	switch {
 	case err != nil:
 	case x.unfollowed != nil:
 		outcome.State, outcome.Err = job.Failed, x.unfollowed
 	case x.away && outcome.Reason == job.BadCredential: // it was sent none, so the row's own is not at fault
-		outcome = job.Outcome{State: job.Failed, Status: outcome.Status, Err: fmt.Errorf("redirected to %s, which wants a credential", secret.Origin(x.url))}
+		outcome = job.Outcome{State: job.Failed, Status: outcome.Status, Err: fmt.Errorf("it led to %s, which wants a credential, and none is sent to another origin", secret.Origin(x.url))}
 	}
 	if uncertain, ok := errors.AsType[*heed.UncertainError](err); ok && uncertain.Response != nil {
 		resp = uncertain.Response
 		x.body, x.bodyErr = x.readBody(resp)
 	}
+	x.explainLaterPage(&outcome)
 	// A spent balance may turn out to be the row's own fault.
 	if resp != nil && (outcome.State != job.Pending || outcome.Reason == job.Exhausted) {
 		x.record(ctx, resp, &outcome)

@@ -22,10 +22,11 @@ type batchFlags struct {
 	headers           []string
 	encoding, sheet   string
 	shard             job.Shard
-	paginate          bool
 	verbatim          bool
 	sameRows, newRows bool
 	maxBody           int64
+
+	paging pagingFlags
 
 	template batch.TemplateText
 	id       string
@@ -46,7 +47,7 @@ func (f *batchFlags) add(cmd *cobra.Command, except ...string) {
 	set.StringVar(&f.encoding, "encoding", "", "the input's encoding, such as gbk or windows-1251, if it is not UTF-8")
 	set.StringVar(&f.sheet, "sheet", "", "the sheet to read, in a workbook that has several")
 	set.Var(parsed("I/N", "", f.setShard), "shard", "do only share I of N, counting from 0, so that several hosts can split one input")
-	set.BoolVar(&f.paginate, "paginate", false, `follow each read's Link: rel="next" on the same origin`)
+	f.paging.add(set)
 	set.BoolVar(&f.verbatim, "no-redact", false, "keep replies as they are, with any credential or cookie in them")
 	set.BoolVar(&f.sameRows, "same-rows", false, "a token in the rows or the base URL was replaced: go on, and repeat nothing")
 	set.BoolVar(&f.newRows, "new-rows", false, "rows that differ from sent ones only in what may be a token are new: send them")
@@ -91,7 +92,7 @@ func (f *batchFlags) setMaxBody(text string) error {
 // needs lists the flags that mean nothing without another.
 var needs = [][2]string{
 	{"method", "url"}, {"json-body", "url"}, {"form", "url"}, {"id", "url"},
-	{"check-field", "check"}, {"check-after", "check"}, {"trust-check", "check"},
+	{"check-field", "check"}, {"check-after", "check"}, {"trust-check", "check"}, {"poll", "until"}, {"until", "poll"},
 }
 
 // batchOptions returns the options that come from the flags alone.
@@ -102,7 +103,10 @@ func (f *batchFlags) batchOptions(cmd *cobra.Command) (opts batch.Options, err e
 			return opts, fmt.Errorf("--%s goes with --%s, which is not given", pair[0], pair[1])
 		}
 	}
-	opts = batch.Options{Header: http.Header{}, Sheet: f.sheet, Paginate: f.paginate, MaxBody: f.maxBody, Verbatim: f.verbatim}
+	opts = batch.Options{Header: http.Header{}, Sheet: f.sheet, MaxBody: f.maxBody, Verbatim: f.verbatim}
+	if err := f.paging.read(&opts); err != nil {
+		return opts, err
+	}
 	for _, header := range f.headers {
 		if err := batch.ParseHeader(opts.Header, header); err != nil {
 			return opts, fmt.Errorf("-H: %w", err)

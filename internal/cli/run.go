@@ -89,6 +89,7 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 		return nil, err
 	}
 	opts.Transport, opts.Authorize, opts.Bodies = eng.transport, eng.config.Authorize, flags.results+".bodies"
+	opts.OnForm = func(form string) { shown.Notef("paging by %s", form) }
 	if opts.Check != nil {
 		opts.Check.Resend = resend
 	}
@@ -128,7 +129,7 @@ func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyC
 
 	cfg := a.jobConfig(&flags.jobFlags, b.engine, shown)
 	cfg.Items, cfg.Handle, cfg.Shard = b.Items(b.file), b.Handle, flags.shard
-	cfg.SameRows, cfg.NewRows = flags.sameRows, flags.newRows
+	cfg.SameRows, cfg.NewRows, cfg.MaxFollowUpWait = flags.sameRows, flags.newRows, flags.maxWait
 	cfg.CheckUncertain, cfg.OnlyUncertain, cfg.OnFailure = flags.checkURL != "", onlyCheck, b.CountFailure
 	cfg.OnStart = func(counts job.Counts) error {
 		if elsewhere := b.Findings().Elsewhere; elsewhere > 0 && counts.Pending > 0 && !onlyCheck {
@@ -150,8 +151,9 @@ func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
 			summary.Notes = append(summary.Notes, display.Count(n, "reply")+" "+text)
 		}
 	}
-	if flags.paginate {
-		note(found.Unfetched, "had a next page that was not fetched: it is on another origin, or follows a write")
+	if flags.paging.Follows() && found.Unfetched > 0 {
+		summary.ExitCode = exitFailed
+		note(found.Unfetched, `had records whose own lists go on, and are marked "has_next_page": export the records, and page those lists in a run of their own`)
 	} else {
 		note(found.Unfetched, "had a next page, which --paginate would have fetched")
 	}

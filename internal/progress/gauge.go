@@ -46,7 +46,7 @@ func (g *gauge) status(now time.Time) string {
 	defer g.mu.Unlock()
 	p := g.latest
 	parts := append([]string{fmt.Sprintf("%d/%d done", p.Done+p.Exists, p.Total)},
-		nonZero(count{p.Failed, "failed"}, count{p.Uncertain, "uncertain"})...)
+		nonZero(count{p.Failed, "failed"}, count{p.Uncertain, "uncertain"}, count{p.Pages, "pages"}, count{p.Records, "records"})...)
 	if rate := g.rate(now); rate > 0 {
 		left := max(time.Duration(min(float64(p.Pending)/rate, 1e9)*float64(time.Second)), p.Wait.Until.Sub(now))
 		parts = append(parts, formatRate(rate), display.Duration(max(left.Round(time.Second), time.Second))+" left")

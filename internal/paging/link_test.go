@@ -1,4 +1,4 @@
-package batch
+package paging
 
 import (
 	"net/http"
@@ -20,7 +20,7 @@ var links = map[string]string{
 
 func TestNextLink(t *testing.T) {
 	for value, want := range links {
-		if got, ok := nextLink(http.Header{"Link": {"</style>; rel=preload", value}}); got != want || ok != (want != "") {
+		if got, ok := NextLink(http.Header{"Link": {"</style>; rel=preload", value}}); got != want || ok != (want != "") {
 			t.Errorf("%s: got %q, want %q", value, got, want)
 		}
 	}
@@ -31,7 +31,7 @@ func FuzzNextLink(f *testing.F) {
 		f.Add(value)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		if got, ok := nextLink(http.Header{"Link": {value}}); ok && (!strings.Contains(value, got) || strings.Contains(got, ">")) {
+		if got, ok := NextLink(http.Header{"Link": {value}}); ok && (!strings.Contains(value, got) || strings.Contains(got, ">")) {
 			t.Errorf("%q gave %q", value, got)
 		}
 	})

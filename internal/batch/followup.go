@@ -1,38 +1,45 @@
 package batch
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/heed/heed/internal/paging"
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/job"
 )
 
-// maxPages ends a listing that invents pages for ever.
-const maxPages = 100_000
+// A followUp is a request that a row's reply has led to: the row's own, at another URL and with some changes.
+// It is kept in the ledger, and takes its credentials from the row when it is sent.
+type followUp struct {
+	URL string `json:"url"` // see writeLink
+	paging.Step
+	// Get makes it a read with no body.
+	Get bool `json:"get,omitempty"`
+	// Accepted is set for a poll, to when its job was.
+	Accepted time.Time `json:"accepted,omitzero"`
+}
 
-// nextPage reports whether a reply links to a next page, and returns the
-// follow-up that fetches it if that is wanted and safe.
-func (x *exchange) nextPage(header http.Header) (_ *job.FollowUp, exists bool) {
-	link, exists := nextLink(header)
-	if !exists || !x.opts.Paginate || !wire.Reads(x.row.method) || x.away {
-		return nil, exists
-	}
-	next, err := resolve(x.url, link)
-	if err != nil || secret.Origin(next) != secret.Origin(x.row.url) {
-		return nil, true
-	}
+func (x *exchange) followUp(f followUp, u *url.URL) (*job.FollowUp, error) {
 	_, values, err := x.rootOf(x.task)
 	if err != nil {
-		return nil, true
+		return nil, err
 	}
-	values = slices.DeleteFunc(values, func(v secret.Value) bool { return !x.census.hides(next.Host, v) })
-	return &job.FollowUp{Data: []byte(writeLink(x.belowBase(next), values))}, true
+	values = slices.DeleteFunc(values, func(v secret.Value) bool { return !x.census.hides(x.row.url.Host, v) })
+	// A reply that was saved has lost the credentials that it echoed.
+	bare := *u
+	bare.RawQuery = without(u.RawQuery, func(field string) bool { return strings.HasSuffix(secret.Unescape(field), "="+secret.Redacted) })
+	f.URL = writeLink(x.belowBase(&bare), values)
+	data, err := json.Marshal(f)
+	return &job.FollowUp{Data: data}, err
 }
 
 // storable writes u for the results: without credentials, and without the path of the base URL, which may hold one.
@@ -72,18 +79,56 @@ func (b *Batch) rootOf(task *job.Task) (row, []secret.Value, error) {
 	return r, append(secret.Values(req), secret.BodyValues(r.fields())...), nil
 }
 
-// rowOf returns the row that a task stands for. A later page is the input's
-// row, credentials and all, at another URL.
-func (b *Batch) rowOf(task *job.Task) (row, error) {
-	if task.Page <= 1 {
-		return b.parse(task.Data)
+// exchangeFor returns the exchange that a task stands for.
+func (b *Batch) exchangeFor(task *job.Task) (*exchange, error) {
+	r, err := b.parse(task.Root)
+	if err == nil && b.opts.Since != nil {
+		err = r.change(func(req *paging.Request) error { return b.opts.Since.Apply(req, task.Since) })
+	}
+	if err != nil || !task.FollowUp {
+		return b.newExchange(task, &r), err
 	}
 	if task.Page > maxPages {
-		return row{}, fmt.Errorf("gave up at the limit of %d pages for one row", maxPages)
+		return nil, fmt.Errorf("gave up at the limit of %d pages for one row", maxPages)
 	}
+	var came followUp
+	if json.Unmarshal(task.Data, &came) != nil {
+		came.URL = string(task.Data) // format 1 kept only that
+	}
+	target, err := b.readTarget(task, came.URL)
+	if err != nil {
+		return nil, err
+	}
+	away := secret.Origin(target) != secret.Origin(r.url)
+	if came.Get || away {
+		r = r.readAt(target)
+	}
+	r.url = target
+	for _, change := range came.Changes {
+		err = cmp.Or(err, r.change(func(req *paging.Request) error { return req.Apply(change) }))
+	}
+	x := b.newExchange(task, &r)
+	x.came, x.away = came, away
+	return x, err
+}
+
+// readAt returns a read of u. On r's own origin it has r's credentials and headers.
+func (r *row) readAt(u *url.URL) row {
+	read := row{id: r.id, method: http.MethodGet, url: u}
+	if secret.Origin(u) == secret.Origin(r.url) {
+		read.url, read.header, read.names = withCredentials(u, r.url, isCredentialParam), r.header.Clone(), r.names
+		maps.DeleteFunc(read.header, func(name string, _ []string) bool {
+			return strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "If-") || strings.HasSuffix(name, "Idempotency-Key")
+		})
+	}
+	return read
+}
+
+// readTarget returns the URL that a follow-up has kept, with the row's credentials if it is on the row's origin.
+func (b *Batch) readTarget(task *job.Task, link string) (*url.URL, error) {
 	r, values, err := b.rootOf(task)
 	if err != nil {
-		return r, err
+		return nil, err
 	}
 	var base *url.URL
 	if b.opts.Base != nil { // the link has whatever query it needs
@@ -93,18 +138,19 @@ func (b *Batch) rowOf(task *job.Task) (row, error) {
 	needed := func(name, value string) bool {
 		return slices.ContainsFunc(values, func(v secret.Value) bool { return isField(v, name, value) && b.census.hides(r.url.Host, v) })
 	}
-	link := string(task.Data)
+	if u, err := url.Parse(strings.SplitN(link, gap, 2)[0]); err == nil && u.Host != "" && secret.Origin(u) != secret.Origin(r.url) {
+		values = nil
+	}
 	if !strings.Contains(link, gap) { // format 1 dropped all that was named like one
 		needed = isCredentialParam
 	} else if link, err = readLink(link, values); err != nil {
-		return r, err
+		return nil, err
 	}
 	page, err := parseURL(link, base)
 	if err != nil {
-		return r, err
+		return nil, err
 	}
-	r.url = withCredentials(page, r.url, needed)
-	return r, nil
+	return withCredentials(page, r.url, needed), nil
 }
 
 // withCredentials gives u from's user info and the needed parameters that it lacks, if they are of one origin.

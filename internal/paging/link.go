@@ -1,7 +1,8 @@
-package batch
+package paging
 
 import (
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,8 +15,8 @@ var (
 	linkParamPattern = regexp.MustCompile(`;\s*([^\s=;]+)\s*=\s*("(?:[^"\\]|\\.)*"|[^\s;]*)`)
 )
 
-// nextLink returns the target of the first link whose relation is "next", as it is written.
-func nextLink(header http.Header) (string, bool) {
+// NextLink returns the target of the first link whose relation is "next", as it is written.
+func NextLink(header http.Header) (string, bool) {
 	for _, value := range header["Link"] {
 		for _, link := range linkPattern.FindAllStringSubmatch(value, -1) {
 			if isNext(link[2]) {
@@ -32,5 +33,23 @@ func isNext(params string) bool {
 		values[strings.ToLower(param[1])] = strings.Trim(param[2], `"'`)
 	}
 	// With an anchor, the link is about something other than this reply.
-	return values["anchor"] == "" && slices.Contains(strings.Fields(strings.ToLower(values["rel"])), "next")
+	// Sentry always links on, and says whether that has results.
+	return values["anchor"] == "" && values["results"] != "false" && slices.Contains(strings.Fields(strings.ToLower(values["rel"])), "next")
 }
+
+// countsOn reports whether link differs from u only in a small number, as a page's number or an offset does.
+func countsOn(u *url.URL, link string) bool {
+	next, err := u.Parse(link)
+	if err != nil || smallNumber.ReplaceAllString(next.Path, "") != smallNumber.ReplaceAllString(u.Path, "") {
+		return false
+	}
+	query := u.Query()
+	for name, values := range next.Query() {
+		if query.Get(name) != values[0] && smallNumber.FindString(values[0]) != values[0] {
+			return false
+		}
+	}
+	return true
+}
+
+var smallNumber = regexp.MustCompile(`\b\d{1,8}\b`)

@@ -1,0 +1,131 @@
+package batch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/heed/heed"
+	"github.com/heed/heed/internal/jsonpath"
+	"github.com/heed/heed/job"
+	"github.com/heed/heed/verdict"
+)
+
+const (
+	// Unless the server says when, polls are a quarter of the job's age apart, within these bounds.
+	soonestPoll, latestPoll = 500 * time.Millisecond, time.Minute
+	// maxJobAge is how long after it was accepted a job is given up.
+	maxJobAge = 72 * time.Hour
+)
+
+// endsBadly matches the states in which APIs leave a job that will never succeed.
+var endsBadly = regexp.MustCompile(`^(?i:fail(ed|ure)?|error(ed)?|cancell?ed|expired|aborted|rejected|terminated|timed?[_ -]?out)$|(?i:[_ -](fail(ed|ure)|error|cancell?ed|expired))$`)
+
+// A Poll follows a job that the server has accepted to its end.
+type Poll struct {
+	link string  // the PATH of a whole URL, or else
+	url  pattern // a template
+	// It has ended well when the value at path is want.
+	path, want string
+}
+
+// ParsePoll reads the template of the URL to poll, and the PATH=VALUE that ends the polling.
+func ParsePoll(template, until string) (p *Poll, err error) {
+	p = new(Poll)
+	if p.path, p.want, _ = strings.Cut(until, "="); p.path == "" || p.want == "" {
+		return nil, errors.New("--until: write PATH=VALUE, such as body.status=succeeded, or status=200")
+	}
+	if parts := split(strings.TrimSpace(template)); len(parts) == 3 && parts[0].text+parts[2].text == "" {
+		p.link = parts[1].column
+	} else if p.url, err = urlPattern(template); err != nil {
+		return nil, fmt.Errorf("--poll: %w", err)
+	}
+	return p, nil
+}
+
+// ownWaits returns a hook by which the Retry-After of a success concerns its job, and not the whole scope.
+func ownWaits(ctx context.Context) verdict.Hook {
+	outer := heed.CallFrom(ctx).Hook
+	return func(resp *http.Response, body []byte, v *verdict.Verdict) {
+		if outer(resp, body, v); v.Kind == verdict.OK && resp.Header.Get("Retry-After") != "" {
+			v.Wait, v.HasWait = 0, false
+		}
+	}
+}
+
+// poll reads a reply as news of an accepted job, and reports whether that has ended well.
+func (x *exchange) poll(resp *http.Response, outcome *job.Outcome) (ended bool, _ error) {
+	p, polling := x.opts.Poll, !x.came.Accepted.IsZero()
+	reply, err := x.reply(resp)
+	if err != nil {
+		return false, err
+	}
+	state, problem := jsonpath.Get(reply, p.path), reply.Get("body.error")
+	reached := state.Exists() && strings.EqualFold(state.String(), p.want)
+	switch accepted := resp.StatusCode == http.StatusAccepted; {
+	case reached && state.IsBool() && problem.IsObject(), !reached && endsBadly.MatchString(state.Str):
+		why := cmp.Or(problem.Get("message").Str, problem.Str, reply.Get("body.message").Str, "its reply is in the results")
+		*outcome = job.Outcome{State: job.Failed, Status: outcome.Status, Err: fmt.Errorf("the job ended in failure, with %s=%s: %.300s", p.path, state.String(), why)}
+		return false, nil
+	case outcome.State != job.Done:
+		return false, nil
+	case reached, polling && x.hops > 0 && !state.Exists() && !accepted: // it was sent on to its result
+		return true, nil
+	case polling && !state.Exists() && !accepted && p.want != "true": // a false may be left out
+		return false, fmt.Errorf("%s in --until matches nothing: %s", p.path, jsonpath.Near(reply, p.path))
+	case polling && time.Since(x.came.Accepted) > maxJobAge:
+		return false, fmt.Errorf("the job has not ended %.0f hours after it was accepted: %s is %.40q", maxJobAge.Hours(), p.path, state.String())
+	}
+	target := x.row.url
+	if !polling {
+		if target, err = x.pollTarget(reply); err != nil {
+			// A server may do small jobs at once.
+			if ended = resp.StatusCode != http.StatusAccepted && !state.Exists() && p.link != ""; ended {
+				err = nil
+			}
+			return ended, err
+		}
+	}
+	since := cmp.Or(x.came.Accepted, time.Now())
+	if outcome.Next, err = x.followUp(followUp{Get: true, Accepted: since}, target); err == nil {
+		outcome.Next.Replaces, outcome.Next.NotBefore = true, time.Now().Add(pollWait(resp.Header, time.Since(since)))
+	}
+	return false, err
+}
+
+func (x *exchange) pollTarget(reply gjson.Result) (_ *url.URL, err error) {
+	cell := func(path string) string {
+		text, _ := scalar(jsonpath.Get(reply, path))
+		if text == "" && err == nil {
+			err = fmt.Errorf("{%s} in --poll matches nothing: %s", path, jsonpath.Near(reply, path))
+		}
+		return text
+	}
+	if p := x.opts.Poll; p.link != "" {
+		if link := cell(p.link); err == nil {
+			return resolve(x.url, link)
+		}
+		return nil, err
+	}
+	text, unfit := x.opts.Poll.url.fill(cell)
+	if err = cmp.Or(err, unfit); err != nil {
+		return nil, err
+	}
+	return parseURL(text, cmp.Or(x.opts.Base, &url.URL{Scheme: x.row.url.Scheme, Host: x.row.url.Host}))
+}
+
+func pollWait(header http.Header, age time.Duration) time.Duration {
+	asked := verdict.Read(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": header["Retry-After"], "Date": header["Date"]}}, nil, time.Now())
+	if asked.HasWait {
+		return max(asked.Wait, soonestPoll)
+	}
+	return min(max(age/4, soonestPoll), latestPoll)
+}
