@@ -90,7 +90,9 @@ func newDocsReader(t *testing.T) docsReader {
 	for _, engine := range push.Engines {
 		d.write(engine.Name+".token", pushtest.Token)
 	}
+	listings := d.serve(serveListings).URL
 	return docsReader{d, strings.NewReplacer(
+		"https://api.stripe.com", listings, "https://slack.com", listings, "https://api.notion.com", listings, "https://api.github.com/graphql", listings+"/graphql",
 		"https://www.example.com/sitemap.xml", api.URL+"/sitemap.xml",
 		"--site https://www.example.com", "--site $SITE --endpoint "+engines.URL,
 		"https://www.example.com", site.URL, "http://127.0.0.1:8001", site.URL,
@@ -157,7 +159,7 @@ func (r docsReader) start(script string) *jobProcess {
 	if elsewhere || strings.Count(script, "heed push") != strings.Count(script, "--endpoint") {
 		r.Fatalf("this needs a stand-in, or it would leave the machine:\n%s", script)
 	}
-	settings := fmt.Sprintf("export TOKEN=token JOB_COMPLETION_INDEX=1 SITE=%s HEED_BAIDU_TOKEN=%s HEED_INDEXNOW_KEY=%[2]s HEED_ANQICMS_TOKEN=%s\n",
+	settings := fmt.Sprintf("export TOKEN=token STRIPE_KEY=token SLACK_TOKEN=token NOTION_TOKEN=token GITHUB_TOKEN=token JOB_COMPLETION_INDEX=1 SITE=%s HEED_BAIDU_TOKEN=%s HEED_INDEXNOW_KEY=%[2]s HEED_ANQICMS_TOKEN=%s\n",
 		pushtest.Site, pushtest.Token, anqitest.Token)
 	return r.startProgram(testenv.Program(r, "sh"), "-ec", settings+script)
 }

@@ -136,7 +136,7 @@ func TestRunPaginates(t *testing.T) {
 		case r.FormValue("api_key") != "SECRET-query":
 			w.WriteHeader(http.StatusForbidden)
 		case r.URL.Path == "/away":
-			w.Header().Set("Link", "<"+other.URL+`/page>; rel="next"`)
+			w.Header().Set("Link", "<"+other.URL+`/page?api_key=SECRET-query&n=2>; rel="next"`)
 		case page < 3:
 			w.Header().Set("Link", fmt.Sprintf(`<?page=%d&api_key=SECRET-query>; rel="next"`, page+1))
 		}
@@ -144,17 +144,19 @@ func TestRunPaginates(t *testing.T) {
 	})
 	d.write("in.jsonl", "/list?page=1&api_key=SECRET-query", "/away?api_key=SECRET-query")
 	d.start("run", "in.jsonl", "--base-url", api.URL).exits(0, "2 replies had a next page")
-	d.run("--base-url", api.URL, "--paginate", "--limit", "2").exits(0, "1 pending", "1 reply had a next page that was not fetched")
-	d.run("--base-url", api.URL, "--paginate").exits(0, "4 done")
+	d.run("--base-url", api.URL, "--paginate", "--limit", "2").exits(0, "2 pending", "paging by the Link header")
+	d.run("--base-url", api.URL, "--paginate").exits(0, "5 done")
 	var pages []string
 	for _, r := range d.results("out.jsonl") {
 		pages = append(pages, strings.TrimPrefix(r.URL, api.URL)+string(r.Body))
 	}
-	if want := []string{"/list?page=1[1]", "/list?page=2[2]", "/list?page=3[3]", "/away[0]"}; !slices.Equal(pages, want) {
+	if want := []string{"/list?page=1[1]", "/list?page=2[2]", "/list?page=3[3]", "/away[0]", other.URL + `/page?n=2""`}; !slices.Equal(pages, want) {
 		t.Errorf("got %q", pages)
 	}
 	d.wantSent(api, map[string]int{"GET /list": 1 + 3})
-	d.wantSent(other, map[string]int{"GET /page": 0})
+	if got := other.got("GET /page"); len(got) != 1 || got[0].URL.RawQuery != "n=2" {
+		t.Errorf("another origin got %v", got)
+	}
 	d.wantNoSecret("in.jsonl")
 }
 

@@ -187,7 +187,7 @@ func (s *Settings) byForm(p *Page, signs signs) (_ *Step, description string, _ 
 	}
 	if f == &linkForm {
 		// An empty page whose link only counts on is past the end. One with a cursor is not.
-		if p.isEmpty(s) && countsOn(p.URL, step.Link) {
+		if p.recordsPath != "" && p.isEmpty(s) && countsOn(p.URL, step.Link) {
 			return nil, "", nil
 		}
 		return step, f.Name, nil
