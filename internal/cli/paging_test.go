@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -77,6 +78,22 @@ func (d jobDir) wantEveryRecordOnce(results, path string) {
 	}
 	if !slices.Equal(got, want) {
 		d.Errorf("%s has the records %v", results, got)
+	}
+}
+
+func TestTheRecipesExportEveryRecord(t *testing.T) {
+	text, err := os.ReadFile(filepath.Join(testenv.Root(), "docs/recipes/export-an-api.md"))
+	testenv.Must(t, err)
+	reader := newDocsReader(t)
+	for _, block := range fencedBlock.FindAllStringSubmatch(string(text), -1) {
+		reader.follow(block[1], block[2])
+	}
+	for name, lines := range map[string]int{
+		"customers.csv": listed + 1, "users.csv": listed + 1, "pages.csv": listed + 1, "issues.csv": listed + 1, "methods.jsonl": listed, "all-customers.jsonl": listed,
+	} {
+		if got := strings.Count(string(reader.read(name)), "\n"); got != lines {
+			t.Errorf("%s has %d lines, want %d", name, got, lines)
+		}
 	}
 }
 

@@ -75,7 +75,8 @@ var (
 
 // MayBeListing is a quick look at a body, for a caller who only wants to know whether it is one page of several.
 func MayBeListing(body []byte) bool {
-	return bytes.IndexByte(body, '[') >= 0 && slices.ContainsFunc(pagingWords, func(word string) bool { return bytes.Contains(body, []byte(word)) })
+	has := func(word string) bool { return bytes.Contains(body, []byte(word)) }
+	return has("nextPage") || has("[") && slices.ContainsFunc(pagingWords, has) // Google leaves an empty list out
 }
 
 var pagingWords = []string{"next", "Next", "more", "More", "ursor", "otal", "count", "ontinuation", "offset", "ookmark", "isLast"}
