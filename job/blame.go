@@ -29,7 +29,7 @@ func isError(status int) bool { return status == 0 || status >= http.StatusInter
 // noteOutage takes back the calls that are the neighbours of those that failed.
 func (d *dispatcher) noteOutage(q *queue) {
 	q.scope.wasDown, q.scope.downSince = true, cmp.Or(q.scope.downSince, time.Now())
-	if len(q.rows) == 0 {
+	if len(q.rows) == 0 || d.cfg.InOrder {
 		return
 	}
 	if q.scatter == 0 {

@@ -2,6 +2,7 @@ package job_test
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -73,4 +74,26 @@ func TestOutagesAreNotBlamedOnRows(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestInOrderKeepsTheOrderThroughAnOutage(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, f *fixture) {
+		f.rows, f.Workers, f.InOrder = rows(200, "%d GET api/%03[1]d"), 1, true
+		back := time.Now().Add(time.Minute)
+		f.serve = func(*http.Request, int) (*http.Response, error) {
+			if time.Now().Before(back) {
+				return reply(503)
+			}
+			return reply(200)
+		}
+		equal(t, "the counts", f.run().Counts, job.Counts{Total: 200, Done: 200})
+		seen := map[string]bool{}
+		firsts := slices.DeleteFunc(f.sent, func(path string) (again bool) {
+			again, seen[path] = seen[path], true
+			return again
+		})
+		if !slices.IsSorted(firsts) {
+			t.Errorf("the rows started in the order %v", firsts)
+		}
+	})
 }

@@ -43,6 +43,8 @@ type Config struct {
 	// finish. Cancelling the context cuts them off as well.
 	Stop <-chan struct{}
 
+	// InOrder starts each queue's items in input order even in an outage, which is otherwise probed with items from all over.
+	InOrder bool
 	// Limit, unless zero, runs only the first so many unfinished items.
 	Limit int
 	// Shard runs only a share of the input.
