@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,7 +25,7 @@ type categories []category
 
 // categories lists the site's categories, which is also a harmless test of the token.
 func (s *Site) categories(ctx context.Context) (categories, job.Outcome) {
-	r, o := s.call(ctx, "categories", nil, nil)
+	r, o := s.call(ctx, request{route: categoriesRoute})
 	if o.State != job.Done {
 		return nil, o
 	}
@@ -58,34 +59,84 @@ func (cs categories) String() string {
 	return strings.Join(shown, ", ")
 }
 
-// form returns the fields that put a document in the wanted categories. Names
-// are resolved here because the site would create a category for a misspelt one.
-func (cs categories) form(wanted []source.Category, create bool) (url.Values, error) {
-	var ids []string
-	for _, w := range wanted {
-		found := cs.find(w)
-		if len(found) == 0 && len(wanted) == 1 {
-			if parts := splitNames(w.Name); len(parts) > 1 && !create {
-				return cs.form(parts, false)
-			}
-			if create && w.ID == 0 {
-				return url.Values{"category_title": {w.Name}}, nil
+// resolve returns the ids of the wanted categories, and the names of those that are to be
+// created. Names are resolved here because the site would create a category for a misspelt one.
+func (cs categories) resolve(wanted []source.Category, create bool) (ids, missing []string, err error) {
+	for _, whole := range wanted {
+		parts := []source.Category{whole}
+		if len(cs.find(whole)) == 0 && nameSeparator.MatchString(whole.Name) {
+			parts = splitNames(whole.Name)
+		}
+		for _, w := range parts {
+			switch found := cs.find(w); {
+			case len(found) > 1:
+				return nil, nil, fmt.Errorf("the category %.60q could be any of %s: give its id, or write PARENT/NAME", w.Name, found)
+			case len(found) == 1:
+				if id := strconv.FormatInt(found[0].ID, 10); !slices.Contains(ids, id) {
+					ids = append(ids, id)
+				}
+			case !create || w.ID != 0:
+				return nil, nil, cs.unknown(w)
+			default:
+				missing = append(missing, w.Name)
 			}
 		}
-		switch {
-		case len(found) == 0 && create && w.ID == 0:
-			return nil, fmt.Errorf("the site has no category %.60q, and creates one only for a document that has no other: create it in the admin panel", w.Name)
-		case len(found) == 0:
-			return nil, cs.unknown(w)
-		case len(found) > 1:
-			return nil, fmt.Errorf("the category %.60q could be any of %s: give its id, or write PARENT/NAME", w.Name, found)
+	}
+	if len(ids)+len(missing) == 0 {
+		return nil, nil, cs.unknown(wanted[0])
+	}
+	return ids, missing, nil
+}
+
+// checkCategories finds a row whose categories the site neither has nor can be given.
+func (im *Importer) checkCategories() error {
+	checked := map[string]bool{}
+	var nested []string
+	for _, d := range im.docs {
+		r, list := im.memory.records[d.key], fmt.Sprint(d.Categories)
+		if d.Fault != "" || checked[list] || r != nil && !r.Unfinished && d.revision == r.Revision {
+			continue
 		}
-		ids = append(ids, strconv.FormatInt(found[0].ID, 10))
+		checked[list] = true
+		_, missing, err := im.categories.resolve(d.Categories, im.CreateCategories)
+		if err != nil {
+			return fmt.Errorf("%s: %w", d.Where(), err)
+		}
+		nested = append(nested, slices.DeleteFunc(missing, func(name string) bool { return !slashes.MatchString(name) })...)
 	}
-	if len(ids) == 1 {
-		return url.Values{"category_id": ids}, nil
+	if slices.Sort(nested); len(nested) > 0 {
+		return fmt.Errorf("the site's API cannot create a category inside another: create %.2000q in the admin panel, and run this again", strings.Join(slices.Compact(nested), ", "))
 	}
-	return url.Values{"category_ids[]": ids}, nil
+	return nil
+}
+
+// categoryIDs returns those of a row's categories, and creates the missing ones.
+func (im *Importer) categoryIDs(ctx context.Context, d *document) ([]string, job.Outcome) {
+	ids, missing, err := im.categories.resolve(d.Categories, im.CreateCategories)
+	for _, name := range missing {
+		if err := im.memory.oweSitemap(true); err != nil {
+			return nil, stores(job.Outcome{}, err)
+		}
+		// The site creates the category, unless it has it, before it finds that there is no document.
+		form := url.Values{"category_title": {name}, "module_id": d.Form["module_id"]}
+		if _, o := im.Site.call(ctx, request{route: archiveRoute, form: form, repeatable: true}); o.State == job.Pending {
+			return nil, o
+		}
+	}
+	if len(missing) > 0 {
+		list, o := im.Site.categories(ctx)
+		if o.State != job.Done {
+			return nil, o
+		}
+		im.categories = list
+		if ids, missing, err = list.resolve(d.Categories, true); len(missing) > 0 {
+			err = fmt.Errorf("the site did not create the category %.60q: see in the admin panel whether a hidden category or a page has that name", missing[0])
+		}
+	}
+	if err != nil {
+		return nil, job.Outcome{State: job.Failed, Err: err}
+	}
+	return ids, job.Outcome{State: job.Done}
 }
 
 var nameSeparator = regexp.MustCompile(`\s*[,，;；、|]\s*`)
@@ -101,18 +152,25 @@ func splitNames(name string) (parts []source.Category) {
 	return parts
 }
 
-// find goes by id first, and then by name or PARENT/NAME.
+// find goes by id first, and then by name, or by the names of any number of parents and its own.
 func (cs categories) find(w source.Category) (found categories) {
-	titles := map[int64]string{}
+	byID := map[int64]category{}
 	for _, c := range cs {
-		if titles[c.ID] = c.Title; c.ID == w.ID {
+		if byID[c.ID] = c; c.ID == w.ID {
 			return categories{c}
 		}
 	}
+	wanted := slashes.ReplaceAllString(w.Name, "/")
 	for _, c := range cs {
-		if w.Name != "" && (strings.EqualFold(w.Name, c.Title) || strings.EqualFold(w.Name, titles[c.Parent]+"/"+c.Title)) {
+		name := c.Title
+		for at := c; at.Parent != 0 && len(name) < len(wanted); name = at.Title + "/" + name {
+			at = byID[at.Parent]
+		}
+		if w.Name != "" && (strings.EqualFold(wanted, name) || strings.EqualFold(w.Name, c.Title)) {
 			found = append(found, c)
 		}
 	}
 	return found
 }
+
+var slashes = regexp.MustCompile(`\s*[/／]\s*`)

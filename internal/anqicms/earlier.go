@@ -17,22 +17,26 @@ import (
 	"github.com/heed/heed/job"
 )
 
-// counterLife is how long the site counts automatic ids on from memory, blind to explicit ones.
-const counterLife = 2 * time.Minute
+const (
+	// counterLife is how long the site counts automatic ids on from memory, blind to explicit ones.
+	counterLife = 2 * time.Minute
+	// counterReach is more documents than editors and the site's collector add in that time.
+	counterReach = 100
+)
 
 // earlier is what the last run's results say, and the site cannot.
 type earlier struct {
 	// The documents that a refused write left incomplete. The existence check
 	// shows no content, so it takes them for whole.
-	incomplete       map[int64]int64 // their updated_time, by id
-	incompleteTitles map[string]bool // of their rows
+	incomplete map[int64]int64 // their updated_time, by id
+	present    map[string]bool // the titles of the rows that are on the site
 
 	explicitIDs   []int64
 	lastAutomatic int64
 }
 
 func readEarlier(results string) (earlier, error) {
-	e := earlier{incomplete: map[int64]int64{}, incompleteTitles: map[string]bool{}}
+	e := earlier{incomplete: map[int64]int64{}, present: map[string]bool{}}
 	file, err := os.Open(results)
 	if errors.Is(err, fs.ErrNotExist) {
 		return e, nil
@@ -59,10 +63,11 @@ func (e *earlier) add(text []byte) {
 	if json.Unmarshal(text, &line) != nil || line.Document == nil {
 		return // the results are the user's to edit
 	}
+	e.present[line.Title] = true
 	switch _, explicit := line.ID.(float64); {
 	case line.Incomplete != nil:
-		e.incomplete[line.Document.ID], e.incompleteTitles[line.Title] = *line.Incomplete, true
-	case line.State != job.Done:
+		e.incomplete[line.Document.ID] = *line.Incomplete
+	case line.State != job.Done, line.Note == updatedNote:
 	case explicit:
 		e.explicitIDs = append(e.explicitIDs, line.Document.ID)
 	default:
@@ -76,9 +81,9 @@ func (e *earlier) leftIncomplete(found *stored) bool {
 	return ok && updated == found.Updated
 }
 
-// guardIDs returns the outcome for documents with no id, if importing so many
+// beforeAutomatic returns the outcome for documents with no id, if importing so many
 // now could hand out an id that the last run gave explicitly, and so overwrite that document.
-func (e *earlier) guardIDs(ctx context.Context, site *Site, pending int) *job.Outcome {
+func (e *earlier) beforeAutomatic(ctx context.Context, site *Site, pending int) *job.Outcome {
 	i := slices.IndexFunc(e.explicitIDs, func(id int64) bool { return id > e.lastAutomatic && id-e.lastAutomatic <= int64(pending) })
 	if i < 0 || e.lastAutomatic == 0 {
 		return nil
@@ -95,4 +100,19 @@ func (e *earlier) guardIDs(ctx context.Context, site *Site, pending int) *job.Ou
 	}
 	return &job.Outcome{State: job.Pending, Reason: job.Deferred, RetryAt: until, Err: fmt.Errorf(
 		"the site has yet to notice that id %d is taken, and would overwrite that document with a new one", e.explicitIDs[i])}
+}
+
+// guardIDs holds a new document back while the site's counter could give one id to two documents.
+func (im *Importer) guardIDs(ctx context.Context, d *document) job.Outcome {
+	id, _ := strconv.ParseInt(d.Form.Get("id"), 10, 64)
+	last := im.lastAutomatic
+	until := last.Ended.Add(counterLife + time.Second)
+	switch {
+	case id == 0 && im.putOffAutomatic != nil:
+		return *im.putOffAutomatic
+	case id <= last.ID || id > last.ID+counterReach || !time.Now().Before(until):
+		return job.Outcome{State: job.Done}
+	}
+	im.tell("waiting up to two minutes to send id %d: until then the site could give it to the next new document, and overwrite this one", id)
+	return im.wait(ctx, time.Now(), until, fmt.Errorf("the site could give id %d to its next new document, and overwrite this one", id))
 }

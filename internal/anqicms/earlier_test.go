@@ -2,6 +2,7 @@ package anqicms
 
 import (
 	"net/http"
+	"net/url"
 	"testing"
 	"time"
 
@@ -56,7 +57,9 @@ func TestARefusalDoesNotMakeAWholeDocumentIncomplete(t *testing.T) {
 		r.run("done", 1, row{"title": "A"})
 		r.loseLedger()
 		r.onWrites(1, answerWith(200, `{"code":-1,"msg":"请选择一个栏目"}`))
+		r.overwrite()
 		r.run("failed", 1, row{"title": "A", "content": "New."})
+		r.tune = nil
 		r.run("exists", 1, row{"title": "A", "content": "Newer."})
 	})
 }
@@ -73,22 +76,28 @@ func TestALostRefusalIsNotSettledByItsEmptyDraft(t *testing.T) {
 
 func TestAutomaticIDsDoNotOverwriteExplicitOnes(t *testing.T) {
 	withRig(t, func(r *rig) {
+		start := time.Now()
 		r.onWrites(1, func(http.ResponseWriter, *http.Request) bool { return false })
+		r.site.BeforeWrite = func(form url.Values) {
+			if form.Has("id") && time.Since(start) < counterLife {
+				r.Error("an explicit id was sent while the site's counter could reach it")
+			}
+		}
 		r.run("failed done done done", 3, row{"title": "Two", "id": 2}, row{"title": "Three", "id": 3}, row{"title": "A"}, row{"title": "B"})
 	})
 }
 
 func TestARerunWaitsForTheSiteToNoticeExplicitIDs(t *testing.T) {
 	withRig(t, func(r *rig) {
-		rows := []row{{"title": "A"}, {"title": "Two", "id": 2}}
+		rows := []row{{"title": "A"}, {"title": "Far", "id": counterReach + 2}}
 		r.run("done done", 2, rows...)
-		rows = append(rows, row{"title": "B"})
+		rows = append(rows, numbered(counterReach+1)...)
 		s, err := r.try(rows...)
 		if wait := time.Until(s.ResumeAt); err != nil || s.Reason != job.Deferred || wait < counterLife || wait > counterLife+time.Minute {
 			r.Fatalf("%+v, %v", s, err)
 		}
 		time.Sleep(time.Until(s.ResumeAt))
-		r.site.NextID = 3
-		r.run("done done done", 3, rows...)
+		r.site.NextID = counterReach + 3
+		r.run(repeat("done", len(rows)), len(rows), rows...)
 	})
 }

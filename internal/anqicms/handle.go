@@ -2,30 +2,34 @@ package anqicms
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"strconv"
+	"time"
 
+	"github.com/heed/heed"
 	"github.com/heed/heed/job"
+	"github.com/heed/heed/verdict"
 )
 
-// Handle imports one document. It is a [job.Handler].
+// Handle imports one document. It is a [job.Handler], and does one at a time: the site
+// numbers documents as they arrive, and two writes at once would each create a new tag.
 func (im *Importer) Handle(ctx context.Context, task *job.Task) job.Outcome {
-	if im.putOff != nil {
-		return *im.putOff
-	}
-	var d document
-	if err := json.Unmarshal(task.Data, &d); err != nil {
-		return job.Outcome{State: job.Failed, Err: err}
-	}
+	im.busy <- struct{}{}
+	defer func() { <-im.busy }()
+	n, _ := strconv.Atoi(string(task.Data))
+	d := im.docs[n]
 	var o job.Outcome
 	switch {
+	case im.putOff != nil:
+		return *im.putOff
 	case d.Fault != "":
-		o = job.Outcome{State: job.Failed, Err: errors.New("not sent: " + d.Fault)}
+		o = job.Outcome{State: job.Failed, Err: fmt.Errorf("not sent: %s", d.Fault)}
 	case !task.UncertainSince.IsZero():
 		o = im.settle(ctx, task, d)
 	default:
-		o = im.begin(ctx, task, d)
+		o = im.lookAndBegin(ctx, task, d)
 	}
 	if o.Fields == nil {
 		o.Fields = result{Title: d.Title()}.fields()
@@ -33,65 +37,108 @@ func (im *Importer) Handle(ctx context.Context, task *job.Task) job.Outcome {
 	return o
 }
 
-// checksFirst reports whether to look for the document before sending it. Most
-// need not, which halves the time that a paced import takes: the site itself
-// refuses a known title or key. But an id turns that off, it misses long titles,
-// and it misses the origin_url of a draft or a planned document.
-func (im *Importer) checksFirst(d document) bool {
-	return im.overwrites(d) || im.earlier.incompleteTitles[d.Title()] ||
-		d.Repeat || d.isLong() || d.Form.Has("id") || d.Form.Has("origin_url") || im.state(d) != published
-}
-
-// overwrites is false for a repeated title, which would replace the row before it.
-func (im *Importer) overwrites(d document) bool { return (im.Overwrite || d.Overwrite) && !d.Repeat }
-
-// fills reports whether found is what a failed write of the row left, which is the row's to finish.
-func (im *Importer) fills(d document, found *stored) bool {
-	return found != nil && !d.Repeat && (found.isHuskOf(d) || im.earlier.leftIncomplete(found) && (found.is(d) || found.hasIDOf(d)))
-}
-
-func (im *Importer) begin(ctx context.Context, task *job.Task, d document) job.Outcome {
-	if !im.checksFirst(d) {
-		return im.send(ctx, task, d, nil)
+// lookAndBegin keeps the row's place while the site is down, where the job would let later rows pass it.
+func (im *Importer) lookAndBegin(ctx context.Context, task *job.Task, d *document) job.Outcome {
+	for began := time.Now(); ; {
+		p, o := im.find(ctx, d)
+		if o.State == job.Done {
+			o = im.begin(ctx, task, d, p)
+		} else if o.State == job.Failed {
+			o.Err = fmt.Errorf("not sent, because the check for it failed: %w", o.Err)
+		}
+		isDown := o.Reason == job.Deferred && !task.Report.RetryAt.IsZero() && task.Report.Verdict.Kind == verdict.ServerError && o.Status != http.StatusInternalServerError
+		if !isDown {
+			return o
+		}
+		if o = im.wait(ctx, began, time.Now().Add(max(time.Until(o.RetryAt), min(time.Since(began)/4, DefaultSettle))), o.Err); o.State != job.Done {
+			return o
+		}
 	}
-	found, o := im.Site.find(ctx, d)
+}
+
+func (im *Importer) overwrites(d *document) bool { return im.Overwrite || d.Overwrite }
+
+// begin does what is due for a row whose own writes are not in doubt.
+func (im *Importer) begin(ctx context.Context, task *job.Task, d *document, p place) job.Outcome {
+	r, o := im.memory.records[d.key], job.Outcome{State: job.Exists, Status: http.StatusOK}
+	switch doubt, doubted := im.turn.doubts[d.key]; {
+	case d.repeat && p.own == nil:
+		return job.Outcome{State: job.Failed, Err: errors.New("not sent: an earlier row, which has failed, is the same document")}
+	case d.repeat:
+		return describe(o, d, p.own, "an earlier row is the same document, or has the same origin_url")
+	case p.other != nil && p.other.hasIDOf(d):
+		o.State, o.Err = job.Failed, fmt.Errorf("id %d belongs to another document, %.80q: to let the site choose ids, add --map id=", p.other.ID, p.other.Title)
+		return describe(o, d, p.other, "")
+	case p.own == nil && doubted && doubt.Row != im.rowName(d):
+		doubt.Row, doubt.Borrowed = im.rowName(d), true
+		im.turn.setDoubt(ctx, d.key, doubt)
+		return job.Outcome{State: job.Uncertain, RetryAt: time.Now(), Err: errors.New("an earlier write of this document may still be running")}
+	case p.own == nil, im.isUnfinished(d, p.own):
+		return im.create(ctx, task, d, p)
+	}
+	im.turn.setDoubt(ctx, d.key, doubt{})
+	if !p.own.isRecordedBy(r) || r.Unfinished {
+		if err := im.memory.save(foundRecord(d, p.own)); err != nil {
+			return stores(o, err)
+		}
+		r = im.memory.records[d.key]
+	}
 	switch {
-	case o.State == job.Failed:
-		o.Err = fmt.Errorf("not sent, because the check for it failed: %w", o.Err)
-		return o
-	case o.State != job.Done:
-		return o
-	case found == nil, im.fills(d, found), im.overwrites(d) && (found.is(d) || found.hasIDOf(d)):
-		return im.send(ctx, task, d, found)
+	case im.overwrites(d) && (r.Found || r.Digest != d.digest):
+		return im.overwrite(ctx, d, p.own)
+	case r.Digest != d.digest:
+		return describe(o, d, p.own, "the row has changed since it was imported: add --overwrite to update the site")
+	case r.Found:
+		im.found++
+		return describe(o, d, p.own, "it was on the site already: add --overwrite to update it from the row")
 	}
-	return alreadyThere(o, d, found)
+	return describe(o, d, p.own, "")
 }
 
-// unapplied records that the task's write did nothing, and returns o unless that fails.
-func unapplied(task *job.Task, o job.Outcome) job.Outcome {
-	if err := task.Unapplied(); err != nil {
-		return job.Judge(nil, err, task.Report)
+// isUnfinished reports what a write of the row left half done, and nobody has edited since.
+func (im *Importer) isUnfinished(d *document, found *stored) bool {
+	r := im.memory.records[d.key]
+	if r != nil && r.Unfinished && found.hasKeyOf(d) && !r.differs(found) && (found.Updated <= r.Until || found.Updated == found.Created) {
+		return found.state() != draft || r.State == draft || found.hasIDOf(d)
+	}
+	return found.state() == halfway && found.hasKeyOf(d) || found.isHuskOf(d) || im.earlier.leftIncomplete(found)
+}
+
+// foundRecord is that of a row whose document heed did not write, or has no record of writing.
+func foundRecord(d *document, found *stored) record {
+	r := newRecord(d)
+	r.Found, r.ID, r.Origin, r.Link, r.Created = true, found.ID, found.Origin, found.Link, found.Created
+	return r
+}
+
+func newRecord(d *document) record {
+	return record{Key: d.key, Name: d.name(), Title: plainTitle(d.Title()), Rest: d.rest, Digest: d.digest, Revision: d.revision}
+}
+
+// overwrite updates the document, unless that would lose what the site's API cannot keep.
+func (im *Importer) overwrite(ctx context.Context, d *document, found *stored) job.Outcome {
+	r := im.memory.records[d.key]
+	if err := obstacle(r, found, im.Again); err != nil {
+		im.tell("%s: %v", d.Where(), err)
+		return describe(job.Outcome{State: job.Failed, Err: err}, d, found, "")
+	}
+	o := im.update(ctx, d, found)
+	if o.State == job.Done && r.savedSince(found) {
+		im.tell("%s: an editor had saved this document: the fields that the site's API shows were kept, and its text, tags, flags and custom fields are now the source's", d.Where())
 	}
 	return o
 }
 
-// alreadyThere is the outcome for a row that the found document keeps off the site.
-func alreadyThere(o job.Outcome, d document, found *stored) job.Outcome {
-	o.State, o.Err = job.Exists, nil
-	res := result{Title: d.Title(), Document: found.summary()}
-	switch {
-	case found.hasIDOf(d) && !found.is(d):
-		o.State, o.Err = job.Failed, fmt.Errorf("id %d belongs to another document, %.80q: to let the site choose ids, add --map id=", found.ID, found.Title)
-	case d.Repeat:
-		res.Note = "an earlier row has this title, or one that the site takes for the same"
-	case found.sentBy(d):
-		res.Note = "an earlier import put it there: any change to the row since then needs --overwrite --again"
-	case found.hasTitleOf(d):
-	case found.Origin == d.origin():
-		res.Note = "a document with another title has this origin_url"
-	default:
-		res.Note = "the site takes this title or origin_url for that document's"
+// describe gives an outcome the result that tells of a document on the site.
+func describe(o job.Outcome, d *document, found *stored, note string) job.Outcome {
+	o.Fields = result{Title: d.Title(), Document: found.summary(), Note: note}.fields()
+	return o
+}
+
+// stores returns o, unless something that it depends on could not be stored.
+func stores(o job.Outcome, err error) job.Outcome {
+	if err != nil {
+		return job.Judge(nil, err, heed.Report{})
 	}
-	o.Fields = res.fields()
 	return o
 }

@@ -1,145 +1,124 @@
 package anqicms
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/heed/heed/internal/anqicms/source"
 	"github.com/heed/heed/job"
 )
 
-// keyPrefix begins the origin_url that heed gives a document that has none.
-// A title is a weak identity: the site cuts a long one and then cannot find it,
-// and an editor may change it. The key is a digest of the whole title, so any
-// run works out the same one with no ledger.
-const keyPrefix = "heed:"
-
-// A document is a row and what the rest of its source says about it.
-type document struct {
-	*source.Document
-	// Repeat says that an earlier row has the same title.
-	Repeat bool `json:"repeat,omitempty"`
-}
-
-// key stays the same when an editor saves the title with other bytes for its accents or spaces.
-func (d document) key() string {
-	return keyPrefix + source.Digest(norm.NFC.String(strings.ReplaceAll(d.Title(), "\u00a0", " ")))
-}
-
-// origin returns the origin_url that the document is sent with.
-func (d document) origin() string { return cmp.Or(d.Form.Get("origin_url"), d.key()) }
-
-func (d document) isLong() bool { return storedTitle(d.Title()) != d.Title() }
-
-// storedTitle cuts a title as the site does.
+// storedTitle cuts a title as the site does. It is sent so, since the site cannot find one that it had to cut.
 func storedTitle(title string) string {
 	cut := source.Cut(title, source.MaxTitle)
 	if cut != title && strings.Count(cut, " ") > 1 {
 		cut = cut[:strings.LastIndex(cut, " ")]
 	}
-	return cut
+	return strings.TrimSpace(cut)
 }
 
-// fold returns the same text for titles that MySQL's usual collation takes for
-// one: it ignores case and accents, and to it all emoji are alike.
-func fold(title string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case unicode.Is(unicode.Mn, r):
-			return -1
-		case r == '\u00a0':
-			return ' '
-		case r > 0xFFFF:
-			return unicode.ReplacementChar
-		}
-		return unicode.ToUpper(r)
-	}, norm.NFD.String(title))
-}
-
-// The values of a stored document's status. A published one has none.
+// The values of a stored document's status. A draft's is 0, and a published one has none.
 const (
-	statusDraft   = 0
+	statusHalfway = 1 // among the drafts, on its way to being published
 	statusPlanned = 2
 	statusBinned  = 99
 )
 
-// A stored document is one that the existence check found.
+// A stored document is one that the existence check found. That shows neither
+// its text, nor its tags, flags, further categories or custom fields.
 type stored struct {
-	ID          int64   `json:"id"`
-	Title       string  `json:"title"`
-	Origin      string  `json:"origin_url"`
-	Description *string `json:"description"`
-	Link        string  `json:"link"`
-	Updated     int64   `json:"updated_time"`
-	Status      *int    `json:"status"`
+	ID          int64    `json:"id"`
+	Title       string   `json:"title"`
+	Origin      string   `json:"origin_url"`
+	Description *string  `json:"description"`
+	Link        string   `json:"link"`
+	Slug        string   `json:"url_token"`
+	Category    int64    `json:"category_id"`
+	Images      []string `json:"images"`
+	Password    string   `json:"password"`
+	Created     int64    `json:"created_time"`
+	Updated     int64    `json:"updated_time"`
+	Status      *int     `json:"status"`
+
+	plain url.Values // its [plainFields]
 }
 
-// sentBy reports whether this row, or one with its very title, put the document there.
-func (s *stored) sentBy(d document) bool { return s.Origin == d.origin() && s.hasTitleOf(d) }
-
-func (s *stored) hasTitleOf(d document) bool {
-	return strings.EqualFold(strings.TrimSpace(s.Title), strings.TrimSpace(storedTitle(d.Title())))
+func (s *stored) hasTitleOf(d *document) bool {
+	return strings.EqualFold(plainTitle(strings.TrimSpace(s.Title)), plainTitle(storedTitle(d.Title())))
 }
 
-func (s *stored) hasIDOf(d document) bool { return strconv.FormatInt(s.ID, 10) == d.Form.Get("id") }
+func (s *stored) hasIDOf(d *document) bool { return strconv.FormatInt(s.ID, 10) == d.Form.Get("id") }
 
-// is reports whether the document is the row's own, and not merely in its way.
-func (s *stored) is(d document) bool { return s.hasTitleOf(d) || s.Origin == d.origin() }
+func (s *stored) hasKeyOf(d *document) bool { return strings.EqualFold(s.Origin, d.key) }
 
-// mayBeHuskOf reports what looks like the empty draft with which the site
-// reserves a row's id, and which it leaves if the import then fails.
-func (s *stored) mayBeHuskOf(d document) bool {
-	return s.hasIDOf(d) && s.sentBy(d) && s.Status != nil && *s.Status == statusDraft
+// isRecordedBy goes by more than the id, which the site gives out again after a deletion.
+func (s *stored) isRecordedBy(r *record) bool {
+	return r != nil && s.ID == r.ID && s.Origin == r.Origin && (r.Origin != "" || s.Created == r.Created || s.Title == r.Title)
 }
 
-// isHuskOf is sure of it: a finished document has a description, made from its text if need be.
-func (s *stored) isHuskOf(d document) bool {
-	return s.mayBeHuskOf(d) && s.Description != nil && *s.Description == "" && (d.Form.Has("description") || d.HasText())
+// isHuskOf reports the empty draft with which the site reserves a row's id, and which it leaves
+// if the import then fails. A finished document has a description, made from its text if need be.
+func (s *stored) isHuskOf(d *document) bool {
+	return s.hasIDOf(d) && s.hasKeyOf(d) && s.state() == draft &&
+		s.Description != nil && *s.Description == "" && (d.Form.Has("description") || d.hasText)
 }
 
-// find returns the document that a row already is on the site, or that stands
-// in its way, or nil. Unless the outcome is Done, nothing is known.
-func (s *Site) find(ctx context.Context, d document) (*stored, job.Outcome) {
-	// The site tries these in turn, and answers with the first that it finds.
-	query := url.Values{"origin_url": {d.origin()}}
-	if id := d.Form.Get("id"); id != "" {
-		query.Set("id", id)
-	}
-	if !d.isLong() {
-		query.Set("title", d.Title())
-	}
-	found, o := s.check(ctx, query)
-	if found != nil || o.State != job.Done || !d.isLong() {
-		return found, o
-	}
-	// Something else may have imported the long title. But titles can differ beyond the cut.
-	found, o = s.check(ctx, url.Values{"title": {storedTitle(d.Title())}})
-	if found != nil && cameFromElsewhere(found, d) {
-		found = nil
-	}
-	return found, o
+// A place is what the site has where a row would go.
+type place struct {
+	own *stored // the row's document, whoever put it there
+	// If it has none, other is another document that has its id, or a title that the site takes for the same.
+	other *stored
 }
 
-// cameFromElsewhere reports whether a document's origin_url shows that it is not the row's.
-func cameFromElsewhere(found *stored, d document) bool {
-	if strings.HasPrefix(found.Origin, keyPrefix) {
-		return found.Origin != d.key()
+// find looks a row up. Unless the outcome is Done, nothing is known.
+func (im *Importer) find(ctx context.Context, d *document) (place, job.Outcome) {
+	// The site tries id, title and origin_url in turn, and answers with the first that it finds.
+	query := url.Values{"title": {storedTitle(d.Title())}, "origin_url": {d.key}}
+	r := im.memory.records[d.key]
+	if r != nil && r.ID != 0 {
+		found, o := im.Site.check(ctx, url.Values{"id": {strconv.FormatInt(r.ID, 10)}})
+		if o.State != job.Done || found != nil && found.isRecordedBy(r) {
+			return place{own: found}, o
+		}
 	}
-	return found.Origin != "" && d.Form.Has("origin_url") && found.Origin != d.origin()
+	if d.Form.Has("id") {
+		query.Set("id", d.Form.Get("id"))
+	}
+	found, o := im.Site.check(ctx, query)
+	if found == nil || found.hasKeyOf(d) {
+		return place{own: found}, o
+	}
+	if own, o := im.Site.check(ctx, url.Values{"origin_url": {d.key}}); own != nil || o.State != job.Done {
+		return place{own: own}, o
+	}
+	if !found.hasTitleOf(d) || im.isAnothers(found, d) {
+		return place{other: found}, o
+	}
+	return place{own: found}, o
+}
+
+// isAnothers reports whether a document with the row's title is known not to be the row's.
+func (im *Importer) isAnothers(found *stored, d *document) bool {
+	if im.owners[found.Origin] != nil || d.key != titleKey(d.Title(), 0) && !d.Form.Has("origin_url") {
+		return true
+	}
+	for _, r := range im.memory.records {
+		if found.isRecordedBy(r) {
+			return true
+		}
+	}
+	// Long titles can differ beyond the cut.
+	return storedTitle(d.Title()) != d.Title() && found.Origin != "" && found.Origin != titleKey(d.Title(), 0) &&
+		(strings.HasPrefix(found.Origin, keyPrefix) || d.Form.Has("origin_url"))
 }
 
 // check is the existence check. Only the exact message of a miss means "absent".
 func (s *Site) check(ctx context.Context, query url.Values) (*stored, job.Outcome) {
-	r, o := s.call(ctx, "archive", query, nil)
-	o.Attempts = 0 // an item's attempts are its writes
+	r, o := s.call(ctx, request{route: archiveRoute, query: query})
 	if o.State != job.Done || slices.Contains(missMessages, r.Msg) {
 		return nil, o
 	}
@@ -148,5 +127,6 @@ func (s *Site) check(ctx context.Context, query url.Values) (*stored, job.Outcom
 		o.State, o.Err = job.Failed, r.refusal()
 		return nil, o
 	}
+	found.plain = readPlain(r.Data)
 	return &found, o
 }

@@ -43,13 +43,13 @@ func TestExactlyOnceWithoutTheLedger(t *testing.T) {
 	})
 }
 
-func TestAHitSettlesALostReplyAtOnce(t *testing.T) {
+func TestAHitIsCompletedAtOnce(t *testing.T) {
 	for _, fields := range awkward {
 		withRig(t, func(r *rig) {
 			r.onWrites(1, r.loseReply)
 			start := time.Now()
 			r.run("done", 1, fields)
-			if took := time.Since(start); took >= DefaultSettle || r.posts != 1 {
+			if took := time.Since(start); took >= DefaultSettle || r.posts != 2 {
 				r.Errorf("%.40v: %d writes in %v", fields, r.posts, took)
 			}
 		})
@@ -59,7 +59,7 @@ func TestAHitSettlesALostReplyAtOnce(t *testing.T) {
 func TestAnEarlyMissProvesNothing(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.site.BeforeWrite = func(form url.Values) {
-			if form.Get("title") == "Slow" {
+			if form.Get("title") == "Slow" && !form.Has("cover") {
 				time.Sleep(DefaultSettle - time.Second)
 			}
 		}
@@ -68,9 +68,7 @@ func TestAnEarlyMissProvesNothing(t *testing.T) {
 			return false
 		})
 		r.run("done exists", 1, row{"title": "Slow"}, row{"title": "slow"})
-		if r.posts != 1 {
-			r.Errorf("%d writes", r.posts)
-		}
+		r.equal(r.posts, 2) // the second completes it
 	})
 }
 
@@ -95,7 +93,7 @@ func TestAWriteThatNeverLandedIsSentAgainWhileOthersGoOn(t *testing.T) {
 	}
 }
 
-func TestADocumentThatCrashesTheSiteFailsAlone(t *testing.T) {
+func TestADocumentThatCrashesTheSiteHoldsUpNoOther(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.front = func(w http.ResponseWriter, req *http.Request) bool {
 			if req.PostFormValue("title") == "Document 1" {
@@ -104,13 +102,19 @@ func TestADocumentThatCrashesTheSiteFailsAlone(t *testing.T) {
 			r.site.ServeHTTP(w, req)
 			return true
 		}
-		r.contains(r.run("done failed done", 2, numbered(3)...)[1].Error, "not on the site")
+		r.contains(r.run("done uncertain done", 2, numbered(3)...)[1].Error, "not on the site")
 	})
 }
 
-func TestEveryReplyLost(t *testing.T) {
+func TestEveryFirstReplyLost(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.onWrites(1000, r.loseReply)
+		r.onWrites(1000, func(w http.ResponseWriter, req *http.Request) bool {
+			if req.PostFormValue("cover") == "" {
+				return r.loseReply(w, req)
+			}
+			r.site.ServeHTTP(w, req)
+			return true
+		})
 		r.run(repeat("done", 40), 40, numbered(40)...)
 	})
 }
@@ -136,9 +140,9 @@ func TestAFailedCheckIsNeverAMiss(t *testing.T) {
 			r.options = []heed.Option{heed.WithMaxWait(time.Minute)}
 			r.front = func(w http.ResponseWriter, req *http.Request) bool {
 				switch {
-				case req.Method == http.MethodPost:
+				case isWrite(req):
 					return r.loseReply(w, req)
-				case strings.HasSuffix(req.URL.Path, "archive"):
+				case req.URL.Path == archiveRoute && r.posts > 0:
 					return answerWith(200, body)(w, req)
 				}
 				r.site.ServeHTTP(w, req)
@@ -154,12 +158,15 @@ func TestAFailedCheckIsNeverAMiss(t *testing.T) {
 	}
 }
 
-func TestOneTitleIsNeverInFlightTwice(t *testing.T) {
+func TestOnlyTheSameRowIsTheSameDocument(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.site.BeforeWrite = func(url.Values) { time.Sleep(time.Second) }
 		rows := append(numbered(20), row{"title": "Café 🚀"}, row{"title": "Café 🚀", "content": "Other."}, row{"title": "CAFE 🎉"}, row{"title": long}, row{"title": long})
-		lines := r.run(repeat("done", 21)+" exists exists done exists", 22, rows...)
-		r.contains(lines[22].Document.Title, "Café 🚀")
+		lines := r.run(repeat("done", 24)+" exists", 24, rows...)
+		r.loseLedger()
+		for i, l := range r.run(repeat("exists", 25), 24, rows...) {
+			r.equal(l.Document.ID, lines[i].Document.ID)
+		}
 	})
 }
 
@@ -169,7 +176,6 @@ func TestSomeoneElsesDocumentIsLeftAlone(t *testing.T) {
 			r.seed(url.Values{"title": {title}})
 		}
 		r.seed(url.Values{"title": {"Their draft"}, "draft": {"1"}, "origin_url": {"https://a.example/1"}})
-		r.onWrites(1, r.loseReply)
 		lines := r.run("exists exists failed exists exists", 4, row{"title": "hello"}, row{"title": words + "theirs"},
 			row{"title": "Mine", "id": 3}, row{"title": "Holder", "id": 900}, row{"title": "Mine too", "origin_url": "https://a.example/1"})
 		if want := (summary{1, "Hello", published, "http://www.example.com/news/1.html"}); lines[0].Document != want {
@@ -190,7 +196,7 @@ func TestOverwrite(t *testing.T) {
 		r.loseLedger()
 		r.tune = func(im *Importer) { im.Overwrite = true }
 		r.onWrites(1, r.loseReply)
-		r.run("done exists exists done done", 4, row{"title": "Hello", "content": "New."}, row{"title": "Hello"},
+		r.run("done done done done done", 6, row{"title": "Hello", "content": "New."}, row{"title": "Hello"},
 			row{"title": "Launch 🎉"}, row{"title": long, "content": "New."}, row{"title": "Fresh"})
 		docs := r.site.Documents()
 		r.contains(fmt.Sprint(docs[0].Content, docs[0].Origin, docs[1].Content, docs[2].Content), "<p>New.</p>theirsTheirs.<p>New.</p>")
@@ -250,8 +256,12 @@ func TestTokenAndCategoriesAreCheckedFirst(t *testing.T) {
 		r.contains(fmt.Sprint(r.site.Documents()[0].Form["category_ids[]"]), "[4 1]")
 
 		r.tune = func(im *Importer) { im.CreateCategories = true }
-		r.run("done", 2, row{"title": "B", "category": "Brand new"})
-		r.contains(r.site.Categories[4].Title, "Brand new")
+		_, err := r.try(row{"title": "B", "category": "News/Trade"})
+		r.contains(fmt.Sprint(err), `create "News/Trade" in the admin panel`)
+		r.run("done done", 3, row{"title": "B", "category": "技术,News，新闻资讯"}, row{"title": "C", "category": []string{"技术", "News / Local"}})
+		r.equal(r.site.Categories[4:], "[{5 0 技术 1} {6 0 新闻资讯 1}]")
+		r.equal(r.site.Documents()[1].Form["category_ids[]"], "[5 1 6]")
+		r.equal(r.site.Documents()[2].Form["category_ids[]"], "[5 2]")
 	})
 }
 

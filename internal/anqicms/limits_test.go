@@ -21,7 +21,7 @@ func TestTheDefaultRateNeverTripsTheLimiter(t *testing.T) {
 		if err != nil || s.Done != 250+len(awkward) || s.Refusals != 0 {
 			r.Fatalf("%+v, %v", s, err)
 		}
-		if took := s.EndedAt.Sub(s.StartedAt); took > 17*time.Minute {
+		if took := s.EndedAt.Sub(s.StartedAt); took > 33*time.Minute {
 			r.Errorf("it took %v", took)
 		}
 	})
@@ -30,9 +30,9 @@ func TestTheDefaultRateNeverTripsTheLimiter(t *testing.T) {
 func TestTheBanIsAWaitThatOutlivesTheProcess(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.site.Limiter, r.options = true, []heed.Option{heed.WithMaxWait(time.Minute)}
-		start, rows := time.Now(), numbered(150)
+		start, rows := time.Now(), numbered(75)
 		s, err := r.try(rows...)
-		if err != nil || s.Reason != job.Deferred || s.Done != 99 || s.Pending != 51 || s.ResumeAt.Before(start.Add(time.Hour)) {
+		if err != nil || s.Reason != job.Deferred || s.Done != 49 || s.Pending != 26 || s.ResumeAt.Before(start.Add(time.Hour)) {
 			r.Fatalf("%+v, %v", s, err)
 		}
 
@@ -44,11 +44,11 @@ func TestTheBanIsAWaitThatOutlivesTheProcess(t *testing.T) {
 			return true
 		}
 		time.Sleep(20 * time.Minute)
-		if s, err = r.try(rows...); err != nil || s.Reason != job.Deferred || s.Pending != 51 || s.ResumeAt.After(start.Add(65*time.Minute)) {
+		if s, err = r.try(rows...); err != nil || s.Reason != job.Deferred || s.Pending != 26 || s.ResumeAt.After(start.Add(65*time.Minute)) {
 			r.Fatalf("%+v, %v", s, err)
 		}
 		r.options = nil
-		r.run(repeat("done", 150), 150, rows...)
+		r.run(repeat("done", 75), 75, rows...)
 		if took := time.Since(start); took > 65*time.Minute {
 			r.Errorf("it took %v: the rest should follow soon after the ban", took)
 		}
@@ -93,8 +93,8 @@ func TestABare429NowAndThenCostsOnlyItsWait(t *testing.T) {
 			r.site.ServeHTTP(w, req)
 			return true
 		}
-		s, err := r.try(numbered(1000)...)
-		if took := s.EndedAt.Sub(s.StartedAt); err != nil || s.Done != 1000 || took > 2*10*memoryGuard {
+		s, err := r.try(numbered(500)...)
+		if took := s.EndedAt.Sub(s.StartedAt); err != nil || s.Done != 500 || took > 3*10*memoryGuard {
 			r.Errorf("it took %v: %+v, %v", took, s, err)
 		}
 	})

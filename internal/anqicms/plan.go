@@ -15,70 +15,83 @@ import (
 // A Plan is what reading the source has shown.
 type Plan struct {
 	Documents int      // that can be sent
-	Requests  int      // that they take, if all are new
-	Faulty    int      // rows that cannot be sent
-	Faults    []string // the first few
+	Images    int      // that they show, and that have yet to be uploaded
+	Changed   int      // documents that say something else than when they were imported
+	Faults    []string // why each other row cannot be sent
+	Notices   []string // what the owner should know of the documents that are not on the site as they are
 	Custom    []string // the fields that are not the API's own
 }
-
-const faultsShown = 10
 
 // Plan returns what [Importer.Items] has found.
 func (im *Importer) Plan() Plan { return im.plan }
 
-// Duration estimates how long so many of the documents take within the rates.
+// Duration estimates how long so many of the documents take within the rates. Each is looked up, and then written.
 func (p Plan) Duration(documents int, rates []heed.Rate) (longest time.Duration) {
-	requests := float64(documents*p.Requests) / float64(max(p.Documents, 1))
 	for _, rate := range rates {
-		longest = max(longest, time.Duration(requests*float64(rate.Per)/float64(rate.Count)))
+		longest = max(longest, time.Duration(float64(2*documents+p.Images)*float64(rate.Per)/float64(rate.Count)))
 	}
 	return longest
 }
 
-// survey notes what each document needs, and adds it to the plan.
-func (im *Importer) survey(docs iter.Seq2[*source.Document, error]) iter.Seq2[document, error] {
-	return func(yield func(document, error) bool) {
-		titles, wanted, custom := map[string]bool{}, map[string]bool{}, map[string]bool{}
-		for doc, err := range docs {
-			if err != nil {
-				yield(document{}, err)
-				return
-			}
-			d := document{Document: doc}
-			if d.Fault == "" {
-				title, categories := source.Digest(fold(d.Title())), fmt.Sprint(d.Categories)
-				if !wanted[categories] {
-					im.wanted = append(im.wanted, wantedCategories{d.Categories, d.Where()})
-				}
-				d.Repeat, titles[title], wanted[categories] = titles[title], true, true
-			}
-			for _, name := range d.Custom {
-				custom[name] = true
-			}
-			im.count(d)
-			if !yield(d, nil) {
-				return
-			}
+// survey reads the whole source, since what a row is and where its links lead depend on the others.
+func (im *Importer) survey(docs iter.Seq2[*source.Document, error]) error {
+	ids := map[string]*document{}
+	for doc, err := range docs {
+		if err != nil {
+			return err
 		}
-		im.plan.Custom = slices.Sorted(maps.Keys(custom))
-		if i := slices.IndexFunc(im.wanted, func(w wantedCategories) bool { return len(w.list) == 0 }); i >= 0 {
-			yield(document{}, fmt.Errorf("%s: it has no category: add --category with an id or a name, or a category column", im.wanted[i].where))
+		d := &document{Document: doc}
+		if other := ids[d.ID]; other != nil && d.ID != "" {
+			return fmt.Errorf("%s: its id %.60q is also that of %s: give each row its own", d.Where(), d.ID, other.Where())
+		} else if d.Fault == "" && len(d.Categories) == 0 {
+			return fmt.Errorf("%s: it has no category: add --category with an id or a name, or a category column", d.Where())
 		}
+		if err := cmp.Or(im.collect(d), d.measure(), im.spool.keep(d)); err != nil {
+			return err
+		}
+		im.docs, ids[d.ID] = append(im.docs, d), d
 	}
+	if len(im.docs) > 0 && im.docs[0].Label != "" {
+		// The site's previous and next links follow the order of arrival, and files have none but their dates.
+		const undated = "~"
+		slices.SortStableFunc(im.docs, func(a, b *document) int {
+			return cmp.Compare(cmp.Or(a.Form.Get("publish_time"), undated), cmp.Or(b.Form.Get("publish_time"), undated))
+		})
+	}
+	im.owners = assignKeys(im.docs, im.memory.records)
+	connect(im.docs)
+
+	custom, images := map[string]bool{}, map[string]bool{}
+	for _, d := range im.docs {
+		if r := im.memory.records[d.key]; r != nil && !d.repeat {
+			if d.revision = r.Revision; im.overwrites(d) && !r.Unfinished && (r.Found || r.Digest != d.digest) {
+				d.revision++
+			}
+		}
+		for _, name := range d.Custom {
+			custom[name] = true
+		}
+		im.count(d, images)
+	}
+	im.plan.Custom, im.plan.Images = slices.Sorted(maps.Keys(custom)), len(images)
+	return nil
 }
 
-func (im *Importer) count(d document) {
+func (im *Importer) count(d *document, images map[string]bool) {
 	p := &im.plan
 	if d.Fault != "" {
-		if p.Faulty++; p.Faulty <= faultsShown {
-			p.Faults = append(p.Faults, d.Where()+": "+d.Fault)
-		}
+		p.Faults = append(p.Faults, d.Where()+": "+d.Fault)
+	} else if p.Documents++; im.hasChanged(d) {
+		p.Changed++
+	} else if im.memory.records[d.key] != nil {
 		return
 	}
-	p.Documents++
-	for _, needed := range []bool{true, im.checksFirst(d), d.isLong()} {
-		if needed {
-			p.Requests++
+	for _, notice := range d.Notices {
+		p.Notices = append(p.Notices, d.Where()+": "+notice)
+	}
+	for _, img := range d.images {
+		if d.Fault == "" && im.memory.images[img.digest] == "" {
+			images[img.digest] = true
 		}
 	}
 }
@@ -88,24 +101,34 @@ type Preview struct {
 	Row        string            `json:"row"`
 	Fields     map[string]any    `json:"fields"`
 	Categories []source.Category `json:"categories"`
+	Images     []string          `json:"images,omitempty"` // the files that are uploaded for it
+	Changed    bool              `json:"changed,omitempty"`
 	Error      string            `json:"error,omitempty"`
 }
 
 // Previews reads the documents as [Importer.Items] does, for a dry run.
 func (im *Importer) Previews(docs iter.Seq2[*source.Document, error]) iter.Seq2[Preview, error] {
 	return func(yield func(Preview, error) bool) {
-		for d, err := range im.survey(docs) {
-			if err != nil {
-				yield(Preview{}, err)
-				return
+		if err := im.survey(docs); err != nil {
+			yield(Preview{}, err)
+			return
+		}
+		for _, d := range im.docs {
+			p := Preview{
+				Row: cmp.Or(d.name(), fmt.Sprint("line-", d.Line)), Fields: map[string]any{"origin_url": d.key},
+				Categories: d.Categories, Changed: im.hasChanged(d), Error: d.Fault,
 			}
-			p := Preview{cmp.Or(d.ID, d.Label, fmt.Sprint("line-", d.Line)), map[string]any{"origin_url": d.origin()}, d.Categories, d.Fault}
-			for name, values := range d.Form {
+			for _, img := range d.images {
+				p.Images = append(p.Images, img.name)
+			}
+			p.Images = slices.Compact(slices.Sorted(slices.Values(p.Images)))
+			whole, err := im.spool.whole(d)
+			for name, values := range whole.Form {
 				if p.Fields[name] = values; name != "images[]" {
 					p.Fields[name] = values[0]
 				}
 			}
-			if !yield(p, nil) {
+			if !yield(p, err) || err != nil {
 				return
 			}
 		}

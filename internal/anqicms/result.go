@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"net/url"
 	"time"
 )
 
@@ -30,6 +31,7 @@ const (
 	draft     = "draft"
 	planned   = "planned"
 	binned    = "recycle bin"
+	halfway   = "half written"
 )
 
 // newSummary leaves out the address that the site gives for a page that is not live.
@@ -40,20 +42,22 @@ func newSummary(id int64, title, state, url string) *summary {
 	return &summary{id, title, state, url}
 }
 
-func (s *stored) summary() *summary {
-	state := published
-	if s.Status != nil {
-		state = cmp.Or(map[int]string{statusDraft: draft, statusPlanned: planned, statusBinned: binned}[*s.Status], published)
+func (s *stored) summary() *summary { return newSummary(s.ID, s.Title, s.state(), s.Link) }
+
+// state takes any status for a page that is not live, since only the table of drafts has one.
+func (s *stored) state() string {
+	if s.Status == nil {
+		return published
 	}
-	return newSummary(s.ID, s.Title, state, s.Link)
+	return cmp.Or(map[int]string{statusHalfway: halfway, statusPlanned: planned, statusBinned: binned}[*s.Status], draft)
 }
 
 // state returns the one that the site will give a document, which its reply does not say.
-func (im *Importer) state(d document) string {
+func (im *Importer) state(form url.Values) string {
 	switch {
-	case d.Form.Has("draft"):
+	case form.Has("draft"):
 		return draft
-	case d.Form.Get("publish_time") > time.Now().In(cmp.Or(im.Zone, time.Local)).Format(time.DateTime):
+	case form.Get("publish_time") > time.Now().In(cmp.Or(im.Zone, time.Local)).Format(time.DateTime):
 		return planned
 	}
 	return published

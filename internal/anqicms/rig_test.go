@@ -2,6 +2,7 @@ package anqicms
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -35,6 +36,12 @@ type rig struct {
 	options []heed.Option
 	store   store.Store
 	results string
+	home    string
+	// folder, unless empty, is the source, in place of rows.
+	folder string
+	stop   chan struct{}
+	ending Ending // of the last run
+	told   string
 
 	mu    sync.Mutex
 	posts int
@@ -42,7 +49,7 @@ type rig struct {
 
 func withRig(t *testing.T, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, site: anqitest.New(), store: store.NewMemory()}
+		r := &rig{T: t, site: anqitest.New(), store: store.NewMemory(), home: t.TempDir()}
 		r.loseLedger()
 		test(r)
 	})
@@ -55,10 +62,13 @@ func (r *rig) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		body, _ = io.ReadAll(req.Body)
 		req.Body.Close()
+	}
+	if isWrite(req) {
 		r.mu.Lock()
 		r.posts++
 		r.mu.Unlock()
 	}
+	time.Sleep(time.Millisecond)
 	arrived := httptest.NewRequest(req.Method, req.URL.String(), bytes.NewReader(body)) // from a public address
 	arrived.Header = req.Header
 	w := httptest.NewRecorder()
@@ -72,12 +82,16 @@ func (r *rig) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
+func isWrite(req *http.Request) bool {
+	return req.Method == http.MethodPost && req.URL.Path == archiveRoute
+}
+
 // onWrites lets fault handle the first n writes, and the site everything else.
 func (r *rig) onWrites(n int, fault func(http.ResponseWriter, *http.Request) bool) {
 	var mu sync.Mutex
 	r.front = func(w http.ResponseWriter, req *http.Request) bool {
 		mu.Lock()
-		faulty := req.Method == http.MethodPost && n > 0
+		faulty := isWrite(req) && n > 0
 		if faulty {
 			n--
 		}
@@ -106,7 +120,9 @@ func answerWith(status int, body string) func(http.ResponseWriter, *http.Request
 // A row is a document's fields. It has content and a category unless it gives its own.
 type row map[string]any
 
-func (r *rig) try(rows ...row) (job.Summary, error) {
+func (r *rig) try(rows ...row) (job.Summary, error) { return r.tryAs(r.results, rows...) }
+
+func (r *rig) tryAs(results string, rows ...row) (job.Summary, error) {
 	var text bytes.Buffer
 	for _, fields := range rows {
 		if err := json.NewEncoder(&text).Encode(fields); err != nil {
@@ -117,15 +133,33 @@ func (r *rig) try(rows ...row) (job.Summary, error) {
 		heed.WithStore(r.store), heed.WithScope(heed.Scope{Host: true}), heed.WithHook(Hook), heed.WithMaxWait(2 * time.Hour),
 	}, r.options)...)
 	defer transport.Close()
-	im := &Importer{Site: Site{URL: &url.URL{Scheme: "http", Host: "site.test"}, Token: anqitest.Token, Transport: transport}, Settle: DefaultSettle}
+	im := &Importer{Site: Site{URL: &url.URL{Scheme: "http", Host: "site.test"}, Token: anqitest.Token, Transport: transport}, Settle: DefaultSettle, MaxWait: 2 * time.Hour}
+	im.Shared = Shared{StateDir: r.home, Store: r.store}
+	im.Tell = func(format string, args ...any) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.told += fmt.Sprintf(format+"\n", args...)
+	}
 	if r.tune != nil {
 		r.tune(im)
 	}
-	docs := source.Read("-", &text, source.Options{Defaults: map[string]string{"content": "Body.", "category": "News"}})
-	return job.Run(r.Context(), job.Config{
-		Results: r.results, Items: im.Items(docs, "http://site.test"), Handle: im.Handle, CheckUncertain: true, Workers: 4,
-		OnStart: func(c job.Counts) error { return im.Prepare(r.Context(), r.results, c.Pending) },
+	defer im.Close()
+	if err := im.Open(results); err != nil {
+		return job.Summary{}, err
+	}
+	docs := source.Read(cmp.Or(r.folder, "-"), &text, source.Options{Defaults: map[string]string{"content": "Body.", "category": "News"}})
+	s, err := job.Run(r.Context(), job.Config{
+		Results: results, Items: im.Items(docs, "http://site.test"), Handle: im.Handle, CheckUncertain: true, Workers: 1,
+		Again: im.Again, Stop: r.stop,
+		OnStart: func(c job.Counts) error { return im.Prepare(r.Context(), c.Pending) },
 	})
+	if err == nil {
+		ending := im.Finish(heed.WithCall(r.Context(), heed.Call{Stop: r.stop}), s)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.ending = ending
+	}
+	return s, err
 }
 
 // A line is one of the results.
@@ -171,6 +205,34 @@ func (r *rig) contains(text, want string) {
 	r.Helper()
 	if !strings.Contains(text, want) {
 		r.Errorf("got %q, want it to say %q", text, want)
+	}
+}
+
+// save writes files into the rig's folder, by pairs of name and content.
+func (r *rig) save(pairs ...string) {
+	if r.folder == "" {
+		r.folder = filepath.Join(r.TempDir(), "source")
+	}
+	for pair := range slices.Chunk(pairs, 2) {
+		name := filepath.Join(r.folder, pair[0])
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(pair[1]), 0o644)); err != nil {
+			r.Fatal(err)
+		}
+	}
+}
+
+// edit changes a document as an editor would, some time later.
+func (r *rig) edit(id int64, change func(*anqitest.Document)) {
+	time.Sleep(time.Hour)
+	r.site.Edit(id, change)
+}
+
+func (r *rig) overwrite() { r.tune = func(im *Importer) { im.Overwrite = true } }
+
+func (r *rig) equal(got, want any) {
+	r.Helper()
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		r.Errorf("got %v, want %v", got, want)
 	}
 }
 

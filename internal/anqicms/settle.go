@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/heed/heed/job"
@@ -13,55 +14,103 @@ import (
 // one run. It keeps one that crashes the site's handler from going round for ever.
 const maxSetbacks = 5
 
-// settle finds out what became of a write whose reply was lost. The site does
-// not cancel a write when its client hangs up, so a miss counts only when the
-// check began after the write had had time to finish.
-func (im *Importer) settle(ctx context.Context, task *job.Task, d document) job.Outcome {
-	due := task.UncertainSince.Add(im.Settle)
-	early := time.Now().Before(due)
-	found, o := im.Site.find(ctx, d)
-	// A draft that the row did not ask for shows that the write stopped halfway, or is still running.
-	absent := found == nil || found.isHuskOf(d) || found.mayBeHuskOf(d) && !d.Form.Has("draft")
+// settle finds out what became of a write whose reply was lost.
+func (im *Importer) settle(ctx context.Context, task *job.Task, d *document) job.Outcome {
+	asked := time.Now()
+	p, o := im.find(ctx, d)
 	switch {
 	case o.State == job.Failed:
 		o.State, o.Err = job.Uncertain, fmt.Errorf("its reply was lost, and the check for it failed: %w", o.Err)
-		if im.setback(task) {
+		if im.setback(d) {
 			o.RetryAt = time.Now().Add(im.Settle)
 		}
 		return o
 	case o.State != job.Done:
 		return o
-	case !absent && found.sentBy(d):
-		o.Fields = result{Title: d.Title(), Document: found.summary(), Note: "its reply was lost, and the existence check found it"}.fields()
-		return o
-	case !absent:
-		if o = alreadyThere(o, d, found); o.State == job.Failed {
-			return unapplied(task, o)
+	case p.own != nil && p.own.hasKeyOf(d):
+		return im.settleHit(ctx, task, d, p)
+	case p.own == nil && (p.other == nil || !p.other.hasIDOf(d)):
+		if o := im.settleMiss(task, d, asked); o.State != job.Done {
+			return o
 		}
-		return o
-	case early:
-		if im.OnMiss != nil {
-			im.OnMiss(task.ID, max(time.Until(due), 0))
+		if !im.setback(d) {
+			return stores(job.Outcome{State: job.Failed, Err: fmt.Errorf(
+				"no proper reply in %d tries, and it is not on the site: look in the site's error log", maxSetbacks)}, task.Unapplied())
 		}
-		return job.Outcome{State: job.Uncertain, RetryAt: due, Err: errors.New("its reply was lost, and it is not on the site yet")}
-	case !im.setback(task):
-		return unapplied(task, job.Outcome{State: job.Failed, Err: fmt.Errorf(
-			"no proper reply in %d tries, and it is not on the site: look in the site's error log", maxSetbacks)})
 	}
-	if o := unapplied(task, job.Outcome{}); o.Err != nil {
-		return o
+	if err := task.Unapplied(); err != nil {
+		return stores(o, err)
 	}
-	return im.send(ctx, task, d, found)
+	return im.begin(ctx, task, d, p)
+}
+
+// settleHit writes the document again, since a hit does not show that the site got as far as its text and tags.
+func (im *Importer) settleHit(ctx context.Context, task *job.Task, d *document, p place) job.Outcome {
+	r, o := im.memory.records[d.key], job.Outcome{State: job.Done, Status: http.StatusOK}
+	switch {
+	case r != nil && !r.Unfinished && !r.Found && r.Digest == d.digest && p.own.isRecordedBy(r):
+		return describe(o, d, p.own, "") // the run ended between the reply and the ledger
+	case r == nil && im.turn.doubts[d.key].Borrowed, r != nil && !r.Unfinished && p.own.isRecordedBy(r):
+		if err := task.Unapplied(); err != nil {
+			return stores(o, err)
+		}
+		return im.begin(ctx, task, d, p)
+	case r == nil && p.own.hasTitleOf(d) && p.own.Password == "" && p.own.Updated == p.own.Created, im.isUnfinished(d, p.own):
+	default:
+		o.State, o.Err = job.Uncertain, fmt.Errorf(
+			"its reply was lost, and document %d has been saved since, so heed leaves it alone: see in the admin panel that its text and tags are whole", p.own.ID)
+		return describe(o, d, p.own, "")
+	}
+	if o = im.create(ctx, task, d, p); o.State == job.Failed && o.Fields != nil { // refused, as the lost write will have been
+		return stores(o, task.Unapplied())
+	} else if o.State == job.Failed || o.State == job.Uncertain {
+		o.State, o.RetryAt = job.Uncertain, time.Time{}
+		if im.setback(d) {
+			o.RetryAt = time.Now().Add(im.Settle)
+		}
+	}
+	return o
+}
+
+// settleMiss returns Done if a miss proves the document absent. The site does not cancel a write
+// when its client hangs up, and one that waits for the database goes on however long that takes. So
+// the site must have stored a document that was sent later, and have had time to spare after that.
+func (im *Importer) settleMiss(task *job.Task, d *document, asked time.Time) job.Outcome {
+	var moving time.Time
+	sent, own := task.UncertainSince, im.memory.records[d.key]
+	if doubt, ok := im.turn.doubts[d.key]; ok {
+		sent = doubt.Since
+	}
+	for _, r := range im.memory.records {
+		if !r.Unfinished && r.Began.After(sent) && (moving.IsZero() || r.Ended.Before(moving)) {
+			moving = r.Ended
+		}
+	}
+	if !moving.IsZero() && !asked.Before(moving.Add(im.Settle)) {
+		return job.Outcome{State: job.Done}
+	}
+	o := job.Outcome{State: job.Uncertain, RetryAt: moving.Add(im.Settle), Err: errors.New("its reply was lost, and it is not on the site yet")}
+	if moving.IsZero() {
+		o.RetryAt = time.Time{}
+		o.Err = errors.New("its reply was lost, and it is not on the site; but the site has stored nothing since, so the write may still be waiting there")
+		if last, looked := im.looks[d]; !looked || im.lastNew.After(last) {
+			o.RetryAt = time.Now().Add(max(im.Settle, time.Second))
+		}
+	}
+	im.looks[d] = asked
+	if own != nil && own.Unfinished { // if it is there at the next look, it came by itself
+		later := *own
+		later.Until = im.Site.now().Add(2*im.Settle + stampSlack).Unix()
+		o = stores(o, im.memory.save(later))
+	}
+	if !o.RetryAt.IsZero() && im.OnMiss != nil {
+		im.OnMiss(task.ID, max(time.Until(o.RetryAt), 0))
+	}
+	return o
 }
 
 // setback counts one, and reports whether the document may go on.
-func (im *Importer) setback(task *job.Task) bool {
-	im.mu.Lock()
-	defer im.mu.Unlock()
-	key := fmt.Sprint(task.Line, task.ID)
-	if im.setbacks == nil {
-		im.setbacks = map[string]int{}
-	}
-	im.setbacks[key]++
-	return im.setbacks[key] < maxSetbacks
+func (im *Importer) setback(d *document) bool {
+	im.setbacks[d]++
+	return im.setbacks[d] < maxSetbacks
 }

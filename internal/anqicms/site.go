@@ -22,7 +22,12 @@ import (
 )
 
 const (
-	apiPath  = "/api/import/"
+	apiPath         = "/api/import/"
+	archiveRoute    = apiPath + "archive"
+	categoriesRoute = apiPath + "categories"
+	sitemapRoute    = apiPath + "sitemap"
+	uploadRoute     = "/attachment/upload"
+
 	maxReply = 16 << 20
 	// The site does not read a urlencoded body of over 10 MiB. Encoding can triple a form's size.
 	maxURLEncoded = 3 << 20
@@ -55,7 +60,12 @@ type Site struct {
 	Token string
 	// Transport must be a [heed.Transport] with [Hook], or lead to one.
 	Transport http.RoundTripper
+
+	ahead time.Duration // how far its clock was ahead of ours at its last reply
 }
+
+// now returns the time on the site's clock, up to a second early.
+func (s *Site) now() time.Time { return time.Now().Add(s.ahead) }
 
 // ParseURL reads a site's address: its home page's, or one of the import API's.
 func ParseURL(text string) (*url.URL, error) {
@@ -73,20 +83,33 @@ func ParseURL(text string) (*url.URL, error) {
 // name identifies the site, with no secret.
 func (s *Site) name() string { return secret.Origin(s.URL) + s.URL.Path + "#" + s.ID }
 
-// Request returns a request for one of the API's routes: a GET, or with a form a POST.
-func (s *Site) Request(ctx context.Context, route string, query, form url.Values) (*http.Request, error) {
+// A request is one for a route of the API: a GET, or with a form or a file a POST.
+type request struct {
+	route       string
+	query, form url.Values
+	fileName    string
+	file        []byte
+	repeatable  bool
+}
+
+// Sample returns a request like those of an import.
+func (s *Site) Sample(ctx context.Context) (*http.Request, error) {
+	return s.build(ctx, request{route: archiveRoute})
+}
+
+func (s *Site) build(ctx context.Context, r request) (*http.Request, error) {
 	all := url.Values{"token": {s.Token}}
-	maps.Copy(all, query)
+	maps.Copy(all, r.query)
 	if s.ID != "" {
 		all.Set("site_id", s.ID)
 	}
 	u := *s.URL
-	u.Path, u.RawQuery, u.User = u.Path+apiPath+route, all.Encode(), nil
+	u.Path, u.RawQuery, u.User = u.Path+r.route, all.Encode(), nil
 
 	method, header := http.MethodGet, http.Header{"User-Agent": {"heed"}} // the limiter may drop a request with none
 	var body io.Reader
-	if form != nil {
-		encoded, contentType := encodeForm(form)
+	if r.form != nil || r.fileName != "" {
+		encoded, contentType := r.encode()
 		method, body = http.MethodPost, bytes.NewReader(encoded)
 		header.Set("Content-Type", contentType)
 	}
@@ -102,16 +125,20 @@ func (s *Site) Request(ctx context.Context, route string, query, form url.Values
 	return req, nil
 }
 
-func encodeForm(form url.Values) (body []byte, contentType string) {
-	if encoded := form.Encode(); len(encoded) <= maxURLEncoded {
+func (r request) encode() (body []byte, contentType string) {
+	if encoded := r.form.Encode(); len(encoded) <= maxURLEncoded && r.fileName == "" {
 		return []byte(encoded), "application/x-www-form-urlencoded"
 	}
 	var buffer bytes.Buffer
 	w := multipart.NewWriter(&buffer)
-	for name, values := range form {
+	for name, values := range r.form {
 		for _, value := range values {
 			_ = w.WriteField(name, value) // to memory, which cannot fail
 		}
+	}
+	if r.fileName != "" {
+		part, _ := w.CreateFormFile("file", r.fileName)
+		_, _ = part.Write(r.file)
 	}
 	_ = w.Close()
 	return buffer.Bytes(), w.FormDataContentType()
@@ -126,12 +153,11 @@ type reply struct {
 
 // call makes one request, and follows no redirect, since the token would go along.
 // The outcome is Done only if the import code answered and took the token.
-func (s *Site) call(ctx context.Context, route string, query, form url.Values) (reply, job.Outcome) {
+func (s *Site) call(ctx context.Context, what request) (reply, job.Outcome) {
 	call := heed.CallFrom(ctx)
 	call.Fresh, call.Report = true, cmp.Or(call.Report, new(heed.Report))
-	// An overwrite names its document by id, so sending it again changes nothing.
-	call.Repeatable = form.Has("cover")
-	req, err := s.Request(heed.WithCall(ctx, call), route, query, form)
+	call.Repeatable, call.Patient = what.repeatable, true
+	req, err := s.build(heed.WithCall(ctx, call), what)
 	if err != nil {
 		return reply{}, job.Outcome{State: job.Failed, Err: err}
 	}
@@ -140,8 +166,12 @@ func (s *Site) call(ctx context.Context, route string, query, form url.Values) (
 	var r reply
 	if err == nil {
 		defer resp.Body.Close()
+		if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
+			s.ahead = time.Until(date)
+		}
 		r, o = s.read(resp, o)
 	}
+	o.Attempts = 0 // an item's attempts are the writes of its document
 	if o.Err != nil {
 		o.Err = secret.Error(o.Err)
 	}

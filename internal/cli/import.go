@@ -2,8 +2,11 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"strings"
 	"time"
@@ -48,7 +51,8 @@ of Markdown or HTML files with front matter. Columns have the API's field names
 The token comes from HEED_ANQICMS_TOKEN or --token-file.
 
 If the run stops for any reason, the same command resumes it. A document that is
-already on the site is reported as "exists" and left alone.`,
+already on the site is reported as "exists" and left alone; --overwrite updates
+those that have changed. Images in the source's folder are uploaded.`,
 		Example: importExample,
 		Args:    oneArgument("SOURCE, a file or folder of documents (- for stdin)"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -56,6 +60,7 @@ already on the site is reported as "exists" and left alone.`,
 			if err != nil {
 				return err
 			}
+			defer im.Close()
 			if flags.dryRun {
 				return a.previewImport(cmd, &flags, im, args[0])
 			}
@@ -70,6 +75,12 @@ func (a *app) previewImport(cmd *cobra.Command, flags *importFlags, im *anqicms.
 	rates, err := a.importRates(cmd, flags, im.Site.URL)
 	if err != nil {
 		return err
+	}
+	// An earlier run's memory tells what has changed, unless that run is still going.
+	if flags.check(cmd, nameOfFolder(path)) == nil && anqicms.HasMemory(flags.results) {
+		if err := im.Open(flags.results); err != nil && !errors.As(err, new(*job.LockedError)) {
+			return jobError(err)
+		}
 	}
 	encoder := json.NewEncoder(a.stdout)
 	encoder.SetEscapeHTML(false)
@@ -86,11 +97,17 @@ func (a *app) previewImport(cmd *cobra.Command, flags *importFlags, im *anqicms.
 		}
 	}
 	plan := im.Plan()
-	for _, note := range importNotes(plan, plan.Documents, rates) {
+	for _, note := range importNotes(plan, plan.Documents, rates, math.MaxInt) {
 		fmt.Fprintln(a.stderr, "heed:", display.Safe(note))
 	}
+	if plan.Changed > 0 {
+		fmt.Fprintf(a.stderr, "changed since they were imported: %d\n", plan.Changed)
+	}
+	if plan.Images > 0 {
+		fmt.Fprintf(a.stderr, "images to upload: %d\n", plan.Images)
+	}
 	fmt.Fprintf(a.stderr, "%s to import; nothing was sent, so the token and the categories are not checked\n", display.Count(plan.Documents, "document"))
-	if plan.Faulty > 0 {
+	if len(plan.Faults) > 0 {
 		return exitWith(exitFailed, nil)
 	}
 	return nil
@@ -113,35 +130,40 @@ func (a *app) runImport(cmd *cobra.Command, flags *importFlags, im *anqicms.Impo
 		return err
 	}
 	defer eng.Close()
-	sample, err := im.Site.Request(cmd.Context(), "archive", nil, nil)
+	defer im.Close() // while the store is open
+	sample, err := im.Site.Sample(cmd.Context())
 	if err != nil {
 		return usageError(err)
+	}
+	if err := im.Open(flags.results); err != nil {
+		return jobError(err)
 	}
 
 	cfg := a.jobConfig(&flags.jobFlags, eng, shown)
 	cfg.Items, cfg.Handle = im.Items(source.Read(path, a.stdin, flags.source), eng.transport.Scope(sample)), im.Handle
 	// The site itself tells what it has, so a new ledger over the same documents is safe.
-	cfg.CheckUncertain, cfg.StateDir = true, ""
-	if im.CreateCategories {
-		cfg.Workers = 1 // two imports at once would each create the category
+	cfg.CheckUncertain, cfg.StateDir, cfg.Workers = true, "", 1
+	outside := job.NewMeter(job.Counts{})
+	around := func(batch string) context.Context {
+		return heed.WithCall(cmd.Context(), heed.Call{
+			Job: filepath.Base(cfg.Results), Batch: batch, Deadline: cfg.Deadline, Stop: cfg.Stop, OnEvent: outside.Observe,
+		})
 	}
-	preflight := job.NewMeter(job.Counts{})
 	cfg.OnStart = func(counts job.Counts) error {
 		if counts.Pending+counts.Uncertain == 0 {
 			return nil
 		}
-		for _, note := range importNotes(im.Plan(), min(counts.Pending, cmp.Or(flags.limit, counts.Pending)), rates) {
+		for _, note := range importNotes(im.Plan(), min(counts.Pending, cmp.Or(flags.limit, counts.Pending)), rates, notesShown) {
 			shown.Notef("%s", note)
 		}
-		return usageError(im.Prepare(heed.WithCall(cmd.Context(), heed.Call{
-			Job: filepath.Base(cfg.Results), Batch: "categories", Deadline: cfg.Deadline, Stop: cfg.Stop, OnEvent: preflight.Observe,
-		}), cfg.Results, counts.Pending+counts.Uncertain))
+		return usageError(im.Prepare(around("categories"), counts.Pending+counts.Uncertain))
 	}
 	summary, err := runJob(cmd.Context(), cfg, shown)
 	if err != nil {
 		return err
 	}
-	return a.conclude(cmd, a.importSummary(cmd, summary, preflight.Progress()), flags.json)
+	ending := im.Finish(around("links and sitemap"), summary.Summary)
+	return a.conclude(cmd, a.importSummary(cmd, summary, outside.Progress(), ending), flags.json)
 }
 
 // openImportEngine opens an engine that understands the site, and connects the importer to it and to the display.
@@ -155,11 +177,15 @@ func (a *app) openImportEngine(flags *importFlags, im *anqicms.Importer, rates [
 			}
 		},
 	})
-	im.Site.Transport = eng
+	if err != nil {
+		return nil, err
+	}
+	im.Site.Transport, im.Tell = eng, shown.Notef
+	im.Shared = anqicms.Shared{StateDir: eng.stateDir, Store: eng.store, Fleet: eng.fleet}
 	im.OnMiss = func(item string, wait time.Duration) {
 		shown.Notef("waiting %s to look for %s again (its reply was lost, and the write may still be running)", display.Duration(wait), item)
 	}
-	return eng, err
+	return eng, nil
 }
 
 // nameOfFolder gives "." and ".." a name for the results to be called after.
@@ -170,18 +196,29 @@ func nameOfFolder(path string) string {
 	return path
 }
 
-// importSummary adds what came before the job, and puts an import's next step in place of a batch's.
-func (a *app) importSummary(cmd *cobra.Command, s progress.Summary, preflight job.Progress) progress.Summary {
-	s.Noun, s.StartedAt = "document", preflight.StartedAt
-	s.Requests += preflight.Requests
-	s.Refusals += preflight.Refusals
-	s.Errors += preflight.Errors
-	s.Deferrals += preflight.Deferrals
+// importSummary adds what came before and after the job, and puts an import's next step in place of a batch's.
+func (a *app) importSummary(cmd *cobra.Command, s progress.Summary, outside job.Progress, ending anqicms.Ending) progress.Summary {
+	s.Noun, s.StartedAt = "document", outside.StartedAt
+	s.Requests += outside.Requests
+	s.Refusals += outside.Refusals
+	s.Errors += outside.Errors
+	s.Deferrals += outside.Deferrals
+	s.Notes, s.Details = ending.Notes, map[string]any{"changed": ending.Changed}
+	s.Absent = 0 // each earlier version of an edited row is one
+	if outside.Requests > 0 {
+		s.AlreadyFinished, s.EndedAt = false, time.Now()
+	}
+	if ending.Left {
+		s.ExitCode = exitDeferred
+	} else if ending.Failed {
+		s.ExitCode = exitFailed
+	}
 	if s.Uncertain > 0 && !s.Reason.NeedsPerson() {
 		when := ""
 		if !s.ResumeAt.IsZero() {
 			when = "from " + display.Time(s.ResumeAt) + ", "
 		}
+		s.Notes = append(s.Notes, "if an uncertain document stays so, look in the admin panel and say what you find with: heed settle "+shellPath(s.Results))
 		s.Advice = "the next run asks the site what became of the uncertain ones: " + when + "run"
 		s.Next = a.commandLine(cmd, "again", "retry-failed", "limit")
 	}

@@ -22,19 +22,21 @@ type importFlags struct {
 }
 
 func (f *importFlags) add(cmd *cobra.Command) {
-	f.workers, f.timeout, f.settle = 4, 2*time.Minute, anqicms.DefaultSettle
+	f.workers, f.timeout, f.settle = 1, 2*time.Minute, anqicms.DefaultSettle
 	f.source.Map, f.source.Defaults = map[string]string{}, map[string]string{}
 	f.jobFlags.add(cmd, "repeatable", "scope", "cache")
 
 	set := cmd.Flags()
 	set.Lookup("timeout").Usage = "give up on a request with no reply after this long; 0 for never"
+	set.Lookup("workers").Hidden = true // the site takes one document at a time
+	set.Lookup("again").Usage = "look every document up again; with --overwrite, also replace text that an editor has changed"
 	set.StringVar(&f.url, "url", "", "the site's `URL`, such as https://www.example.com")
 	set.StringVar(&f.siteID, "site-id", "", "the site's `ID`, where one installation has several")
 	set.StringVar(&f.tokenFile, "token-file", "", "read the token from this `FILE`, not from HEED_ANQICMS_TOKEN")
 	set.StringVar(&f.category, "category", "", "the category, by `ID or name`, of the documents that give none")
 	set.BoolVar(&f.createCategories, "create-categories", false, "create a category that the site doesn't have, instead of stopping")
 	set.BoolVar(&f.source.Draft, "draft", false, "import every document as a draft")
-	set.BoolVar(&f.overwrite, "overwrite", false, "replace a document that is already on the site")
+	set.BoolVar(&f.overwrite, "overwrite", false, "update the documents that have changed in the source")
 	set.Var(parsed("COLUMN=FIELD", "", addPair(f.source.Map)), "map", "take a field from a column with another name; COLUMN= leaves the column out")
 	set.Var(parsed("FIELD=VALUE", "", addPair(f.source.Defaults)), "set", "a field's value for the documents that give none")
 	set.Var(parsed("format", "", into(&f.source.Format, source.ParseFormat)), "content-format",
@@ -44,7 +46,7 @@ func (f *importFlags) add(cmd *cobra.Command) {
 	set.StringVar(&f.source.Encoding, "encoding", "", "the source's encoding if it is not UTF-8, such as gbk or windows-1251")
 	set.StringVar(&f.source.Sheet, "sheet", "", "the workbook's sheet, if several have documents")
 	set.StringSliceVar(&f.source.PostTypes, "post-type", nil, "the `TYPES` to take from a WordPress export, such as post,page (default: post)")
-	set.Var(durationFlag(&f.settle), "settle-after", "how long a write whose reply was lost may take, before a miss counts as absent")
+	set.Var(durationFlag(&f.settle), "settle-after", "how long a write whose reply was lost may still take, once the site has stored a later one")
 	set.BoolVar(&f.dryRun, "dry-run", false, "check the source and print each document's fields; send nothing")
 }
 
@@ -82,5 +84,6 @@ func (f *importFlags) importer() (*anqicms.Importer, error) {
 	return &anqicms.Importer{
 		Site:      anqicms.Site{URL: site, ID: f.siteID},
 		Overwrite: f.overwrite, CreateCategories: f.createCategories, Settle: max(f.settle, 0), Zone: f.source.Zone,
+		Again: f.again, Raw: f.source.Format == source.Raw, MaxWait: f.maxWait,
 	}, nil
 }

@@ -37,13 +37,20 @@ func (a *app) importRates(cmd *cobra.Command, flags *importFlags, site *url.URL)
 	return []heed.Rate{anqicms.DefaultRate}, nil
 }
 
+// notesShown is how many faults, and how many notices, a real run prints. A dry run prints all.
+const notesShown = 10
+
 // importNotes says what is worth knowing before the first of the pending documents is sent.
-func importNotes(plan anqicms.Plan, pending int, rates []heed.Rate) (notes []string) {
-	for _, fault := range plan.Faults {
+func importNotes(plan anqicms.Plan, pending int, rates []heed.Rate, most int) (notes []string) {
+	for _, fault := range plan.Faults[:min(len(plan.Faults), most)] {
 		notes = append(notes, "will not be sent: "+fault)
 	}
-	if more := plan.Faulty - len(plan.Faults); more > 0 {
+	if more := len(plan.Faults) - most; more > 0 {
 		notes = append(notes, "will not be sent: "+display.Count(more, "other row"))
+	}
+	notes = append(notes, plan.Notices[:min(len(plan.Notices), most)]...)
+	if more := len(plan.Notices) - most; more > 0 {
+		notes = append(notes, fmt.Sprintf("more notices, which --dry-run lists: %d", more))
 	}
 	if len(plan.Custom) > 0 {
 		notes = append(notes, fmt.Sprintf("sent as custom fields, which the site ignores unless its model has them: %.300s", strings.Join(plan.Custom, ", ")))

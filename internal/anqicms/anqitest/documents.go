@@ -2,7 +2,6 @@ package anqitest
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -26,6 +25,19 @@ const (
 	Published = 1
 	Planned   = 2
 	Binned    = 99
+	// Halfway is Published in the table of drafts, which is how the site shows it. Its page is a 404.
+	Halfway = -1
+)
+
+// A Stage is how far an import has got.
+type Stage int
+
+// The stages at which a restart has been seen to leave one.
+const (
+	Whole Stage = iota
+	AmongDrafts
+	BeforeContent
+	BeforeTags
 )
 
 // A Document is one that the site holds.
@@ -39,16 +51,19 @@ type Document struct {
 	Images      []string `json:"images"`
 	Origin      string   `json:"origin_url"`
 	Updated     int64    `json:"updated_time"`
+	Created     int64    `json:"created_time"`
+	Slug        string   `json:"url_token"`
+	SEOTitle    string   `json:"seo_title"`
+	Password    string   `json:"password"`
+	Price       int64    `json:"price"`
+	Stock       int64    `json:"stock"`
 
 	Status  int        `json:"-"`
 	Content string     `json:"-"`
+	Tags    []string   `json:"-"`
 	Form    url.Values `json:"-"` // as it was last sent
 
 	collatedTitle, collatedOrigin string
-}
-
-func (d *Document) link() string {
-	return fmt.Sprintf("http://www.example.com/%s/%d.html", map[int64]string{1: "news", 2: "product"}[d.Model], d.ID)
 }
 
 // SetTitle changes the title, and what the database compares in its place.
@@ -94,18 +109,18 @@ func (s *Site) check(query url.Values) answer {
 	defer s.mu.Unlock()
 	slug := query.Get("url_token")
 	doc := cmp.Or(s.byID(integer(query.Get("id"))), s.byTitle(query.Get("title")),
-		s.first(func(d *Document) bool { return slug != "" && d.Status == Published && d.Form.Get("url_token") == slug }),
+		s.first(func(d *Document) bool { return slug != "" && d.Status == Published && d.Slug == slug }),
 		s.byOrigin(query.Get("origin_url"), true))
-	if doc == nil {
+	if doc == nil || s.Blind != nil && s.Blind(query) {
 		return failure(msgMiss)
 	}
 	hit := struct {
 		Document
 		Link   string `json:"link"`
 		Status *int   `json:"status,omitempty"`
-	}{Document: *doc, Link: doc.link()}
+	}{Document: *doc, Link: s.link(doc)}
 	if doc.Status != Published {
-		hit.Status = new(doc.Status)
+		hit.Status = new(max(doc.Status, -doc.Status))
 	}
 	return answer{Data: hit}
 }
@@ -117,6 +132,7 @@ func (s *Site) importDocument(form url.Values) answer {
 	}
 	s.mu.Lock()
 	p, msg := s.admit(form)
+	p.knownTags = s.tags
 	s.mu.Unlock()
 	if msg != "" {
 		return failure(msg)
@@ -134,6 +150,8 @@ type place struct {
 	category Category
 	id       int64 // zero for the next automatic one
 	reserve  bool  // the id is explicit, and was free
+
+	knownTags []string // when the import began
 }
 
 func (s *Site) admit(form url.Values) (p place, refusal string) {
@@ -177,7 +195,10 @@ func (s *Site) category(form url.Values) (Category, bool) {
 	return s.Categories[i], true
 }
 
-var tags = regexp.MustCompile(`<[^>]*>`)
+var (
+	tags       = regexp.MustCompile(`<[^>]*>`)
+	firstImage = regexp.MustCompile(`<img[^>]* src="([^"]+)"`)
+)
 
 // save uses no transaction: each failure leaves what came before it.
 func (s *Site) save(form url.Values, p place) answer {
@@ -191,7 +212,11 @@ func (s *Site) save(form url.Values, p place) answer {
 	if p.category.Model == 2 && form.Get("sku") == "" {
 		return failure("SKU必填")
 	}
-	if p.id == 0 {
+	isNew, slug, stage := p.id == 0, s.slug(form, p.id), Whole
+	if s.Crash != nil {
+		stage = s.Crash(form)
+	}
+	if isNew {
 		p.id = s.NextID
 		s.NextID++
 	}
@@ -199,10 +224,17 @@ func (s *Site) save(form url.Values, p place) answer {
 		return failure("Error 1406 (22001): Data too long for column 'keywords' at row 1")
 	}
 	doc, content := s.store(p, form), form.Get("content")
-	doc.Description = cmp.Or(doc.Description, tags.ReplaceAllString(content[:min(len(content), 1000)], ""))
+	text := []rune(tags.ReplaceAllString(content[:min(len(content), 4000)], ""))
+	doc.Description = cmp.Or(doc.Description, string(text[:min(len(text), 250)]))
 	doc.Images = slices.Concat(form["images[]"], form["logo"])
-	doc.Status = Published
-	if at, _ := time.Parse(time.DateTime, form.Get("publish_time")); at.After(time.Now()) {
+	if m := firstImage.FindStringSubmatch(content); m != nil && doc.Images == nil {
+		doc.Images = m[1:]
+	}
+	doc.Slug, doc.Status = slug, Published
+	if at, err := time.ParseInLocation(time.DateTime, form.Get("publish_time"), time.Local); err == nil {
+		doc.Created = at.Unix()
+	}
+	if doc.Created > time.Now().Unix() {
 		doc.Status = Planned
 	}
 	if draft, _ := strconv.ParseBool(form.Get("draft")); draft {
@@ -211,15 +243,32 @@ func (s *Site) save(form url.Values, p place) answer {
 	if len(content) > s.MaxContent {
 		return failure("Error 1153 (08S01): Got a packet bigger than 'max_allowed_packet' bytes")
 	}
-	doc.Content = content
-	return answer{Data: map[string]any{"id": doc.ID, "url": doc.link()}, Msg: "发布成功"}
+	if stage == AmongDrafts && doc.Status == Published {
+		doc.Status = Halfway
+	}
+	if stage == AmongDrafts || stage == BeforeContent {
+		return answer{}
+	}
+	if doc.Content = content; stage == BeforeTags {
+		return answer{}
+	}
+	doc.Tags = strings.FieldsFunc(form.Get("tag"), func(r rune) bool { return r == ',' || r == '，' })
+	for _, tag := range doc.Tags {
+		if !slices.Contains(p.knownTags, tag) {
+			s.tags = append(s.tags, tag)
+		}
+	}
+	if isNew && doc.Status == Published {
+		s.addToSitemap(doc)
+	}
+	return answer{Data: map[string]any{"id": doc.ID, "url": s.link(doc)}, Msg: "发布成功"}
 }
 
 // store writes a document's main row, over any that has its id.
 func (s *Site) store(p place, form url.Values) *Document {
 	doc := s.byID(p.id)
 	if doc == nil {
-		doc = &Document{ID: p.id}
+		doc = &Document{ID: p.id, Created: time.Now().Unix()}
 		s.docs = append(s.docs, doc)
 	}
 	title := form.Get("title")
@@ -232,6 +281,7 @@ func (s *Site) store(p place, form url.Values) *Document {
 	doc.Origin = cmp.Or(first190(form.Get("origin_url")), doc.Origin)
 	doc.collatedOrigin = collate(doc.Origin)
 	doc.Keywords, doc.Description, doc.Form = form.Get("keywords"), form.Get("description"), form
+	doc.SEOTitle, doc.Password, doc.Price, doc.Stock = form.Get("seo_title"), "", integer(form.Get("price")), cmp.Or(integer(form.Get("stock")), 9999999)
 	doc.Model, doc.Category, doc.Updated = p.category.Model, p.category.ID, time.Now().Unix()
 	return doc
 }

@@ -38,11 +38,23 @@ type Site struct {
 	Limiter bool
 	// BeforeWrite, unless nil, runs between an import's duplicate check and its write.
 	BeforeWrite func(form url.Values)
+	// Crash, unless nil, says how far an import gets. The reply to one that is cut short means nothing.
+	Crash func(form url.Values) Stage
+	// Blind, unless nil, says whether the database fails an existence check, which the site reports as a miss.
+	Blind func(query url.Values) bool
+	// AutoSitemap adds each new page to the sitemap. NamedPages puts slugs in addresses, in place of ids.
+	AutoSitemap, NamedPages bool
 
 	mu     sync.Mutex
 	docs   []*Document
 	visits map[netip.Addr][]int64 // the minute of each request
 	banned map[netip.Addr]time.Time
+
+	tags        []string
+	sitemap     []string
+	sitemapBusy time.Time
+	files       map[string][]byte
+	uploads     int
 }
 
 // New returns a site with no documents and the categories News (1), News/Local (2) and Goods (3).
@@ -50,7 +62,7 @@ func New() *Site {
 	return &Site{
 		Categories: []Category{{1, 0, "News", 1}, {2, 1, "Local", 1}, {3, 0, "Goods", 2}},
 		NextID:     1, MaxContent: 32 << 20,
-		visits: map[netip.Addr][]int64{}, banned: map[netip.Addr]time.Time{},
+		visits: map[netip.Addr][]int64{}, banned: map[netip.Addr]time.Time{}, files: map[string][]byte{},
 	}
 }
 
@@ -62,6 +74,13 @@ func (s *Site) Documents() (docs []Document) {
 		docs = append(docs, *doc)
 	}
 	return docs
+}
+
+// Tags returns the site's tags, among which one may be twice.
+func (s *Site) Tags() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.tags)
 }
 
 // Edit changes a document, as an administrator might.
@@ -100,9 +119,12 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	_ = r.ParseMultipartForm(64 << 20) // JSON, and a urlencoded body of over 10 MiB, go unread
 	prefix, route, found := strings.Cut(r.URL.Path, "/api/import/")
+	if before, ok := strings.CutSuffix(r.URL.Path, "/attachment/upload"); ok {
+		prefix, route, found = before, "upload", true
+	}
 	var a answer
 	switch {
-	case !found || strings.Count(prefix, "/") > 1 || !slices.Contains([]string{"archive", "categories", "sitemap"}, route):
+	case !found || strings.Count(prefix, "/") > 1 || !slices.Contains([]string{"archive", "categories", "sitemap", "upload"}, route):
 		http.Error(w, "<html>404</html>", http.StatusNotFound)
 		return
 	case r.FormValue("token") != Token:
@@ -110,7 +132,9 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case route == "categories":
 		a = s.listCategories(r.Form)
 	case route == "sitemap":
-		a = sitemap(r.Form)
+		a = s.rebuildSitemap(r.Form)
+	case route == "upload":
+		a = s.upload(r)
 	case r.Method == http.MethodGet:
 		a = s.check(r.Form)
 	default:
@@ -160,15 +184,6 @@ func (s *Site) listCategories(form url.Values) answer {
 		}
 	}
 	return answer{200, list, "获取成功"}
-}
-
-func sitemap(form url.Values) answer {
-	if form.Get("async") == "1" {
-		return answer{Msg: "已提交后台处理，请稍后查看结果"}
-	}
-	return answer{Msg: "Sitemap已更新", Data: json.RawMessage(`{"auto_build":0,"type":"txt","updated_time":0,` +
-		`"sitemap_url":"http://www.example.com/sitemap.txt","exclude_tag":false,` +
-		`"exclude_module_ids":null,"exclude_category_ids":null,"exclude_page_ids":null}`)}
 }
 
 // integer reads anything but a whole number as zero.
