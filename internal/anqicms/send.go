@@ -149,14 +149,17 @@ func (im *Importer) write(ctx context.Context, d *document, form url.Values, dur
 	call.Report = cmp.Or(call.Report, new(heed.Report))
 	call.BeforeSend = func(a heed.Attempt) error {
 		left = time.Now()
-		if err := cmp.Or(im.turn.lock.Check(), im.memory.oweSitemap(true), stamp()); err != nil || intend == nil {
+		if err := cmp.Or(im.turn.lock.Check(), im.memory.oweSitemap(true), stamp()); err != nil {
 			return err
 		}
 		if isNew {
 			im.lastNew = left
 			im.turn.setDoubt(ctx, d.key, doubt{Row: im.rowName(d), Since: left})
 		}
-		return intend(a)
+		if intend != nil {
+			return intend(a)
+		}
+		return nil
 	}
 	// An overwrite names its document by id, so sending it again changes nothing.
 	r, o := im.Site.call(heed.WithCall(ctx, call), request{route: archiveRoute, form: form, repeatable: !isNew})

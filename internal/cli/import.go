@@ -204,7 +204,8 @@ func (a *app) importSummary(cmd *cobra.Command, s progress.Summary, outside job.
 	s.Errors += outside.Errors
 	s.Deferrals += outside.Deferrals
 	s.Notes, s.Details = ending.Notes, map[string]any{"changed": ending.Changed}
-	s.Absent = 0 // each earlier version of an edited row is one
+	s.Absent = 0     // each earlier version of an edited row is one
+	s.LimitedBy = "" // no flag adds workers
 	if outside.Requests > 0 {
 		s.AlreadyFinished, s.EndedAt = false, time.Now()
 	}
