@@ -21,8 +21,8 @@ const (
 
 var (
 	uses = map[string]use{
-		"img src": shown, "img data-src": shown, "img srcset": shown, "source srcset": shown, "video poster": shown,
-		"a href": linked, "video src": linked, "audio src": linked, "source src": linked,
+		"img.src": shown, "img.data-src": shown, "img.srcset": shown, "source.srcset": shown, "video.poster": shown,
+		"a.href": linked, "video.src": linked, "audio.src": linked, "source.src": linked,
 	}
 	inSrcset   = regexp.MustCompile(`(^\s*|,\s*)([^\s,]+)`)
 	inMarkdown = regexp.MustCompile(`(\]\()([^\s()]+)`)
@@ -65,7 +65,7 @@ func rewriteContent(content string, isMarkdown bool, to func(string, use) string
 		case html.StartTagToken, html.SelfClosingTagToken:
 			tag, changed := z.Token(), false
 			for i, a := range tag.Attr {
-				switch as, ok := uses[tag.Data+" "+a.Key]; {
+				switch as, ok := uses[tag.Data+"."+a.Key]; {
 				case !ok:
 				case a.Key != "srcset":
 					tag.Attr[i].Val = to(a.Val, as)

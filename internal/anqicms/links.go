@@ -32,7 +32,7 @@ func (dir directory) add(name string, d *document) {
 
 // oldAddress returns the directory's name for an address on the site that the rows come from.
 func oldAddress(u *url.URL) string {
-	return "old " + strings.TrimPrefix(strings.ToLower(u.Host), "www.") + pagePath(u.Path) + "?" + u.RawQuery
+	return "old=" + strings.TrimPrefix(strings.ToLower(u.Host), "www.") + pagePath(u.Path) + "?" + u.RawQuery
 }
 
 // connect finds the links between rows.
@@ -40,10 +40,10 @@ func connect(docs []*document) {
 	dir := directory{}
 	for _, d := range docs {
 		if d.Label != "" {
-			dir["file /"+d.Label] = d
-			dir.add("page "+pagePath(d.Label), d)
-			dir.add("post "+datePrefix.ReplaceAllString(path.Base(pagePath(d.Label)), ""), d)
-			dir.add("post "+d.Form.Get("url_token"), d)
+			dir["file=/"+d.Label] = d
+			dir.add("page="+pagePath(d.Label), d)
+			dir.add("post="+datePrefix.ReplaceAllString(path.Base(pagePath(d.Label)), ""), d)
+			dir.add("post="+d.Form.Get("url_token"), d)
 		}
 		for _, alias := range d.Aliases {
 			if u, err := url.Parse(alias); err == nil {
@@ -77,14 +77,14 @@ func (dir directory) find(from *document, href string) *document {
 		return nil
 	}
 	for _, place := range places(from.Label, name) {
-		if d := dir["file /"+place]; d != nil {
+		if d := dir["file=/"+place]; d != nil {
 			return d
-		} else if d := dir["page "+pagePath(place)]; d != nil && pagePath(name) != "/" {
+		} else if d := dir["page="+pagePath(place)]; d != nil && pagePath(name) != "/" {
 			return d
 		}
 	}
 	if m := permalink.FindStringSubmatch(pagePath(name)); m != nil {
-		return dir["post "+m[1]]
+		return dir["post="+m[1]]
 	}
 	return nil
 }

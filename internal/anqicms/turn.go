@@ -54,7 +54,7 @@ type doubtsRecord struct {
 // takeTurn waits for any other import into the site to end. Unless the outcome is Done, it has not.
 func (im *Importer) takeTurn(ctx context.Context) job.Outcome {
 	// A site has one token, and may have several addresses.
-	t := &turn{Shared: im.Shared, site: source.Digest("import " + im.Site.Token)}
+	t := &turn{Shared: im.Shared, site: source.Digest("import/" + im.Site.Token)}
 	for began, first := time.Now(), true; ; first = false {
 		err := t.try(ctx)
 		locked, isLocked := errors.AsType[*job.LockedError](err)
