@@ -45,9 +45,9 @@ func (a *app) anqicmsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "anqicms SOURCE --url URL",
 		Short: "Import documents into an AnQiCMS site, each exactly once",
-		Long: `Import the documents in SOURCE: JSON Lines, a JSON array, CSV, xlsx, or a folder
-of Markdown or HTML files with front matter. Columns have the API's field names
-(title, content, category, tag, draft, publish_time, …) or are mapped to them.
+		Long: `Import the documents in SOURCE: JSON Lines, a JSON array, CSV, xlsx, a WordPress
+export, or a folder of Markdown or HTML files with front matter. Columns have the
+API's field names (title, content, category, tag, draft, …) or are mapped to them.
 The token comes from HEED_ANQICMS_TOKEN or --token-file.
 
 If the run stops for any reason, the same command resumes it. A document that is

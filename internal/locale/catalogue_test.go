@@ -144,13 +144,13 @@ func TestEveryMessageIsRecognised(t *testing.T) {
 // unspoken are the beginnings of the strings that never reach a terminal.
 var unspoken = []string{
 	// Notes and states in the results, and the site's own messages.
-	"an earlier row has", "an earlier import put", "a document with another title", "the site takes this title", "recycle bin", "it replaced what",
-	"the site refused it as a duplicate", "its reply was lost, and the existence", "Token error", "Document ", "Please ", "Undefined model",
+	"an earlier row is", "the row has changed since", "it was on the site already", "an earlier write may have stopped", "it was updated", "half written",
+	"recycle bin", "the site refused it as a duplicate", "its reply was lost, and the existence", "Token error", "Document ", "Please ", "Undefined model",
 	// Flags that import and push do not have.
 	"what shares a limit", "applying any of these", "send identical reads", "the most that the cache", "give a whole number of MiB",
 	// Parts of messages that are under [others].
 	"from %s, ", "; ", "already there",
 	// Commands, data and code.
-	"heed settle", "heed: ", "push %s", "exit status", "cannot store", "the batch may not fit", "<img", "yyyy-", "application/", "state = ",
+	"heed settle", "heed: ", "push %s", "exit status", "cannot store", "the batch may not fit", "<img", "yyyy-", "application/", "state = ", "SELECT ", "REPLACE ", "DELETE ",
 	"draft hidden", "published publish", "status visibility", "state layout", "password passwd", "expirydate ",
 }
