@@ -4,63 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 )
 
-// patience is the multiple of the ideal time at which a batch is cut off.
-const patience = 4
+const (
+	processes = 4
+	workers   = 8 // in each process
+	patience  = 4 // the multiple of the ideal time at which a batch is cut off
+)
 
 // A result is how one contestant did in one case.
 type result struct {
-	benchCase  benchCase
-	contestant string
-	cutOff     bool
-	score
-}
-
-type score struct {
-	time     float64 // as a multiple of the ideal
-	refusals float64 // per 100 items
-	lost     int     // items never served
-}
-
-func (t tally) score(items int, took, ideal time.Duration) score {
-	s := score{time: took.Seconds() / ideal.Seconds(), refusals: 100 * float64(t.refused) / float64(items)}
-	for item := range items {
-		if t.served[itemPath(item)] == 0 {
-			s.lost++
-		}
-	}
-	return s
-}
-
-// runAll returns a row of results for each case. Batches mostly sleep, so they
-// overlap. Their starts, which are busy, are kept apart.
-func (p plan) runAll(ctx context.Context) ([][]result, error) {
-	group, ctx := errgroup.WithContext(ctx)
-	results := make([][]result, len(p.cases))
-	for i, c := range p.cases {
-		results[i] = make([]result, len(p.contestants))
-		for j, who := range p.contestants {
-			group.Go(func() (err error) {
-				select {
-				case <-time.After(time.Duration(i*len(p.contestants)+j) * p.stagger):
-				case <-ctx.Done():
-					return context.Cause(ctx)
-				}
-				if results[i][j], err = runBatch(ctx, c, who, p.items); err != nil {
-					return fmt.Errorf("%s with %s: %w", c, who, err)
-				}
-				fmt.Fprintf(os.Stderr, "%s with %s: %s\n", c, who, results[i][j].cell())
-				return nil
-			})
-		}
-	}
-	return results, group.Wait()
+	time     float64 // as a multiple of the ideal; infinite if any item was not served
+	refusals float64 // per 100 items, rounded up to a tenth so that a few never pass for none
+	unserved int
 }
 
 // runBatch gives the contestant a new server and an empty store, so nothing learned carries over.
@@ -70,50 +34,55 @@ func runBatch(ctx context.Context, c benchCase, who contestant, items int) (resu
 		return result{}, err
 	}
 	defer os.RemoveAll(dir)
-	url, finish, err := c.serve(dir)
+	url, stop, err := c.serve(dir)
 	if err != nil {
 		return result{}, err
 	}
-	shares := make([]share, processes)
-	for i := range shares {
-		shares[i] = share{Contestant: who.name, URL: url, From: i * items / processes, To: (i + 1) * items / processes, Limit: c.limit}
+	defer stop()
+
+	start, ideal := time.Now(), c.limit.ideal(items)
+	ctx, cancel := context.WithTimeout(ctx, patience*ideal)
+	defer cancel()
+	var senders errgroup.Group
+	logs := make([]string, processes)
+	for i := range processes {
+		share := fmt.Sprintf(shareFormat, who.name, c.limit.burst, url, i*items/processes+1, (i+1)*items/processes)
+		cmd := exec.CommandContext(ctx, must(os.Executable()))
+		cmd.Env = append(os.Environ(), shareVariable+"="+share, "HEED_HOME="+filepath.Join(dir, "home"))
+		cmd.Stderr = os.Stderr
+		senders.Go(func() error {
+			log, err := cmd.Output()
+			logs[i] = string(log)
+			return err
+		})
 	}
-	ideal := c.ideal(items)
-	took, sendErr := timeShares(ctx, shares, filepath.Join(dir, "home"), patience*ideal)
-	seen, err := finish()
-	cutOff := errors.Is(sendErr, errCutOff)
-	if !cutOff {
-		err = errors.Join(sendErr, err)
+	if err := senders.Wait(); err != nil && !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return result{}, err
 	}
-	return result{c, who.name, cutOff, seen.score(items, took, ideal)}, err
+	return score(strings.Join(logs, ""), items, time.Since(start).Seconds()/ideal.Seconds()), nil
 }
 
-var errCutOff = errors.New("cut off")
-
-// timeShares starts a process for each share at the same moment, and returns when the last has ended.
-func timeShares(ctx context.Context, shares []share, home string, allowed time.Duration) (time.Duration, error) {
-	ctx, kill := context.WithCancelCause(ctx)
-	defer kill(nil)
-	var senders []*sender
-	for _, s := range shares {
-		started, err := startSender(ctx, s, home)
-		if err != nil {
-			kill(err)
-			break
-		}
-		senders = append(senders, started)
-	}
-	start := time.Now()
-	defer time.AfterFunc(allowed, func() { kill(errCutOff) }).Stop()
-	for _, s := range senders {
-		if _, err := fmt.Fprintln(s.start); err != nil {
-			kill(err)
+// score reads the senders' log.
+func score(log string, items int, multiple float64) result {
+	served, refused := map[string]bool{}, 0
+	for line := range strings.Lines(log) {
+		if strings.HasPrefix(line, "200 ") {
+			served[line] = true
+		} else {
+			refused++
 		}
 	}
-	for _, s := range senders {
-		if err := s.cmd.Wait(); err != nil {
-			kill(err)
-		}
+	if len(served) < items {
+		multiple = math.Inf(1) // giving up early is not being fast
 	}
-	return min(time.Since(start), allowed), context.Cause(ctx)
+	return result{multiple, math.Ceil(1000*float64(refused)/float64(items)) / 10, items - len(served)}
 }
+
+func (r result) timeText() string {
+	if r.unserved > 0 {
+		return fmt.Sprintf("%d unserved", r.unserved)
+	}
+	return fmt.Sprintf("%.2f", r.time)
+}
+
+func (r result) String() string { return fmt.Sprint(r.timeText(), " / ", r.refusals) }

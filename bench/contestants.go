@@ -13,16 +13,14 @@ import (
 	"github.com/heed/heed"
 )
 
-// retries is so high that the time runs out before a peer's retries do.
+// retries is so high that a peer which waits between them runs out of time first.
 const retries = 100
 
-// A contestant is a client library. Only x/time/rate looks at the limit.
+// A contestant is a client library, set up on a given transport. Only x/time/rate looks at the limit.
 type contestant struct {
 	name  string
-	setUp func(trueLimit) getter
+	setUp func(base http.RoundTripper, burst int) getter
 }
-
-func (c contestant) String() string { return c.name }
 
 // A getter fetches a URL, with all the waits and retries that its library makes.
 type getter func(url string) error
@@ -35,26 +33,26 @@ var contestants = []contestant{
 	{"x/time/rate (told)", setUpRate},
 }
 
-func setUpHeed(trueLimit) getter { return through(heed.NewClient(heed.WithMachineStore())) }
+func setUpHeed(base http.RoundTripper, _ int) getter {
+	return through(&http.Client{Transport: heed.NewTransport(base, heed.WithMachineStore())})
+}
 
-func setUpRetryable(trueLimit) getter { return through(newRetryable().StandardClient()) }
-
-func newRetryable() *retryablehttp.Client {
+func setUpRetryable(base http.RoundTripper, _ int) getter {
 	client := retryablehttp.NewClient()
-	client.RetryMax, client.Logger = retries, nil
-	return client
+	client.HTTPClient.Transport, client.RetryMax, client.Logger = base, retries, nil
+	return through(client.StandardClient())
 }
 
 // setUpFailsafe uses the policy and the backoff of https://failsafe-go.dev/http.
-func setUpFailsafe(trueLimit) getter {
+func setUpFailsafe(base http.RoundTripper, _ int) getter {
 	//nolint:bodyclose // a policy for responses is no response
 	policy := failsafehttp.NewRetryPolicyBuilder().WithBackoff(time.Second, 30*time.Second).WithMaxRetries(retries).Build()
-	return through(&http.Client{Transport: failsafehttp.NewRoundTripper(http.DefaultTransport, policy)})
+	return through(&http.Client{Transport: failsafehttp.NewRoundTripper(base, policy)})
 }
 
 // setUpResty adds a retry condition, as its README says to: by itself resty retries no status.
-func setUpResty(trueLimit) getter {
-	client := resty.New().SetRetryCount(retries).AddRetryCondition(func(resp *resty.Response, err error) bool {
+func setUpResty(base http.RoundTripper, _ int) getter {
+	client := resty.New().SetTransport(base).SetRetryCount(retries).AddRetryCondition(func(resp *resty.Response, err error) bool {
 		return err != nil || resp.StatusCode() == http.StatusTooManyRequests || resp.StatusCode() >= http.StatusInternalServerError
 	})
 	return func(url string) error {
@@ -65,28 +63,15 @@ func setUpResty(trueLimit) getter {
 
 // setUpRate gives this process an even share of the true limit. A rate.Limiter
 // does not retry, so go-retryablehttp stands behind it for the odd refusal.
-func setUpRate(limit trueLimit) getter {
-	// A burst on top of the full rate would overfill a window.
-	burst := 1
-	if limit.Window == 0 {
-		// One is kept back, since requests do not arrive as evenly as they leave.
-		burst = max(1, limit.Burst/processes-1)
-	}
-	client := newRetryable()
-	client.HTTPClient.Transport = pacedTransport{rate.NewLimiter(rate.Limit(limit.PerSecond/processes), burst), client.HTTPClient.Transport}
-	return through(client.StandardClient())
-}
-
-type pacedTransport struct {
-	limiter *rate.Limiter
-	base    http.RoundTripper
-}
-
-func (t pacedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if err := t.limiter.Wait(req.Context()); err != nil {
-		return nil, err
-	}
-	return t.base.RoundTrip(req)
+func setUpRate(base http.RoundTripper, burst int) getter {
+	// One of the burst is kept back, since requests do not arrive as evenly as they leave.
+	pace := rate.NewLimiter(rate.Limit(perSecond)/processes, max(1, burst/processes-1))
+	return setUpRetryable(roundTripper(func(req *http.Request) (*http.Response, error) {
+		if err := pace.Wait(req.Context()); err != nil {
+			return nil, err
+		}
+		return base.RoundTrip(req)
+	}), burst)
 }
 
 func through(client *http.Client) getter {

@@ -1,5 +1,5 @@
-// Bench takes one batch through rate-limited servers on loopback with heed and
-// with other Go clients. It prints how each did, and draws the chart of the docs.
+// Bench takes one batch through real rate limiters on loopback, with heed and
+// with other Go clients. It prints the table of the docs, and draws their chart.
 //
 //	go -C bench run .
 //	go -C bench run . -cases nginx -contestants heed -items 400
@@ -22,110 +22,103 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/heed/heed/internal/testenv"
 )
 
-// A plan is what the flags ask for.
-type plan struct {
+// A comparison has a result for each case and contestant, in that order.
+type comparison struct {
 	cases       []benchCase
 	contestants []contestant
 	items       int
-	stagger     time.Duration
-	chart       string // empty for none
+	results     [][]result
 }
 
 func main() {
-	do := compare
-	if os.Getenv(shareVariable) != "" {
-		do = sendShare
-	}
-	if err := do(); err != nil {
+	if share := os.Getenv(shareVariable); share != "" {
+		sendShare(share)
+	} else if err := compare(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
 func compare() error {
-	p, err := readFlags()
-	if err != nil {
-		return err
+	var onlyCases, onlyContestants regexp.Regexp
+	flag.TextVar(&onlyCases, "cases", regexp.MustCompile(""), "run the cases that match this `regexp`")
+	flag.TextVar(&onlyContestants, "contestants", regexp.MustCompile(""), "run the contestants that match this `regexp`")
+	items := flag.Int("items", 1000, "requests in a batch; fewer make a shorter and rougher run")
+	chart := flag.String("chart", "", "draw the chart in this `file` (default docs/chart.svg, when no flag is given)")
+	flag.Parse()
+	c := comparison{
+		cases:       slices.DeleteFunc(cases, func(c benchCase) bool { return !onlyCases.MatchString(c.name) }),
+		contestants: slices.DeleteFunc(contestants, func(c contestant) bool { return !onlyContestants.MatchString(c.name) }),
+		items:       *items,
+	}
+	switch {
+	case flag.NArg() > 0 || len(c.cases) == 0 || len(c.contestants) == 0:
+		return errors.New("choose with -cases and -contestants, from the names in docs/benchmarks.md")
+	case c.items <= perPeriod:
+		return fmt.Errorf("so small a batch does not meet every limit: give -items more than %d", perPeriod)
+	case flag.NFlag() == 0: // only a whole run may replace the chart of the docs unasked
+		*chart = filepath.Join(testenv.Root(), "docs", "chart.svg")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	results, err := p.runAll(ctx)
-	if err != nil {
+	if err := c.run(ctx); err != nil {
 		return err
 	}
-	caption := fmt.Sprintf("%d requests from %d processes of %d workers; %s, %s/%s, %d cores",
-		p.items, processes, workers, runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
-	fmt.Printf("%s\n\n%s\n%s", caption, textTable(results), markdownTable(results))
-	if p.chart == "" {
+	fmt.Printf("%s.\n\n%s", c.caption(), c.table())
+	if *chart == "" {
 		return nil
 	}
-	if err := os.WriteFile(p.chart, []byte(drawChart(results, caption)), 0o644); err != nil {
-		return err
+	return os.WriteFile(*chart, []byte(c.chart()), 0o644)
+}
+
+// run takes one contestant at a time, so that one that spins slows no other.
+// Its batches mostly sleep, so they overlap. Their starts, which are busy, are kept apart.
+func (c *comparison) run(ctx context.Context) error {
+	c.results = make([][]result, len(c.cases))
+	for _, who := range c.contestants {
+		batches, ctx := errgroup.WithContext(ctx)
+		for i, api := range c.cases {
+			batches.Go(func() error {
+				time.Sleep(time.Duration(i) * 300 * time.Millisecond)
+				r, err := runBatch(ctx, api, who, c.items)
+				if err != nil {
+					return fmt.Errorf("%s with %s: %w", api.name, who.name, err)
+				}
+				fmt.Fprintf(os.Stderr, "%s with %s: %s\n", api.name, who.name, r)
+				c.results[i] = append(c.results[i], r)
+				return nil
+			})
+		}
+		if err := batches.Wait(); err != nil {
+			return err
+		}
 	}
-	fmt.Fprintln(os.Stderr, "drew", p.chart)
 	return nil
 }
 
-func readFlags() (p plan, err error) {
-	onlyCases := flag.String("cases", "", "run the cases that match this `regexp`: "+names(cases))
-	onlyContestants := flag.String("contestants", "", "run the contestants that match this `regexp`: "+names(contestants))
-	flag.IntVar(&p.items, "items", 1000, "requests in a batch; fewer make a shorter and rougher run")
-	flag.DurationVar(&p.stagger, "stagger", 3*time.Second, "time between the starts of two batches, which overlap")
-	flag.StringVar(&p.chart, "chart", "", "draw the chart in this `file` (default docs/chart.svg, when no flag is given)")
-	flag.Parse()
-	if flag.NArg() > 0 {
-		return p, fmt.Errorf("unexpected argument %q: choose with -cases and -contestants", flag.Arg(0))
-	}
-	if p.items < minItems {
-		return p, fmt.Errorf("so small a batch hardly meets the limits: give -items %d or more", minItems)
-	}
-	// Only a whole run may replace the chart of the docs unasked.
-	if flag.NFlag() == 0 {
-		p.chart = filepath.Join(testenv.Root(), "docs", "chart.svg")
-	}
-	if p.contestants, err = pick("-contestants", *onlyContestants, contestants); err != nil {
-		return p, err
-	}
-	if p.cases, err = pick("-cases", *onlyCases, cases); err != nil {
-		return p, err
-	}
-	if p.cases = slices.DeleteFunc(p.cases, skipped); len(p.cases) == 0 {
-		return p, errors.New("every chosen case was skipped")
-	}
-	return p, nil
+func (c *comparison) caption() string {
+	return fmt.Sprintf("%d requests from %d processes of %d workers; %s, %s/%s, %d cores",
+		c.items, processes, workers, runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 }
 
-// skipped reports whether c cannot run here, and tells the user why.
-func skipped(c benchCase) bool {
-	if c.nginxStatus == 0 {
-		return false
+func (c *comparison) table() string {
+	var text strings.Builder
+	text.WriteString("Cells are time as a multiple of the ideal, or items left unserved / refusals per 100 items.\n\n| Case |")
+	for _, who := range c.contestants {
+		fmt.Fprintf(&text, " %s |", who.name)
 	}
-	_, err := testenv.FindProgram("nginx")
-	if err != nil {
-		fmt.Fprintf(os.Stderr, "skipping %s: nginx is not installed, or not on the PATH\n", c)
+	fmt.Fprintf(&text, "\n|---|%s\n", strings.Repeat("---|", len(c.contestants)))
+	for i, api := range c.cases {
+		fmt.Fprintf(&text, "| `%s` |", api.name)
+		for _, r := range c.results[i] {
+			fmt.Fprintf(&text, " %s |", r)
+		}
+		text.WriteString("\n")
 	}
-	return err != nil
-}
-
-func pick[T fmt.Stringer](flagName, pattern string, all []T) ([]T, error) {
-	wanted, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flagName, err)
-	}
-	picked := slices.DeleteFunc(slices.Clone(all), func(v T) bool { return !wanted.MatchString(v.String()) })
-	if len(picked) == 0 {
-		return nil, fmt.Errorf("%s %q matches none of %s", flagName, pattern, names(all))
-	}
-	return picked, nil
-}
-
-func names[T fmt.Stringer](all []T) string {
-	var list []string
-	for _, v := range all {
-		list = append(list, v.String())
-	}
-	return strings.Join(list, ", ")
+	return text.String()
 }

@@ -1,117 +1,116 @@
 package main
 
 import (
+	"bytes"
+	"fmt"
 	"io"
-	"math"
+	"net"
 	"net/http"
 	"net/http/httptest"
-	"strconv"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/heed/heed/internal/testenv"
 )
 
-// A tally is what a server saw. Scores come from it, not from what a contestant reports.
-type tally struct {
-	served  map[string]int // by path
-	refused int
-}
-
-// serve starts the case's server, with any files in dir. finish stops it.
-func (c benchCase) serve(dir string) (url string, finish func() (tally, error), err error) {
-	if c.nginxStatus != 0 {
-		return c.serveNginx(dir)
+// serve starts the case's servers on loopback, with any files in dir.
+func (c benchCase) serve(dir string) (url string, stop func(), err error) {
+	// Some limiters date their windows from when they are made, so that waits for the first request.
+	limited := sync.OnceValue(func() http.Handler {
+		if c.middleware == nil {
+			return http.HandlerFunc(answer)
+		}
+		return c.middleware(http.HandlerFunc(answer))
+	})
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { limited().ServeHTTP(w, req) }))
+	if c.gateway == nil {
+		return api.URL, api.Close, nil
 	}
-	api := newLimitedAPI(c)
-	server := httptest.NewServer(api)
-	return server.URL, func() (tally, error) {
-		server.Close()
-		return api.tally, nil
-	}, nil
-}
-
-func (c benchCase) serveNginx(dir string) (url string, finish func() (tally, error), err error) {
-	program, err := testenv.FindProgram("nginx")
+	addr, stopGateway, err := c.gateway.start(dir, api.Listener.Addr().String())
 	if err != nil {
+		api.Close()
 		return "", nil, err
 	}
-	limit := testenv.NginxLimit{PerSecond: int(c.limit.PerSecond), Burst: c.limit.Burst - 1, Status: c.nginxStatus}
-	nginx, err := testenv.RunNginx(program, dir, limit)
-	if err != nil {
-		return "", nil, err
-	}
-	return nginx.URL, func() (tally, error) {
-		nginx.Stop()
-		served, refused, err := nginx.ReadLog()
-		return tally{served, refused}, err
-	}, nil
+	return "http://" + addr, func() { stopGateway(); api.Close() }, nil
 }
 
-// A limitedAPI is a simulated server.
-type limitedAPI struct {
-	tell dialect
-
-	mu      sync.Mutex
-	first   time.Time
-	limiter limiter
-	tally   tally
-}
-
-func newLimitedAPI(c benchCase) *limitedAPI {
-	return &limitedAPI{tell: c.tell, limiter: limiter{trueLimit: c.limit, ban: c.ban}, tally: tally{served: map[string]int{}}}
-}
-
-func (api *limitedAPI) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	d := api.decide(req.URL.Path)
+func answer(w http.ResponseWriter, _ *http.Request) {
 	time.Sleep(latency)
-	api.tell(w.Header(), d)
-	if !d.admitted {
-		http.Error(w, "too many requests", http.StatusTooManyRequests)
-		return
-	}
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = io.WriteString(w, `{"ok":true}`) // the client may have been cut off
 }
 
-func (api *limitedAPI) decide(path string) decision {
-	api.mu.Lock()
-	defer api.mu.Unlock()
-	if api.first.IsZero() {
-		api.first = time.Now()
+// A gateway is a program that limits requests on their way to the API.
+type gateway struct {
+	program string
+	args    []string
+	config  string // of gateway.conf, with $LISTEN and $API for the two addresses
+}
+
+// nginx applies rules that may use the zones "pace", at the given rate, and "slots".
+func nginx(rate int, rules string) *gateway {
+	return &gateway{"nginx", []string{"-p", ".", "-c", "gateway.conf", "-e", "stderr"}, fmt.Sprintf(`
+daemon off; master_process off; pid nginx.pid; error_log stderr crit;
+events { worker_connections 1024; }
+http {
+	access_log off;
+	client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
+	limit_req_zone all zone=pace:1m rate=%dr/s;
+	limit_conn_zone all zone=slots:1m;
+	server { listen $LISTEN; location / { %s proxy_pass http://$API; } }
+}
+`, rate, rules)}
+}
+
+func haproxy(count int, period time.Duration) *gateway {
+	return &gateway{"haproxy", []string{"-db", "-f", "gateway.conf"}, fmt.Sprintf(`
+listen api
+	mode http
+	bind $LISTEN
+	maxconn 1024
+	stick-table type ip size 10 expire 1m store http_req_rate(%s)
+	http-request track-sc0 src
+	http-request deny deny_status 429 if { sc_http_req_rate(0) gt %d }
+	server api $API
+`, period, count)}
+}
+
+// start returns once the gateway is listening.
+func (g *gateway) start(dir, api string) (addr string, stop func(), err error) {
+	program, err := testenv.FindProgram(g.program)
+	if err != nil {
+		return "", nil, fmt.Errorf("install %s, or leave its cases out with -cases: %w", g.program, err)
 	}
-	d := api.limiter.take(time.Since(api.first))
-	if d.admitted {
-		api.tally.served[path]++
-	} else {
-		api.tally.refused++
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, err
 	}
-	return d
-}
-
-// A dialect writes as much of a decision as an API gives away.
-type dialect func(http.Header, decision)
-
-func tellNothing(http.Header, decision) {}
-
-func tellRetryAfter(h http.Header, d decision) {
-	if !d.admitted {
-		h.Set("Retry-After", wholeSeconds(d.retry))
+	addr = free.Addr().String()
+	free.Close()
+	config := strings.NewReplacer("$LISTEN", addr, "$API", api).Replace(g.config)
+	if err := os.WriteFile(filepath.Join(dir, "gateway.conf"), []byte(config), 0o600); err != nil {
+		return "", nil, err
 	}
+	var complaints bytes.Buffer
+	cmd := exec.Command(program, g.args...)
+	cmd.Dir, cmd.Stderr = dir, &complaints
+	if err := cmd.Start(); err != nil {
+		return "", nil, err
+	}
+	stop = func() {
+		_ = cmd.Process.Kill() // it may have ended by itself
+		_ = cmd.Wait()
+	}
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if conn, err := net.Dial("tcp", addr); err == nil {
+			conn.Close()
+			return addr, stop, nil
+		}
+	}
+	stop()
+	return "", nil, fmt.Errorf("%s did not start:\n%s", g.program, &complaints)
 }
-
-func tellQuota(h http.Header, d decision) {
-	tellRetryAfter(h, d)
-	h.Set("RateLimit-Limit", strconv.Itoa(d.limit))
-	h.Set("RateLimit-Remaining", strconv.Itoa(d.remaining))
-	h.Set("RateLimit-Reset", wholeSeconds(d.reset))
-}
-
-func tellOpenAI(h http.Header, d decision) {
-	tellRetryAfter(h, d)
-	h.Set("X-Ratelimit-Limit-Requests", strconv.Itoa(d.limit))
-	h.Set("X-Ratelimit-Remaining-Requests", strconv.Itoa(d.remaining))
-	h.Set("X-Ratelimit-Reset-Requests", d.reset.Round(time.Millisecond).String())
-}
-
-func wholeSeconds(d time.Duration) string { return strconv.Itoa(int(math.Ceil(d.Seconds()))) }
