@@ -16,7 +16,7 @@ var (
 	ErrNewerFormat = errors.New("written by a newer version of heed: upgrade this one")
 	// ErrConfig reports a wrong address, password or certificate.
 	ErrConfig = errors.New("the store's settings are wrong")
-	// ErrClosed reports the use of a handle after its Close.
+	// ErrClosed reports an update through a handle after its Close.
 	ErrClosed = errors.New("the store is closed")
 )
 

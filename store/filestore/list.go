@@ -10,19 +10,11 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/heed/heed/store"
 )
 
 // List implements [store.Store]. It removes the expired records that it meets,
 // and waits for no lock.
 func (s *Store) List(ctx context.Context, prefix string) (map[string][]byte, error) {
-	s.mu.Lock()
-	closed := s.entries == nil
-	s.mu.Unlock()
-	if closed {
-		return nil, store.ErrClosed
-	}
 	paths, err := s.paths()
 	if err != nil {
 		return nil, err
@@ -52,19 +44,16 @@ const sweepStep = 8
 // so that short-lived processes do not all visit the same few files.
 func (s *Store) sweep() {
 	s.mu.Lock()
-	paths := s.unswept
-	s.unswept = paths[min(sweepStep, len(paths)):]
-	s.mu.Unlock()
-	if len(paths) == 0 {
-		paths, _ = s.paths() // tidying is no reason to fail an update
+	defer s.mu.Unlock()
+	if len(s.unswept) == 0 {
+		paths, _ := s.paths() // tidying is no reason to fail an update
 		rand.Shuffle(len(paths), func(i, j int) { paths[i], paths[j] = paths[j], paths[i] })
-		s.mu.Lock()
-		s.unswept = paths[min(sweepStep, len(paths)):]
-		s.mu.Unlock()
+		s.unswept = paths
 	}
 	var buf buffer
-	for _, path := range paths[:min(sweepStep, len(paths))] {
-		_, _ = visit(path, &buf)
+	for range min(sweepStep, len(s.unswept)) {
+		_, _ = visit(s.unswept[0], &buf)
+		s.unswept = s.unswept[1:]
 	}
 }
 

@@ -12,12 +12,12 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/valkey-io/valkey-go"
 
 	"github.com/heed/heed/store"
+	"github.com/heed/heed/store/internal/keyed"
 )
 
 var (
@@ -37,9 +37,7 @@ type Store struct {
 	// so on one clock.
 	prefix string
 	clock  clock
-
-	mu      sync.Mutex
-	entries map[string]*entry
+	seen   *keyed.Table[entry]
 }
 
 // Open returns a handle on the Redis at url:
@@ -62,7 +60,7 @@ func Open(url string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: the Redis URL %w", store.ErrConfig, err)
 	}
-	return &Store{server: &server{config: c}, prefix: "{" + c.prefix + "}:", entries: map[string]*entry{}}, nil
+	return &Store{server: &server{config: c}, prefix: "{" + c.prefix + "}:", seen: keyed.New(maxEntries, func(*entry) {})}, nil
 }
 
 // String names the server, without the password.

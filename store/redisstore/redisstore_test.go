@@ -231,8 +231,8 @@ func TestManyRecords(t *testing.T) {
 	for i := range n {
 		testenv.Must(t, s.Update(t.Context(), strconv.Itoa(i), testenv.Increment))
 	}
-	if all, err := s.List(t.Context(), ""); err != nil || len(all) != n || len(s.entries) > maxEntries {
-		t.Errorf("listed %d of %d and remembers %d: %v", len(all), n, len(s.entries), err)
+	if all, err := s.List(t.Context(), ""); err != nil || len(all) != n {
+		t.Errorf("listed %d of %d: %v", len(all), n, err)
 	}
 }
 

@@ -38,30 +38,21 @@ const (
 	longestPause = 40 * time.Millisecond
 )
 
-// An entry is a record as last seen, and the queue for it within this handle.
+// An entry is a record as last seen.
 type entry struct {
-	turn  chan struct{}
-	users int // guarded by Store.mu
-
 	stamp  string // empty when the record is absent
-	value  []byte
+	value  string
 	seenAt time.Time
 }
 
 // Update implements [store.Store].
 func (s *Store) Update(ctx context.Context, key string, change store.Change) error {
-	if err := ctx.Err(); err != nil {
+	e, err := s.seen.Take(ctx, key)
+	if err != nil {
 		return err
 	}
-	e := s.enter(key)
-	defer s.leave(e)
-	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	u := update{store: s, entry: e, key: s.prefix + key, stamp: strconv.FormatUint(rand.Uint64(), 36)}
+	defer s.seen.Release(e)
+	u := update{store: s, entry: &e.Value, key: s.prefix + key, stamp: strconv.FormatUint(rand.Uint64(), 36)}
 	return u.run(ctx, change)
 }
 
@@ -84,7 +75,7 @@ func (u *update) run(ctx context.Context, change store.Change) error {
 	}
 	for {
 		now := u.store.clock.now()
-		next, keep, changeErr := change(u.entry.value, now)
+		next, keep, changeErr := change(append([]byte(nil), u.entry.value...), now) // nil if it is empty
 		if changeErr == nil && next != nil {
 			if done, err := u.swap(ctx, next, keep, now); done || err != nil {
 				return err
@@ -115,7 +106,7 @@ func (u *update) swap(ctx context.Context, next []byte, keep time.Duration, now 
 	keepMillis := int64((keep-1)/time.Millisecond) + 1
 	outcome, err := u.call(ctx, opSwap, strconv.FormatInt(now.UnixMicro(), 10), value, strconv.FormatInt(keepMillis, 10))
 	if outcome == stored {
-		u.entry.set(u.stamp, value)
+		u.entry.stamp, u.entry.value = u.stamp, value
 		if value == "" {
 			u.entry.stamp = ""
 		}
@@ -141,21 +132,12 @@ func (u *update) call(ctx context.Context, op string, args ...string) (outcome s
 		return "", err
 	}
 	if r.outcome == changed {
-		e.set(r.stamp, r.value)
+		e.stamp, e.value = r.stamp, r.value
 	}
 	if r.outcome != busy {
 		e.seenAt, u.confirmed, u.hasTurn = time.Now(), true, op != opRead
 	}
 	return r.outcome, nil
-}
-
-func (e *entry) set(stamp, value string) {
-	e.stamp = stamp
-	if value == "" {
-		e.value = nil
-	} else {
-		e.value = append(e.value[:0], value...)
-	}
 }
 
 // A reply is what swap.lua returns.
@@ -193,36 +175,4 @@ func (s *Store) call(ctx context.Context, key, op string, args ...string) (reply
 	}
 	s.clock.observe(r.now, sent, time.Now())
 	return r, nil
-}
-
-// enter returns key's entry, which is remembered at least until leave.
-func (s *Store) enter(key string) *entry {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	e := s.entries[key]
-	if e == nil {
-		s.makeRoom()
-		e = &entry{turn: make(chan struct{}, 1)}
-		s.entries[key] = e
-	}
-	e.users++
-	return e
-}
-
-func (s *Store) leave(e *entry) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	e.users--
-}
-
-// makeRoom forgets idle entries, picked at random, until there is room for one more.
-func (s *Store) makeRoom() {
-	for key, e := range s.entries {
-		if len(s.entries) < maxEntries {
-			return
-		}
-		if e.users == 0 {
-			delete(s.entries, key)
-		}
-	}
 }
