@@ -57,6 +57,8 @@ func (c *complaint) gather(value gjson.Result, depth int, skip ...role) {
 			if c.gather(member, depth+1); role == manyErrors && !isEmpty(member) {
 				c.raw = cmp.Or(c.raw, member.Raw)
 			}
+		case (role == message || role == errorText) && isConstant(member.Str):
+			c.messages, c.codes = appendText(c.messages, member.Str), appendText(c.codes, member.Str)
 		case role == message, role == errorText:
 			c.messages = appendText(c.messages, member.Str)
 		case role == caption, role == results, role == details:

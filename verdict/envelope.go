@@ -129,7 +129,7 @@ func (o *outline) noteState(key string, value gjson.Result, role role) {
 		if len(word) == 3 && o.code == "" {
 			o.code = word
 		}
-	case word == strings.ToUpper(word) && strings.Contains(word, "_"), strings.Contains(word, "/"), word == "about:blank": // a code, or a problem's type
+	case isConstant(word), strings.Contains(word, "/"), word == "about:blank": // a code, or a problem's type
 		if isThrottleCode(word) {
 			o.code = word
 		}

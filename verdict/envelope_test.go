@@ -11,6 +11,7 @@ import (
 // method holds for that method alone. The labels are model-labelled.
 var envelopes = map[string][]string{
 	"data": {
+		`{"status":"1","info":"OK","infocode":"10000"}`, `{"status":"1","info":"OK","infocode":"10000","count":"0","geocodes":[]}`,
 		`{}`, `[]`, `"error"`, `{"ok":true}`, `{"error":null}`, `{"error":""}`, `{"error":0,"data":[1]}`, `{"error":false,"message":"fine"}`,
 		`{"errors":[]}`, `{"errors":{}}`, `{"errors":false,"items":[{"index":{"status":201}}]}`, `{"error":0.03}`, `{"errors":4,"requests":90}`,
 		`{"error":{"code":0,"message":""}}`, `{"errcode":"0","errmsg":"ok"}`, `{"errno":0,"errmsg":"succ"}`, `{"errMsg":"request:ok"}`,
@@ -31,6 +32,7 @@ var envelopes = map[string][]string{
 		`[{"error":"a"},{"error":"b"}]`, `{"success":false,"message":"2 failed","suite":"a","branch":"b","seconds":4}`,
 	},
 	"failed": {
+		`{"status":"0","info":"INVALID_PARAMS","infocode":"20000"}`, `{"status":"0","info":"OUT_OF_SERVICE","infocode":"20800"}`,
 		`{"ok":false}`, `{"Response":"False","Error":"Movie not found!"}`, `{"ok":false,"error":"missing_scope","needed":"a","provided":"b"}`, `{"success":false,"error":"no such sku","sku":"A1"}`,
 		`{"status":false,"message":"no"}`, `{"error":true,"reason":"Latitude is out of range"}`, `{"error":"no such user"}`, `{"success":0,"message":"no"}`,
 		`{"status":"error","message":"no"}`, `{"status":"fail","message":"private range","query":"10.0.0.1"}`, `{"stat":"fail","code":1,"message":"x"}`,
@@ -45,6 +47,7 @@ var envelopes = map[string][]string{
 	},
 	"POST failed": {`{"status":"failed"}`, `{"saved":false,"error":"x"}`, `{"created":0,"errors":["x"]}`, `[{"success":false,"errors":[{"message":"x"}]}]`},
 	"limited": {
+		`{"status":"0","info":"CUQPS_HAS_EXCEEDED_THE_LIMIT","infocode":"10021"}`, `{"status":"0","info":"ACCESS_TOO_FREQUENT","infocode":"10004"}`,
 		`{"ok":false,"error":"ratelimited"}`, `{"ok":false,"error_code":429,"parameters":{"retry_after":3}}`, `{"error":{"code":429}}`, `{"code":429,"msg":"x"}`,
 		`{"error":"Too many requests"}`, `{"success":false,"retry_after":5}`, `{"data":{"a":null},"errors":[{"type":"RATE_LIMITED","path":["a"]}]}`,
 		`{"jsonrpc":"2.0","id":1,"error":{"code":-32005,"message":"rate limit exceeded"}}`, `{"Response":{"Error":{"Code":"RequestLimitExceeded"}}}`,
@@ -52,11 +55,13 @@ var envelopes = map[string][]string{
 		`{"error":{"code":"maxlag"}}`, `{"code":99991400}`, `{"error":{"error_code":9,"error_msg":"Flood control"}}`, `[{"error":{"code":429}}]`,
 	},
 	"bad credential": {
+		`{"status":"0","info":"INVALID_USER_KEY","infocode":"10001"}`,
 		`{"ok":false,"error":"invalid_auth"}`, `{"ok":false,"error":"token_revoked"}`, `{"errcode":40001,"errmsg":"x"}`, `{"code":401,"msg":"x"}`,
 		`{"errors":[{"extensions":{"code":"UNAUTHENTICATED"}}]}`, `{"Response":{"Error":{"Code":"AuthFailure.SignatureExpire"}}}`, `{"code":99991663,"msg":"x"}`,
 		`{"status":"REQUEST_DENIED","error_message":"x","results":[]}`, `{"status":"0","message":"NOTOK","result":"Invalid API Key"}`,
 	},
 	"exhausted": {
+		`{"status":"0","info":"DAILY_QUERY_OVER_LIMIT","infocode":"10003"}`,
 		`{"error":{"code":402,"message":"x"}}`, `{"error":{"type":"insufficient_quota"}}`, `{"success":false,"error":{"code":104,"type":"usage_limit_reached"}}`,
 		`{"Information":"The limit is 25 requests per day."}`, `{"status":"OVER_DAILY_LIMIT"}`,
 	},

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -36,25 +35,17 @@ func Peek(resp *http.Response) []byte {
 		len(resp.Trailer) > 0 { // a read left pending would write to that map behind the caller's back
 		return nil
 	}
-	zipped := isZipped(resp)
+	patience := bodyPatience
 	success, length := resp.StatusCode < 400, resp.ContentLength
-	size, patience := int64(512), bodyPatience
-	if length > 0 {
-		size = min(length+1, PeekLimit) // one more, to see the end
-	} else if success {
+	if success && length <= 0 {
 		patience = streamPatience
 	}
-	body := &peekedBody{source: resp.Body, ahead: make([]byte, 0, size), filled: make(chan struct{})}
-	resp.Body = body
-	go body.fill(PeekLimit, func(start []byte) bool {
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	return peek(resp, PeekLimit, timer.C, func(start []byte) bool {
 		// An error's body is read to its end, so that its connection can be used again.
-		return success && !zipped && int64(len(start)) != length && seenEnough(start)
+		return success && int64(len(start)) != length && seenEnough(start)
 	})
-	start := body.await(patience)
-	if zipped {
-		return gunzip(start, PeekLimit)
-	}
-	return start
 }
 
 // PeekWhole is [Peek] for a caller who will read the body anyway. It blocks
@@ -63,14 +54,25 @@ func PeekWhole(resp *http.Response) []byte {
 	if !worthPeeking(resp) {
 		return nil
 	}
-	body := &peekedBody{source: resp.Body, ahead: make([]byte, 0, min(max(resp.ContentLength, 511)+1, WholeLimit)), filled: make(chan struct{})}
-	resp.Body = body
-	mayBeStream := resp.StatusCode < 400 && resp.ContentLength < 0 && !isZipped(resp)
-	body.fill(WholeLimit, func(start []byte) bool { return mayBeStream && beginsWell(resp, start) })
-	if isZipped(resp) {
-		return gunzip(body.ahead, WholeLimit)
+	mayBeStream := resp.StatusCode < 400 && resp.ContentLength < 0
+	return peek(resp, WholeLimit, nil, func(start []byte) bool { return mayBeStream && beginsWell(resp, start) })
+}
+
+// peek reads ahead to the end, the limit, enough or the timeout, which may be nil.
+func peek(resp *http.Response, limit int, timeout <-chan time.Time, enough func([]byte) bool) []byte {
+	size, zipped := int64(512), isZipped(resp)
+	if resp.ContentLength > 0 {
+		size = min(resp.ContentLength, int64(limit)) + 1 // one more, to see the end
 	}
-	return slices.Clip(body.ahead)
+	b := &peekedBody{ReadCloser: resp.Body, ahead: make([]byte, 0, size)}
+	resp.Body = b
+	for more := true; more; {
+		more = b.readAhead(limit, timeout) && len(b.ahead) < limit && (zipped || !enough(b.ahead))
+	}
+	if zipped {
+		return gunzip(b.ahead, int64(limit))
+	}
+	return slices.Clip(b.ahead)
 }
 
 func isZipped(resp *http.Response) bool {
@@ -138,81 +140,61 @@ func gunzip(data []byte, limit int64) []byte {
 }
 
 // A peekedBody gives what was read ahead, then the rest of its source. A Read
-// cannot be abandoned without losing bytes, so a goroutine does the reading
-// ahead, and one that outlasts Peek's patience is left to finish its Read.
+// cannot be abandoned without losing bytes, so one that may outlast Peek's
+// patience has a goroutine, which is left to finish it.
 type peekedBody struct {
-	source io.ReadCloser
-	filled chan struct{} // closed when the reading ahead is over
-	served int           // how much of ahead the caller has had
-
-	mu      sync.Mutex
+	io.ReadCloser
 	ahead   []byte
-	err     error // what ended the source, if anything has
-	stopped bool
-	closed  bool
+	err     error      // what ended the source, if anything has
+	pending chan chunk // gives the result of a Read that is under way
 }
 
-func (b *peekedBody) fill(limit int, enough func([]byte) bool) {
-	defer close(b.filled)
-	for buf := b.ahead; len(buf) < limit; {
-		buf = slices.Grow(buf, 1)
-		n, err := b.source.Read(buf[len(buf):min(cap(buf), limit)])
-		buf = buf[:len(buf)+n]
+type chunk struct {
+	data []byte
+	err  error
+}
 
-		b.mu.Lock()
-		b.ahead, b.err = buf, err
-		stopped := b.stopped
-		b.mu.Unlock()
-		if err != nil || stopped || enough(buf) {
-			return
-		}
+// readAhead reads once, and reports whether there may be more.
+func (b *peekedBody) readAhead(limit int, timeout <-chan time.Time) bool {
+	if len(b.ahead) == cap(b.ahead) {
+		b.ahead = slices.Grow(b.ahead, 3*len(b.ahead))
 	}
-}
-
-// await returns what has been read once the reading ahead or the patience runs out.
-func (b *peekedBody) await(patience time.Duration) []byte {
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
+	room := b.ahead[len(b.ahead):min(cap(b.ahead), limit)]
+	if timeout == nil {
+		return b.add(b.readInto(room))
+	}
+	b.pending = make(chan chunk, 1)
+	go func() { b.pending <- b.readInto(room) }()
 	select {
-	case <-b.filled:
-	case <-timer.C:
+	case c := <-b.pending:
+		return b.add(c)
+	case <-timeout:
+		return false
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.stopped = true
-	return slices.Clip(b.ahead)
+}
+
+func (b *peekedBody) readInto(room []byte) chunk {
+	n, err := b.ReadCloser.Read(room)
+	return chunk{room[:n], err}
+}
+
+func (b *peekedBody) add(c chunk) bool {
+	b.ahead, b.err, b.pending = append(b.ahead, c.data...), c.err, nil
+	return c.err == nil
 }
 
 func (b *peekedBody) Read(p []byte) (int, error) {
-	unserved, err := b.unserved()
-	if len(unserved) == 0 && err == nil {
-		<-b.filled
-		unserved, err = b.unserved()
+	if len(b.ahead) == 0 && b.pending != nil {
+		b.add(<-b.pending)
 	}
 	switch {
-	case len(unserved) > 0:
-		n := copy(p, unserved)
-		b.served += n
+	case len(b.ahead) > 0:
+		n := copy(p, b.ahead)
+		b.ahead = b.ahead[n:]
 		return n, nil
-	case err != nil:
-		return 0, err
+	case b.err != nil:
+		return 0, b.err
 	default:
-		return b.source.Read(p)
+		return b.ReadCloser.Read(p)
 	}
-}
-
-func (b *peekedBody) unserved() ([]byte, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
-		return nil, http.ErrBodyReadAfterClose
-	}
-	return b.ahead[b.served:], b.err
-}
-
-func (b *peekedBody) Close() error {
-	b.mu.Lock()
-	b.closed = true
-	b.mu.Unlock()
-	return b.source.Close()
 }

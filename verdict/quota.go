@@ -223,19 +223,14 @@ func (r *reading) addToFamily(fam *family, role string, f field) {
 				fam.window = cmp.Or(fam.window, m.window())
 			}
 		}
-	case "reset":
+	case "reset", "reset-ms":
 		for _, m := range parseMembers(f.value) {
+			if d, ok := parseDecimal(m.value); ok && role == "reset-ms" && d.magnitude() < 10 {
+				m.value += "ms"
+			}
 			if found, ok := r.readReset(m.value, f.name); ok {
 				fam.resets = append(fam.resets, found)
 			}
-		}
-	case "reset-ms":
-		text := f.value
-		if d, ok := parseDecimal(text); ok && d.magnitude() < 10 {
-			text += "ms"
-		}
-		if found, ok := r.readReset(text, f.name); ok {
-			fam.resets = append(fam.resets, found)
 		}
 	case "window":
 		if found, ok := r.readReset(f.value, f.name); ok && found.at.IsZero() {

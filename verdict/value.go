@@ -79,6 +79,7 @@ func parseCount(text string) float64 {
 var durationUnits = map[string]time.Duration{
 	"ns": time.Nanosecond, "us": time.Microsecond, "µs": time.Microsecond, "ms": time.Millisecond,
 	"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
+	"millisecond": time.Millisecond, "second": time.Second, "sec": time.Second, "minute": time.Minute, "min": time.Minute, "hour": time.Hour,
 }
 
 // parseDuration reads numbers with units, such as "1m3.5s". Unlike

@@ -47,7 +47,11 @@ func (r *reading) setWait(v *Verdict) {
 		hints = direct
 	}
 	if len(hints) == 0 && v.Kind == Limited && !r.apart {
-		hints = r.anyResets()
+		for _, q := range r.quotas { // the last resort for a refusal that no spent quota explains
+			if q.latest > 0 {
+				hints = append(hints, hint{q.latest, q.basis})
+			}
+		}
 	}
 	if len(hints) == 0 || told.doubtful && len(told.hints) == 0 {
 		if told.unreadable && (v.Kind != Rejected || v.Alone) {
@@ -117,13 +121,7 @@ func (c *complaint) waitInWords() []hint {
 	if m == nil {
 		return nil
 	}
-	unit := strings.ToLower(m[3])
-	if unit == "millisecond" {
-		unit = "ms"
-	} else if unit != "" {
-		unit = unit[:1]
-	}
-	if wait, _, ok := parseDuration(strings.ToLower(m[1]) + m[2] + unit); ok && wait > 0 {
+	if wait, _, ok := parseDuration(strings.ToLower(m[1] + m[2] + m[3])); ok && wait > 0 {
 		return []hint{{wait, "the message"}}
 	}
 	return nil
@@ -212,15 +210,4 @@ func (q quota) waitForRoom(v *Verdict) time.Duration {
 		need = max(v.Cost, 1)
 	}
 	return scale(q.latest, (min(need, q.Limit)-q.Remaining)/(q.Limit-q.Remaining))
-}
-
-// anyResets is the last resort for a refusal that no spent quota explains.
-func (r *reading) anyResets() []hint {
-	var hints []hint
-	for _, q := range r.quotas {
-		if q.latest > 0 {
-			hints = append(hints, hint{q.latest, q.basis})
-		}
-	}
-	return hints
 }

@@ -45,7 +45,7 @@ var roles = func() map[string]role {
 		manyErrors:       "errors errormessages errorcodes errorlist haserrors failures failed usererrors",
 		errorCode:        "errcode errorcode errno errorno errorid errorname errortype",
 		errorText:        "errmsg errormsg errormessage errordescription errortext errorinfo",
-		plainCode:        "code ret retcode statuscode resultcode responsecode subcode reason",
+		plainCode:        "code ret retcode statuscode resultcode responsecode subcode infocode reason",
 		message:          "message msg detail description retmsg statusmsg statusmessage resultmsg submsg info",
 		caption:          "title note information",
 		details:          "details parameters metadata meta baseresp responsestatus headers body cause innererror",
@@ -89,12 +89,12 @@ func letters(code string) string {
 
 // These read the [letters] of a code.
 var (
-	throttleCode = regexp.MustCompile(`^429$|throttl|ratelimit|toomany(requests|calls)|slowdown|requestlimitexceeded|throughputexceeded|(qps|query|frequency)limit|toofrequent`)
+	throttleCode = regexp.MustCompile(`^429$|throttl|ratelimit|toomany(requests|calls)|slowdown|requestlimitexceeded|throughputexceeded|qps.*limit|(query|frequency)limit|toofrequent`)
 	// settingCode is an error about a limit that the request was trying to set.
 	settingCode    = regexp.MustCompile(`invalid|notfound|exists`)
-	spentCode      = regexp.MustCompile(`^402$|paymentrequired|(insufficient|outof|notenough|no)(credits?|quota)$|(daily|monthly|usage|billing|credit)(limit|quota)(exceeded|reached)|^quota(exceeded|exhausted)$`)
+	spentCode      = regexp.MustCompile(`^402$|paymentrequired|(insufficient|outof|notenough|no)(credits?|quota)$|(daily|monthly|usage|billing|credit)(limit|quota)(exceeded|reached)|daily.*overlimit|^quota(exceeded|exhausted)$`)
 	declinedCode   = regexp.MustCompile(`^card|card$|declin|insufficientfunds`)
-	credentialCode = regexp.MustCompile(`(invalid|expired|missing|revoked|bad)(apikey|accesskey(id)?|accesstoken)$|(apikey|accesstoken)(invalid|expired|missing|revoked)|unauthenticated|^authfailure`)
+	credentialCode = regexp.MustCompile(`(invalid|expired|missing|revoked|bad)(apikey|userkey|accesskey(id)?|accesstoken)$|(apikey|accesstoken)(invalid|expired|missing|revoked)|unauthenticated|^authfailure`)
 	// tokenCode stands in for a 401 inside a success. A 400 or a 403 that has it may mean a token among the request's data.
 	tokenCode = regexp.MustCompile(`^(401|unauthori[sz]ed|notauthed|notauthenticated|(invalid|expired|bad)(auth|token|credentials?)|token(expired|revoked|invalid)|auth(entication)?(error|failed|required))(exception)?$`)
 )
@@ -132,6 +132,11 @@ func saysSuccess(text string) bool {
 // saysFailure recognises the words that stand for "error" and say no more.
 func saysFailure(text string) bool {
 	return isOneOf(text, "error", "err", "fail", "nok", "notok", "ko")
+}
+
+// isConstant recognises a code that is written LIKE_THIS.
+func isConstant(text string) bool {
+	return strings.Contains(text, "_") && strings.Trim(text, "_ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == ""
 }
 
 func isThrottleCode(code string) bool {
