@@ -21,8 +21,8 @@ var sepLine = regexp.MustCompile(`^"?(?i:sep)=([[:punct:]\t])"?[,;\t ]*$`)
 type csvReader struct {
 	file *File
 	sep  string
-	head []Line       // lines read ahead
-	more *lineScanner // the rest, or nil
+	head []Line // lines read ahead
+	more bool   // the rest of the file may be read too
 
 	exact  bool   // see [TableOptions.Exact]
 	ending string // of the latest line
@@ -30,8 +30,7 @@ type csvReader struct {
 
 // openCSV tries each separator on each of the first lines, and keeps what gives the best header.
 func (f *File) openCSV(opts TableOptions) (header cells, next func() (cells, error), err error) {
-	lines := f.scanLines()
-	head, err := readHead(lines)
+	head, err := f.readHead()
 	if err != nil {
 		return cells{}, nil, err
 	}
@@ -50,13 +49,13 @@ func (f *File) openCSV(opts TableOptions) (header cells, next func() (cells, err
 			}
 		}
 	}
-	best.more = lines
+	best.more = true
 	return header, best.next, nil
 }
 
-func readHead(lines *lineScanner) (head []Line, err error) {
+func (f *File) readHead() (head []Line, err error) {
 	for size := 0; len(head) < headRows && size < headBytes; {
-		line, err := lines.next()
+		line, err := f.nextLine()
 		if errors.Is(err, io.EOF) {
 			break
 		}
@@ -73,10 +72,10 @@ func (r *csvReader) line() (line Line, err error) {
 	switch {
 	case len(r.head) > 0:
 		line, r.head = r.head[0], r.head[1:]
-	case r.more == nil:
+	case !r.more:
 		err = io.EOF
 	default:
-		line, err = r.more.next()
+		line, err = r.file.nextLine()
 	}
 	if r.ending = "\n"; r.exact {
 		r.ending = line.ending
@@ -97,8 +96,8 @@ func (r *csvReader) next() (cells, error) {
 	for more := true; more; {
 		var value string
 		if inside, quoted := strings.CutPrefix(strings.TrimLeft(rest, " "), `"`); quoted {
-			if value, rest, err = r.quotedCell(inside, room); err != nil {
-				return cells{}, r.at(row.line, err)
+			if value, rest, err = r.quotedCell(inside, row.line, room); err != nil {
+				return cells{}, err
 			}
 			var after string
 			if after, rest, more = strings.Cut(rest, r.sep); strings.TrimSpace(after) != "" {
@@ -117,7 +116,7 @@ func (r *csvReader) next() (cells, error) {
 }
 
 // quotedCell reads to the closing quote, over as many lines as that takes.
-func (r *csvReader) quotedCell(text string, room int) (value, rest string, err error) {
+func (r *csvReader) quotedCell(text string, rowLine, room int) (value, rest string, err error) {
 	var cell strings.Builder
 	for cell.Len() <= room {
 		part, after, found := strings.Cut(text, `"`)
@@ -126,6 +125,9 @@ func (r *csvReader) quotedCell(text string, room int) (value, rest string, err e
 		case !found:
 			cell.WriteString(r.ending)
 			line, err := r.line()
+			if errors.Is(err, io.EOF) {
+				err = r.file.Errorf(rowLine, `a quote is never closed: close it, or put the cell in quotes and write each " in it twice`)
+			}
 			if err != nil {
 				return "", "", err
 			}
@@ -137,18 +139,7 @@ func (r *csvReader) quotedCell(text string, room int) (value, rest string, err e
 			return cell.String(), after, nil
 		}
 	}
-	return "", "", errTooLarge
-}
-
-// at places an error from a quoted cell on the row's first line, unless it has a line of its own.
-func (r *csvReader) at(line int, err error) error {
-	if _, placed := errors.AsType[*Error](err); placed {
-		return err
-	}
-	if errors.Is(err, io.EOF) {
-		return r.file.Errorf(line, `a quote is never closed: close it, or put the cell in quotes and write each " in it twice`)
-	}
-	return &Error{r.file.Name, line, err}
+	return "", "", &Error{r.file.Name, rowLine, errTooLarge}
 }
 
 var textFormula = regexp.MustCompile(`^="\d+"$`)

@@ -49,6 +49,7 @@ type File struct {
 
 	raw, text *bufio.Reader // before and after decoding
 	encoding  string        // empty for UTF-8
+	line      Line          // the latest
 	closers   []io.Closer
 }
 
@@ -131,9 +132,8 @@ func (f *File) start() []byte {
 // Text returns the whole file, with "\n" ending each line.
 func (f *File) Text() (string, error) {
 	var text strings.Builder
-	lines := f.scanLines()
 	for {
-		line, err := lines.next()
+		line, err := f.nextLine()
 		if errors.Is(err, io.EOF) {
 			return text.String(), nil
 		}

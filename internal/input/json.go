@@ -3,7 +3,7 @@ package input
 import (
 	"bytes"
 	"errors"
-	"fmt"
+	"io"
 	"iter"
 )
 
@@ -16,93 +16,62 @@ func (f *File) Records() iter.Seq2[Line, error] {
 	if !bytes.HasPrefix(start, []byte("[")) && string(firstLine) != "{" {
 		return f.Lines()
 	}
-	s := &objectSplitter{line: 1}
-	scanner := f.newScanner(s.split)
-	return until(func() (Line, error) {
-		if !scanner.Scan() {
-			return Line{}, f.scanError(scanner, s.startLine)
-		}
-		record := Line{Number: s.startLine, Text: scanner.Bytes()}
-		return record, f.checkText(record)
-	})
+	return until((&objectReader{File: f, number: 1}).next)
 }
 
-// An objectSplitter cuts the objects out of a stream, in or out of an array.
+// An objectReader cuts the objects out of a stream, in or out of an array.
 // json.Decoder could, but gives no line numbers and sets no limit on size.
-type objectSplitter struct {
-	line, startLine int
-	previous        byte
-	inArray         bool
-
-	// Within an object:
-	seen, depth       int
-	inString, escaped bool
+type objectReader struct {
+	*File
+	number   int // of the line
+	previous byte
+	inArray  bool
+	record   Line
 }
 
-func (s *objectSplitter) split(data []byte, atEOF bool) (advance int, object []byte, err error) {
-	if s.depth == 0 {
-		if advance, err = s.skip(data); err != nil {
-			return 0, nil, err
+func (r *objectReader) next() (Line, error) {
+	r.record = Line{Number: r.number, Text: r.record.Text[:0]}
+	depth, inString, escaped := 0, false, false
+	for {
+		data, err := r.buffered(r.record)
+		switch ended := errors.Is(err, io.EOF); {
+		case ended && depth > 0:
+			return Line{}, r.Errorf(r.record.Number, "this record never ends: a } or a quote is missing, or the file was cut short")
+		case ended && r.inArray:
+			return Line{}, r.Errorf(r.record.Number, "the array has no closing ]: the file may have been cut short")
+		case err != nil:
+			return Line{}, err
 		}
-	}
-	rest := data[advance:]
-	if end := s.objectEnd(rest); end > 0 {
-		return advance + end, rest[:end], nil
-	}
-	switch {
-	case atEOF && s.depth > 0:
-		return 0, nil, errors.New("this record never ends: a } or a quote is missing, or the file was cut short")
-	case atEOF && s.inArray:
-		return 0, nil, errors.New("the array has no closing ]: the file may have been cut short")
-	}
-	return advance, nil, nil
-}
-
-// skip passes over what lies between objects.
-func (s *objectSplitter) skip(data []byte) (int, error) {
-	for i, c := range data {
-		s.startLine = s.line
-		switch {
-		case c == '{':
-			return i, nil
-		case c == '[' && !s.inArray, c == ']' && s.inArray:
-			s.inArray = !s.inArray
-		case c != ',' && c != ' ' && c != '\t' && c != '\r' && c != '\n':
-			return 0, fmt.Errorf("found %q where a record should begin: each must be a JSON object, in { }", c)
-		}
-		s.count(c)
-	}
-	return len(data), nil
-}
-
-// objectEnd returns the length of the object that data begins with, or zero if there is more to come.
-func (s *objectSplitter) objectEnd(data []byte) int {
-	for i := s.seen; i < len(data); i++ {
-		c := data[i]
-		s.count(c)
-		switch {
-		case s.escaped:
-			s.escaped = false
-		case c == '"':
-			s.inString = !s.inString
-		case s.inString:
-			s.escaped = c == '\\'
-		case c == '{':
-			s.depth++
-		case c == '}':
-			if s.depth--; s.depth == 0 {
-				s.seen = 0
-				return i + 1
+		start := 0
+		for i, c := range data {
+			if depth == 0 {
+				r.record.Number, start = r.number, i
+			}
+			if c == '\r' || c == '\n' && r.previous != '\r' {
+				r.number++
+			}
+			switch r.previous = c; {
+			case inString:
+				inString, escaped = escaped || c != '"', !escaped && c == '\\'
+			case c == '{':
+				depth++
+			case c == '}' && depth == 1:
+				r.record.Text = append(r.record.Text, data[start:i+1]...)
+				_, _ = r.text.Discard(i + 1) // it is in the buffer
+				return r.record, r.checkText(r.record)
+			case c == '}' && depth > 1:
+				depth--
+			case depth > 0:
+				inString = c == '"'
+			case c == '[' && !r.inArray, c == ']' && r.inArray:
+				r.inArray = !r.inArray
+			case c != ',' && c != ' ' && c != '\t' && c != '\r' && c != '\n':
+				return Line{}, r.Errorf(r.number, "found %q where a record should begin: each must be a JSON object, in { }", c)
 			}
 		}
+		if depth > 0 {
+			r.record.Text = append(r.record.Text, data[start:]...)
+		}
+		_, _ = r.text.Discard(len(data))
 	}
-	s.seen = len(data)
-	return 0
-}
-
-func (s *objectSplitter) count(c byte) {
-	if c == '\r' || c == '\n' && s.previous != '\r' {
-		s.line++
-	}
-	s.previous = c
 }

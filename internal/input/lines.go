@@ -1,7 +1,6 @@
 package input
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -19,10 +18,9 @@ type Line struct {
 // Lines yields the lines that are not blank, without the space around them.
 // LF, CRLF and CR all end a line. An error ends the sequence.
 func (f *File) Lines() iter.Seq2[Line, error] {
-	lines := f.scanLines()
 	return until(func() (Line, error) {
 		for {
-			line, err := lines.next()
+			line, err := f.nextLine()
 			if line.Text = bytes.TrimSpace(line.Text); err != nil || len(line.Text) > 0 {
 				return line, err
 			}
@@ -42,70 +40,51 @@ func until[T any](next func() (T, error)) iter.Seq2[T, error] {
 	}
 }
 
-// A lineScanner returns every line, blank or not, without its ending.
-type lineScanner struct {
-	file    *File
-	scanner *bufio.Scanner
-	number  int
-	seen    int // how much of a long line has been searched already
-	ending  string
-}
-
-func (f *File) scanLines() *lineScanner {
-	s := &lineScanner{file: f}
-	s.scanner = f.newScanner(s.split)
-	return s
-}
-
-func (f *File) newScanner(split bufio.SplitFunc) *bufio.Scanner {
-	scanner := bufio.NewScanner(f.text)
-	scanner.Buffer(make([]byte, bufferSize), MaxRow)
-	scanner.Split(split)
-	return scanner
-}
-
-// scanError explains why scanner stopped at a line. At the end it returns io.EOF.
-func (f *File) scanError(scanner *bufio.Scanner, line int) error {
-	switch err := scanner.Err(); {
-	case err == nil:
-		return io.EOF
-	case errors.Is(err, bufio.ErrTooLong):
-		return &Error{f.Name, line, errTooLarge}
-	default:
-		return &Error{f.Name, line, err}
+// nextLine returns every line, blank or not, without its ending. At the end its error is io.EOF.
+func (f *File) nextLine() (Line, error) {
+	line := Line{Number: f.line.Number + 1, Text: f.line.Text[:0]}
+	for line.ending == "" {
+		data, err := f.buffered(line)
+		if errors.Is(err, io.EOF) && len(line.Text) > 0 {
+			break
+		}
+		if err != nil {
+			return Line{}, err
+		}
+		end := indexOrLen(data[:indexOrLen(data, '\n')], '\r')
+		line.Text = append(line.Text, data[:end]...)
+		_, _ = f.text.Discard(end) // it is in the buffer
+		if end < len(data) {
+			line.ending = f.takeEnding()
+		}
 	}
-}
-
-func (s *lineScanner) next() (Line, error) {
-	s.number++
-	// After a read error the scanner hands over the part of a line that it has.
-	if !s.scanner.Scan() || s.scanner.Err() != nil {
-		return Line{}, s.file.scanError(s.scanner, s.number)
-	}
+	f.line = line
 	// Files joined with cat have a byte order mark at each seam.
-	line := Line{s.number, bytes.TrimPrefix(s.scanner.Bytes(), []byte("\ufeff")), s.ending}
-	return line, s.file.checkText(line)
+	line.Text = bytes.TrimPrefix(line.Text, []byte("\ufeff"))
+	return line, f.checkText(line)
 }
 
-func (s *lineScanner) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := s.seen + indexOrLen(data[s.seen:], '\n')
-	end = s.seen + indexOrLen(data[s.seen:end], '\r')
-	if !atEOF && (end == len(data) || end == len(data)-1 && data[end] == '\r') {
-		s.seen = end
-		return 0, nil, nil
+// takeEnding reads the line ending that comes next.
+func (f *File) takeEnding() string {
+	if c, _ := f.text.ReadByte(); c == '\n' {
+		return "\n"
 	}
-	s.seen = 0
-	if len(data) == 0 {
-		return 0, nil, nil
+	if next, _ := f.text.Peek(1); string(next) != "\n" {
+		return "\r"
 	}
-	if bytes.HasPrefix(data[end:], []byte("\r\n")) {
-		s.ending = "\r\n"
-		return end + 2, data[:end], nil
+	_, _ = f.text.Discard(1)
+	return "\r\n"
+}
+
+// buffered returns some more text, without consuming it, for a line or record that is being read.
+func (f *File) buffered(soFar Line) ([]byte, error) {
+	if len(soFar.Text) > MaxRow {
+		return nil, &Error{f.Name, soFar.Number, errTooLarge}
 	}
-	if s.ending = "\n"; bytes.HasPrefix(data[end:], []byte("\r")) {
-		s.ending = "\r"
+	if _, err := f.text.Peek(1); err != nil {
+		return nil, &Error{f.Name, soFar.Number, err}
 	}
-	return min(end+1, len(data)), data[:end], nil
+	return f.text.Peek(f.text.Buffered())
 }
 
 func indexOrLen(data []byte, c byte) int {
