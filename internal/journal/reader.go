@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/heed/heed/store"
 )
 
@@ -69,17 +71,10 @@ func readLines(path string, offset int64) ([]byte, error) {
 func decode(entries []*Entry, lines []byte, keep func(*Entry) bool) ([]*Entry, error) {
 	for line := range bytes.Lines(lines) {
 		var entry Entry
-		err := json.Unmarshal(line, &entry)
-		if err != nil { // a newer format may not fit an Entry at all
-			var head struct{ V int }
-			if json.Unmarshal(line, &head) == nil {
-				entry.Version = head.V
-			}
+		if version := gjson.GetBytes(line, "v").Int(); version > formatVersion { // which may not fit an Entry at all
+			return nil, fmt.Errorf("it has format %d: %w", version, store.ErrNewerFormat)
 		}
-		if entry.Version > formatVersion {
-			return nil, fmt.Errorf("it has format %d: %w", entry.Version, store.ErrNewerFormat)
-		}
-		if err == nil && entry.Version == formatVersion && entry.Count > 0 && keep(&entry) {
+		if json.Unmarshal(line, &entry) == nil && entry.Version == formatVersion && entry.Count > 0 && keep(&entry) {
 			entries = append(entries, &entry)
 		}
 	}

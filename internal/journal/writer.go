@@ -26,21 +26,15 @@ type Writer struct {
 	pid    int
 	failed func(error)
 
-	urgent     chan struct{}
-	stop, done chan struct{}
+	writing sync.Mutex // held through a flush
 
 	mu      sync.Mutex
-	pending batch
+	alike   map[likeness][]*Entry // since the last flush, or nil
+	entries map[string][]*Entry   // the same, by stream
+	dropped int                   // notable events for which there was no room
+	timer   *time.Timer           // for the next flush
+	hurried time.Time             // the last second in which a flush was brought forward
 }
-
-// A batch is the events since the last flush.
-type batch struct {
-	alike   map[likeness]*group
-	entries map[string][]*Entry // by stream
-	dropped int                 // notable events for which there was no room
-}
-
-func newBatch() batch { return batch{alike: map[likeness]*group{}, entries: map[string][]*Entry{}} }
 
 // A likeness is what events must have in common to be counted together.
 type likeness struct {
@@ -53,103 +47,69 @@ type likeness struct {
 	verdict                              verdict.Kind
 }
 
-type group struct {
-	last *Entry
-	room int // for more entries
-}
-
-// NewWriter starts a writer on the journal in dir, which it creates when there
+// NewWriter returns a writer on the journal in dir, which it creates when there
 // is something to write. A journal that cannot be written must not stop the
 // work, so failed is told of the first such error and that is all.
 func NewWriter(dir string, failed func(error)) *Writer {
 	var once sync.Once
-	w := &Writer{
-		dir: dir, pid: os.Getpid(), pending: newBatch(),
-		failed: func(err error) { once.Do(func() { failed(err) }) },
-		urgent: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
-	}
-	go w.run()
-	return w
+	return &Writer{dir: dir, pid: os.Getpid(), failed: func(err error) { once.Do(func() { failed(err) }) }}
 }
 
-// Record notes an event. It never waits for the disk.
+// Record notes an event, to be written when this second ends. It never waits for the disk.
 func (w *Writer) Record(e heed.Event) {
 	w.mu.Lock()
-	w.pending.add(&e, w.pid)
-	w.mu.Unlock()
-	if e.Level >= slog.LevelInfo { // someone may be about to ask why, or to kill the process
-		select {
-		case w.urgent <- struct{}{}:
-		default:
-		}
+	defer w.mu.Unlock()
+	if w.alike == nil {
+		w.alike, w.entries = map[likeness][]*Entry{}, map[string][]*Entry{}
+		w.timer = time.AfterFunc(time.Second-time.Duration(time.Now().Nanosecond()), w.flush)
+	}
+	w.add(&e)
+	// Someone may be about to ask why, or to kill the process. Once a second, so that a storm is still summed up.
+	if second := e.Time.Truncate(time.Second); e.Level >= slog.LevelInfo && second.After(w.hurried) {
+		w.hurried = second
+		w.timer.Reset(0)
 	}
 }
 
-func (b *batch) add(e *heed.Event, pid int) {
+func (w *Writer) add(e *heed.Event) {
 	key := likeness{e.Time.Unix(), e.Kind, e.Level, e.Scope, e.Origin, e.Operation, e.Job, e.Basis, e.Source, e.Status, e.Verdict}
-	g := b.alike[key]
-	if g != nil && g.room == 0 {
-		g.last.absorb(e)
+	alike := w.alike[key]
+	if n := len(alike); n == keptApart || n > 0 && alike[0].Routine() {
+		alike[n-1].absorb(e)
 		return
 	}
-	entry := NewEntry(*e, pid)
-	stream, room := notableStream, keptApart
+	entry, stream := NewEntry(*e, w.pid), notableStream
 	if entry.Routine() {
-		stream, room = routineStream, 1
+		stream = routineStream
 	}
-	if len(b.entries[stream]) == maxPending {
-		if stream == notableStream {
-			b.dropped++
-		}
-		return
+	if len(w.entries[stream]) < maxPending {
+		w.alike[key], w.entries[stream] = append(alike, &entry), append(w.entries[stream], &entry)
+	} else if stream == notableStream {
+		w.dropped++
 	}
-	if g == nil {
-		g = &group{room: room}
-		b.alike[key] = g
-	}
-	g.last, g.room = &entry, g.room-1
-	b.entries[stream] = append(b.entries[stream], &entry)
 }
 
-// Close writes what is pending and stops the writer.
+// Close writes what is pending.
 func (w *Writer) Close() error {
-	close(w.stop)
-	<-w.done
+	w.flush()
 	return nil
 }
 
-func (w *Writer) run() {
-	defer close(w.done)
-	defer w.flush()
-	urgent := w.urgent
-	for {
-		nextSecond := time.Now().Truncate(time.Second).Add(time.Second)
-		select {
-		case <-w.stop:
-			return
-		case <-urgent:
-			urgent = nil // once a second, so that a storm is still summed up
-		case <-time.After(time.Until(nextSecond)):
-			urgent = w.urgent
-		}
-		w.flush()
-	}
-}
-
 func (w *Writer) flush() {
+	w.writing.Lock()
+	defer w.writing.Unlock()
 	w.mu.Lock()
-	b := w.pending
-	w.pending = newBatch()
+	streams, dropped := w.entries, w.dropped
+	w.alike, w.entries, w.dropped = nil, nil, 0
 	w.mu.Unlock()
 
-	if b.dropped > 0 {
-		notice := NewEntry(heed.Event{
+	if dropped > 0 {
+		streams[notableStream] = append(streams[notableStream], new(NewEntry(heed.Event{
 			Time: time.Now(), Kind: heed.EventAdvice, Level: slog.LevelWarn,
-			Message: fmt.Sprintf("%d events came too fast to be written to the journal", b.dropped),
-		}, w.pid)
-		b.entries[notableStream] = append(b.entries[notableStream], &notice)
+			Message: fmt.Sprintf("%d events came too fast to be written to the journal", dropped),
+		}, w.pid)))
 	}
-	for stream, entries := range b.entries {
+	for stream, entries := range streams {
 		if err := appendLines(w.dir, stream, encode(entries)); err != nil {
 			w.failed(err)
 		}

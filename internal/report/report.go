@@ -7,10 +7,12 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/journal"
 	"github.com/heed/heed/verdict"
 )
@@ -39,12 +41,10 @@ type Section struct {
 	Tally
 	NoRetryAfter int // 429s that did not say when to come back
 	Uncertain    int
-	Operations   []*Operation // the most troubled first
-	Waits        []*Waits
-	// Incidents are the latest responses that were not accepted, oldest first.
-	Incidents []*journal.Entry
+	Waits        map[string]Waits // by their reason
 
-	entries []*journal.Entry
+	entries    []*journal.Entry
+	operations map[string]*Operation
 }
 
 // A Tally counts attempts by what came back.
@@ -80,8 +80,6 @@ type Operation struct {
 
 // Waits are a scope's notable waits on one basis.
 type Waits struct {
-	Basis   string
-	Source  heed.Source
 	Count   int
 	Longest time.Duration
 }
@@ -89,10 +87,17 @@ type Waits struct {
 // New sums up entries, which are in order of time.
 func New(entries []*journal.Entry, version string, now time.Time) *Report {
 	r := &Report{Version: version, Made: now}
-	for _, group := range groupBy(entries, func(e *journal.Entry) string { return e.Scope + " " + e.Origin }) {
-		if group[0].Origin != "" { // or they are about the store or the journal itself
-			r.Sections = append(r.Sections, newSection(group))
+	sections := map[string]*Section{}
+	for _, e := range entries {
+		if e.Origin == "" { // it is about the store or the journal itself
+			continue
 		}
+		key := e.Scope + " " + e.Origin
+		if sections[key] == nil {
+			sections[key] = &Section{Title: e.Origin, From: e.Time, Waits: map[string]Waits{}, operations: map[string]*Operation{}}
+			r.Sections = append(r.Sections, sections[key])
+		}
+		sections[key].count(e)
 	}
 	slices.SortStableFunc(r.Sections, func(a, b *Section) int { return byTrouble(a.Tally, b.Tally) })
 	seen := map[string]int{}
@@ -107,25 +112,25 @@ func New(entries []*journal.Entry, version string, now time.Time) *Report {
 	return r
 }
 
-func newSection(entries []*journal.Entry) *Section {
-	s := &Section{Title: entries[0].Origin, From: entries[0].Time, To: entries[len(entries)-1].Time, entries: entries}
-	var responses, waits []*journal.Entry
-	for _, e := range entries {
-		switch {
-		case e.Kind == heed.EventResponse:
-			responses = append(responses, e)
-			s.add(e)
-		case e.Kind == heed.EventUncertain:
-			s.Uncertain += e.Count
-		case isWait(e):
-			waits = append(waits, e)
-		}
-		if e.NoRetryAfter {
-			s.NoRetryAfter += e.Count
-		}
+func (s *Section) count(e *journal.Entry) {
+	s.entries, s.To = append(s.entries, e), e.Time
+	switch {
+	case e.Kind == heed.EventResponse:
+		op := cmp.Or(s.operations[e.Operation], &Operation{Name: e.Operation, Statuses: map[int]int{}})
+		s.operations[e.Operation] = op
+		s.add(e)
+		op.add(e)
+		op.Statuses[e.Status] += e.Count
+		op.MostAttempt = max(op.MostAttempt, e.Attempt)
+	case e.Kind == heed.EventUncertain:
+		s.Uncertain += e.Count
+	case isWait(e):
+		reason := display.Reason(e.Basis, e.Source)
+		s.Waits[reason] = Waits{s.Waits[reason].Count + e.Count, max(s.Waits[reason].Longest, e.Wait())}
 	}
-	s.Operations, s.Waits, s.Incidents = sumOperations(responses), sumWaits(waits), latestIncidents(responses)
-	return s
+	if e.NoRetryAfter {
+		s.NoRetryAfter += e.Count
+	}
 }
 
 // isWait reports a wait, served or deferred, that was more than keeping pace.
@@ -133,58 +138,25 @@ func isWait(e *journal.Entry) bool {
 	return (e.Kind == heed.EventWait || e.Kind == heed.EventDeferred) && !e.Routine()
 }
 
-func sumOperations(responses []*journal.Entry) []*Operation {
-	var operations []*Operation
-	for _, group := range groupBy(responses, func(e *journal.Entry) string { return e.Operation }) {
-		op := &Operation{Name: group[0].Operation, Statuses: map[int]int{}}
-		for _, e := range group {
-			op.add(e)
-			op.Statuses[e.Status] += e.Count
-			op.MostAttempt = max(op.MostAttempt, e.Attempt)
-		}
-		operations = append(operations, op)
-	}
-	slices.SortStableFunc(operations, func(a, b *Operation) int { return byTrouble(a.Tally, b.Tally) })
+// Operations returns the most troubled first.
+func (s *Section) Operations() []*Operation {
+	operations := slices.SortedFunc(maps.Values(s.operations), func(a, b *Operation) int {
+		return cmp.Or(byTrouble(a.Tally, b.Tally), cmp.Compare(a.Name, b.Name))
+	})
 	return operations[:min(len(operations), maxOperations)]
 }
 
-func sumWaits(waits []*journal.Entry) []*Waits {
-	var sums []*Waits
-	for _, group := range groupBy(waits, func(e *journal.Entry) string { return e.Basis + " " + string(e.Source) }) {
-		sum := &Waits{Basis: group[0].Basis, Source: group[0].Source}
-		for _, e := range group {
-			sum.Count += e.Count
-			sum.Longest = max(sum.Longest, e.Wait())
-		}
-		sums = append(sums, sum)
-	}
-	return sums
-}
-
-// latestIncidents bounds rejections apart, so that many 404s cannot hide a 429.
-func latestIncidents(responses []*journal.Entry) []*journal.Entry {
+// Incidents returns the latest responses that were not accepted, oldest first.
+// It bounds rejections apart, so that many 404s cannot hide a 429.
+func (s *Section) Incidents() []*journal.Entry {
 	var incidents []*journal.Entry
 	room := map[bool]int{false: maxIncidents, true: maxRejections}
-	for _, e := range slices.Backward(responses) {
-		if rejected := e.Verdict == verdict.Rejected; e.Verdict != verdict.OK && room[rejected] > 0 {
+	for _, e := range slices.Backward(s.entries) {
+		if rejected := e.Verdict == verdict.Rejected; e.Kind == heed.EventResponse && e.Verdict != verdict.OK && room[rejected] > 0 {
 			room[rejected]--
 			incidents = append(incidents, e)
 		}
 	}
 	slices.Reverse(incidents)
 	return incidents
-}
-
-// groupBy splits entries by key, with the groups in order of first appearance.
-func groupBy(entries []*journal.Entry, key func(*journal.Entry) string) [][]*journal.Entry {
-	var groups [][]*journal.Entry
-	index := map[string]int{}
-	for _, e := range entries {
-		k := key(e)
-		if _, seen := index[k]; !seen {
-			index[k], groups = len(groups), append(groups, nil)
-		}
-		groups[index[k]] = append(groups[index[k]], e)
-	}
-	return groups
 }

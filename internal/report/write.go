@@ -23,7 +23,6 @@ var functions = map[string]any{
 	"safe":     display.Safe,
 	"count":    display.Count,
 	"duration": display.Duration,
-	"reason":   display.Reason,
 	"status":   display.Status,
 	"join":     strings.Join,
 	"second":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
