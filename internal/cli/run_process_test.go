@@ -200,7 +200,9 @@ func TestFourRunsThroughNginx(t *testing.T) {
 	for _, status := range []int{http.StatusTooManyRequests, http.StatusServiceUnavailable} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			d := newJobDir(t)
-			nginx := testenv.StartNginx(t, testenv.NginxLimit{PerSecond: 40, Burst: 20, Status: status})
+			nginx, err := testenv.RunNginx(testenv.Program(t, "nginx"), t.TempDir(), testenv.NginxLimit{PerSecond: 40, Burst: 20, Status: status})
+			testenv.Must(t, err)
+			defer nginx.Stop()
 			var processes []*jobProcess
 			for p := range 4 {
 				var urls []string
@@ -216,7 +218,8 @@ func TestFourRunsThroughNginx(t *testing.T) {
 					t.Errorf("process %d has %d results", p, len(results))
 				}
 			}
-			served, refused := nginx.Tally(t)
+			served, refused, err := nginx.ReadLog()
+			testenv.Must(t, err)
 			if len(served) != 1000 || refused > 100 {
 				t.Errorf("nginx served %d of the paths, and refused %d requests", len(served), refused)
 			}

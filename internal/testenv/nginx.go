@@ -2,12 +2,10 @@ package testenv
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"testing"
 	"time"
 )
 
@@ -23,7 +21,7 @@ type NginxLimit struct {
 type Nginx struct {
 	URL    string
 	log    string
-	server *exec.Cmd
+	server *server
 }
 
 // limit_req runs after "return", so the reply has to come from a content handler.
@@ -55,15 +53,6 @@ http {
 }
 `
 
-// StartNginx starts nginx until the test ends, or calls [Skip] if it is not installed.
-func StartNginx(t testing.TB, limit NginxLimit) *Nginx {
-	t.Helper()
-	n, err := RunNginx(Program(t, "nginx"), t.TempDir(), limit)
-	Must(t, err)
-	t.Cleanup(n.Stop)
-	return n
-}
-
 // RunNginx starts program with its files in dir. The caller stops it.
 func RunNginx(program, dir string, limit NginxLimit) (*Nginx, error) {
 	addr, err := freeAddr()
@@ -74,48 +63,23 @@ func RunNginx(program, dir string, limit NginxLimit) (*Nginx, error) {
 	if limit.HTTP2Requests > 0 {
 		listen += fmt.Sprint(" http2; keepalive_requests ", limit.HTTP2Requests)
 	}
-	for name, text := range map[string]string{
+	files := map[string]string{
 		"nginx.conf": fmt.Sprintf(nginxConfig, limit.PerSecond, listen, limit.Burst, limit.Status),
 		"reply":      `{"ok":true}`,
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			return nil, err
-		}
 	}
-	server := exec.Command(program, "-p", dir, "-c", "nginx.conf", "-e", "error.log")
-	server.Dir = dir
-	if err := server.Start(); err != nil {
-		return nil, err
-	}
-	n := &Nginx{URL: "http://" + addr, log: filepath.Join(dir, "access.log"), server: server}
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", addr); err == nil {
-			conn.Close()
-			return n, nil
-		}
-	}
-	n.Stop()
-	log, _ := os.ReadFile(filepath.Join(dir, "error.log"))
-	return nil, fmt.Errorf("nginx did not start:\n%s", log)
+	s, err := startServer(exec.Command(program, "-p", dir, "-c", "nginx.conf", "-e", "log"), dir, files, func(string) bool {
+		_, err := os.Stat(filepath.Join(dir, "nginx.pid")) // written once it listens
+		return err == nil
+	})
+	return &Nginx{URL: "http://" + addr, log: filepath.Join(dir, "access.log"), server: s}, err
 }
 
 // Stop ends nginx. It may be called more than once.
 func (n *Nginx) Stop() {
 	// An interrupt lets it log the reply that it has just sent. Windows has none.
-	if n.server.Process.Signal(os.Interrupt) != nil {
-		_ = n.server.Process.Kill() // it may have ended by itself
+	if n.server.process.Signal(os.Interrupt) != nil || !n.server.endsWithin(time.Second) {
+		n.server.Kill()
 	}
-	stuck := time.AfterFunc(time.Second, func() { _ = n.server.Process.Kill() })
-	defer stuck.Stop()
-	_ = n.server.Wait()
-}
-
-// Tally is [Nginx.ReadLog] for a test.
-func (n *Nginx) Tally(t testing.TB) (served map[string]int, refused int) {
-	t.Helper()
-	served, refused, err := n.ReadLog()
-	Must(t, err)
-	return served, refused
 }
 
 // ReadLog reads nginx's own log: how often it served each path, and how many requests it refused.
