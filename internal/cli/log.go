@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -75,29 +76,24 @@ func (a *app) showLog(flags *logFlags, args []string) error {
 		}
 		return true
 	}
-	entries, err := reader.Read(keep)
-	if err != nil {
+	shown, last := 0, flags.last
+	show := func() error {
+		entries, err := reader.Read(keep)
+		if last > 0 {
+			entries = entries[max(len(entries)-last, 0):]
+		}
+		shown, last = len(entries), 0 // --last does not bound what follows
+		return cmp.Or(err, writeEntries(a.stdout, entries, flags.asJSON))
+	}
+	if flags.follow {
+		return a.repeat(200*time.Millisecond, show)
+	}
+	switch err := show(); {
+	case err != nil, flags.asJSON:
 		return err
-	}
-	if flags.last > 0 {
-		entries = entries[max(len(entries)-flags.last, 0):]
-	}
-	if err := writeEntries(a.stdout, entries, flags.asJSON); err != nil {
-		return err
-	}
-	switch {
-	case flags.follow:
-		return a.repeat(200*time.Millisecond, func() error {
-			entries, err := reader.Read(keep)
-			if err != nil {
-				return err
-			}
-			return writeEntries(a.stdout, entries, flags.asJSON)
-		})
-	case flags.asJSON:
 	case hidden > 0:
 		fmt.Fprintf(a.stderr, "heed: --all adds %s: answers, and short waits to keep pace\n", display.Count(hidden, "routine line"))
-	case len(entries) == 0:
+	case shown == 0:
 		fmt.Fprintln(a.stderr, "heed: the journal has nothing to show")
 	}
 	return nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -8,8 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/status"
+	"github.com/heed/heed/job"
 )
 
 // storeTimeout bounds a look at the store by a command that a person is waiting on.
@@ -56,10 +59,16 @@ and each job with its counts and when it can go on. It sends no requests.
 func (e *engine) snapshot(ctx context.Context, name []string) (*status.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	snapshot := &status.Snapshot{Store: e.storeName, Folder: e.stateDir}
-	if err := snapshot.Refresh(ctx, e.transport, e.store); err != nil {
+	scopes, scopesErr := e.transport.Status(ctx)
+	jobs, jobsErr := job.List(ctx, e.store)
+	if err := cmp.Or(scopesErr, jobsErr); err != nil {
 		return nil, withHint(err, "check that the store at %s can be reached; HEED_STORE and HEED_HOME choose it", e.storeName)
 	}
+	snapshot := &status.Snapshot{
+		Time: time.Now().UTC(), Store: e.storeName, Folder: e.stateDir,
+		Scopes: append([]heed.Status{}, scopes...), Jobs: append([]job.Status{}, jobs...), // so that a script finds [] and not null
+	}
+	snapshot.Sort()
 	if len(name) > 0 {
 		wanted := parseScopeName(name[0], e.config)
 		snapshot.Scopes, snapshot.Filtered = wanted.pick(snapshot.Scopes), true

@@ -3,9 +3,7 @@ package explain
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/heed/heed/internal/display"
@@ -14,36 +12,27 @@ import (
 
 // describe says what the response is and what to do about it, for a person.
 func describe(e Explanation, v verdict.Verdict, opts Options) string {
-	sentences := []string{meaning(e, v), evidence(v), advice(e, v, opts), caution(e, v, opts)}
-	return display.Safe(strings.Join(slices.DeleteFunc(sentences, func(s string) bool { return s == "" }), " "))
+	text := labels[e.Kind] + " (status " + strconv.Itoa(e.Status)
+	add := func(present bool, words string) {
+		if present {
+			text += words
+		}
+	}
+	add(v.Reason != "", ", code "+v.Reason)
+	add(v.Proxy.Made, ", made by a proxy and not by the API")
+	text += ")."
+	add(v.HasData, " It reports errors beside results.")
+	add(v.Message != "", ` The server says "`+v.Message+`".`)
+	add(v.Row != "", ` It matches the row "`+v.Row+`".`)
+	text += " " + advice(e, v, opts)
+	add(e.Resend == resendUncertain, " This "+opts.Method+" may have been applied, so heed reports it as uncertain and does not send it again.")
+	add(e.HoldMS > 0, " Other requests must wait "+exactly(v.Wait)+", by "+v.Basis+".")
+	add(v.NoRetry && v.HasWait && e.Kind == verdict.ServerError, " The server asks that this request not be repeated.")
+	return display.Safe(text)
 }
 
-func meaning(e Explanation, v verdict.Verdict) string {
-	label := map[verdict.Kind]string{
-		verdict.OK: "OK", verdict.Limited: "Rate limited", verdict.ServerError: "Server error", verdict.Rejected: "Rejected",
-	}[e.Kind]
-	details := "status " + strconv.Itoa(e.Status)
-	if v.Reason != "" {
-		details += ", code " + v.Reason
-	}
-	if v.Proxy.Made {
-		details += ", made by a proxy and not by the API"
-	}
-	return label + " (" + details + ")."
-}
-
-func evidence(v verdict.Verdict) string {
-	var sentences []string
-	if v.HasData {
-		sentences = append(sentences, "It reports errors beside results.")
-	}
-	if v.Message != "" {
-		sentences = append(sentences, `The server says "`+v.Message+`".`)
-	}
-	if v.Row != "" {
-		sentences = append(sentences, `It matches the row "`+v.Row+`".`)
-	}
-	return strings.Join(sentences, " ")
+var labels = map[verdict.Kind]string{
+	verdict.OK: "OK", verdict.Limited: "Rate limited", verdict.ServerError: "Server error", verdict.Rejected: "Rejected",
 }
 
 func advice(e Explanation, v verdict.Verdict, opts Options) string {
@@ -114,19 +103,6 @@ func stopAdvice(v verdict.Verdict) string {
 		return "The server asks that the request not be repeated: stop."
 	default:
 		return "Waiting will not mend it: stop."
-	}
-}
-
-func caution(e Explanation, v verdict.Verdict, opts Options) string {
-	switch {
-	case e.Resend == resendUncertain:
-		return "This " + opts.Method + " may have been applied, so heed reports it as uncertain and does not send it again."
-	case e.HoldMS > 0:
-		return "Other requests must wait " + exactly(v.Wait) + ", by " + v.Basis + "."
-	case v.NoRetry && v.HasWait && e.Kind == verdict.ServerError:
-		return "The server asks that this request not be repeated."
-	default:
-		return ""
 	}
 }
 

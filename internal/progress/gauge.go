@@ -2,7 +2,6 @@ package progress
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -40,26 +39,19 @@ func (g *gauge) set(p job.Progress, now time.Time) {
 	}
 }
 
-// status gives the counts, the rate and the time left.
+// status gives the counts, the rate and the time left. It must follow a set.
 func (g *gauge) status(now time.Time) string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	p := g.latest
-	parts := append([]string{fmt.Sprintf("%d/%d done", p.Done+p.Exists, p.Total)},
-		nonZero(count{p.Failed, "failed"}, count{p.Uncertain, "uncertain"})...)
-	if rate := g.rate(now); rate > 0 {
+	text := fmt.Sprintf("%d/%d done", p.Done+p.Exists, p.Total) + unlessZero(p.Failed, "failed") + unlessZero(p.Uncertain, "uncertain")
+	first := g.samples[0]
+	if span := now.Sub(first.at); span >= time.Second/2 && p.Finished > first.finished { // or it is too soon to tell
+		rate := float64(p.Finished-first.finished) / span.Seconds()
 		left := max(time.Duration(min(float64(p.Pending)/rate, 1e9)*float64(time.Second)), p.Wait.Until.Sub(now))
-		parts = append(parts, formatRate(rate), display.Duration(max(left.Round(time.Second), time.Second))+" left")
+		text += fmt.Sprintf(", %s, %s left", display.Pace(rate), display.Duration(max(left.Round(time.Second), time.Second)))
 	}
-	return strings.Join(parts, ", ")
-}
-
-// rate returns the items finished in a second, or zero if it is too soon to tell.
-func (g *gauge) rate(now time.Time) float64 {
-	if len(g.samples) == 0 || now.Sub(g.samples[0].at) < time.Second/2 {
-		return 0
-	}
-	return float64(g.latest.Finished-g.samples[0].finished) / now.Sub(g.samples[0].at).Seconds()
+	return text
 }
 
 // waiting says why the job is waiting, or returns "".
@@ -74,30 +66,13 @@ func (g *gauge) waiting(now time.Time) string {
 	return display.Safe(fmt.Sprintf("waiting %s (%s) for %s", display.Duration(left), display.Reason(wait.Basis, wait.Source), wait.Scope))
 }
 
-func formatRate(perSecond float64) string {
-	switch {
-	case perSecond >= 10:
-		return fmt.Sprintf("%.0f/s", perSecond)
-	case perSecond >= 1:
-		return fmt.Sprintf("%.1f/s", perSecond)
-	default:
-		return fmt.Sprintf("%.1f/m", perSecond*60)
-	}
-}
-
 // truncate keeps a line from wrapping, which would leave its first half behind at each redraw.
 func truncate(line string, width int) string { return runewidth.Truncate(line, max(width-1, 1), "…") }
 
-type count struct {
-	n    int
-	what string
-}
-
-func nonZero(counts ...count) (parts []string) {
-	for _, c := range counts {
-		if c.n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", c.n, c.what))
-		}
+// unlessZero writes one more count of a list.
+func unlessZero(n int, what string) string {
+	if n == 0 {
+		return ""
 	}
-	return parts
+	return fmt.Sprintf(", %d %s", n, what)
 }

@@ -54,9 +54,8 @@ func (s Summary) Why() string {
 
 // Text returns the summary for a person.
 func (s Summary) Text() string {
-	states := append([]string{fmt.Sprintf("%d done", s.Done)}, nonZero(
-		count{s.Exists, "already there"}, count{s.Failed, "failed"}, count{s.Uncertain, "uncertain"}, count{s.Pending, "pending"})...)
-	lines := []string{display.Count(s.Total, cmp.Or(s.Noun, "item")) + ": " + strings.Join(states, ", ")}
+	lines := []string{fmt.Sprintf("%s: %d done", display.Count(s.Total, cmp.Or(s.Noun, "item")), s.Done) +
+		unlessZero(s.Exists, "already there") + unlessZero(s.Failed, "failed") + unlessZero(s.Uncertain, "uncertain") + unlessZero(s.Pending, "pending")}
 	add := func(present bool, line string) {
 		if present {
 			lines = append(lines, line)

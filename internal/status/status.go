@@ -2,8 +2,6 @@
 package status
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -13,7 +11,6 @@ import (
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/job"
-	"github.com/heed/heed/store"
 )
 
 // A Snapshot is the scopes and the jobs in a store at one time.
@@ -27,33 +24,15 @@ type Snapshot struct {
 	Filtered bool `json:"-"`
 }
 
-// Refresh reads the scopes and the jobs from st, which is the transport's store.
-func (s *Snapshot) Refresh(ctx context.Context, transport *heed.Transport, st store.Store) error {
-	scopes, err := transport.Status(ctx)
-	if err != nil {
-		return err
+// Sort puts the scopes that are closed first, then those in use.
+func (s *Snapshot) Sort() {
+	calm := func(s heed.Status) int {
+		if closed(s) {
+			return 0
+		}
+		return 2 - min(len(s.Users), 1)
 	}
-	jobs, err := job.List(ctx, st)
-	if err != nil {
-		return err
-	}
-	// Never nil, so that a script finds [] and not null.
-	s.Scopes, s.Jobs = append([]heed.Status{}, scopes...), append([]job.Status{}, jobs...)
-	slices.SortStableFunc(s.Scopes, func(a, b heed.Status) int { return cmp.Compare(calm(a), calm(b)) })
-	s.Time = time.Now().UTC()
-	return nil
-}
-
-// calm ranks scopes so that those which are closed come first, then those in use.
-func calm(s heed.Status) int {
-	switch {
-	case closed(s):
-		return 0
-	case len(s.Users) > 0:
-		return 1
-	default:
-		return 2
-	}
+	slices.SortStableFunc(s.Scopes, func(a, b heed.Status) int { return calm(a) - calm(b) })
 }
 
 func closed(s heed.Status) bool {
