@@ -16,7 +16,9 @@ import (
 func TestWritesThatGoAwayTurnsDownAreSentAgain(t *testing.T) {
 	t.Parallel()
 	const callers, each = 30, 50
-	nginx := testenv.StartNginx(t, testenv.NginxLimit{PerSecond: 1_000_000, Burst: 1_000_000, Status: http.StatusTooManyRequests, HTTP2Requests: 40})
+	nginx, err := testenv.RunNginx(testenv.Program(t, "nginx"), t.TempDir(), testenv.NginxLimit{PerSecond: 1_000_000, Burst: 1_000_000, Status: http.StatusTooManyRequests, HTTP2Requests: 40})
+	testenv.Must(t, err)
+	defer nginx.Stop()
 	base := &http.Transport{Protocols: new(http.Protocols)}
 	base.Protocols.SetUnencryptedHTTP2(true)
 	transport := heed.NewTransport(base, heed.WithStore(store.NewMemory()))
@@ -36,7 +38,8 @@ func TestWritesThatGoAwayTurnsDownAreSentAgain(t *testing.T) {
 	}
 	all.Wait()
 	nginx.Stop()
-	served, _ := nginx.Tally(t)
+	served, _, err := nginx.ReadLog()
+	testenv.Must(t, err)
 	for path, times := range served {
 		if times > 1 {
 			t.Errorf("%s was applied %d times", path, times)
