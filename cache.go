@@ -2,6 +2,7 @@ package heed
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -55,28 +56,35 @@ func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
 	x.locate(t, req)
 	call, bounds := x.call, x.bounds()
 	var sent atomic.Pointer[Report] // apart from the caller's, because a shared request can outlive its caller
-	resp, reused, err := t.cache.Do(req, cache.Caller{
-		Send: func(req *http.Request, shared *cache.Shared) cache.Reply {
-			own, f := *call, &cacheFollower{shared: shared}
+	reply := t.cache.Do(req, cache.Caller{
+		Send: func(out *http.Request, waiting func(time.Time)) cache.Reply {
+			own, f := *call, &cacheFollower{caller: req.Context(), waiting: waiting}
 			own.Report, own.Receive = new(Report), nil
-			if shared != nil { // then req's context has no deadline, since it is everyone's
-				own.Stop, own.Deadline = shared.Stop, bounds.Deadline
+			if waiting != nil { // then out's context has no deadline, since it is everyone's
+				own.Deadline = bounds.Deadline
 			}
 			defer sent.Store(own.Report)
-			return f.send(t, req, own)
+			f.Response, f.Err = t.exchange(out.WithContext(withCall(out.Context(), &own)), f) //nolint:bodyclose // it goes to the cache
+			f.GaveUp = errors.As(f.Err, new(*DeferredError)) || errors.Is(f.Err, ErrStopped)
+			return f.Reply
 		},
-		Affords:  func(until time.Time) bool { return bounds.Fits(until, time.Now()) },
-		Deadline: call.Deadline,
-		Stop:     call.Stop,
-		Group:    [...]any{call.Workers, call.Scope}, // nobody waits for another's pool or scope
-		Fresh:    call.Fresh || x.settings.prepare != nil,
+		Affords: func(until time.Time) bool {
+			return bounds.Fits(until, time.Now()) && (call.Deadline.IsZero() || time.Now().Before(call.Deadline))
+		},
+		Stop:  call.Stop,
+		Group: [...]any{call.Workers, call.Scope}, // nobody waits for another's pool or scope
+		Fresh: call.Fresh || x.settings.prepare != nil,
 	})
+	resp := reply.Response
+	if resp != nil {
+		resp.Request = req
+	}
 
 	report := sent.Load()
 	if report == nil {
 		report = &Report{Scope: t.Scope(req), Source: SourceOrigin, Unsent: true, OnlyAsks: wire.Reads(req.Method)}
 	}
-	if reused { // this call's hooks have not seen this body
+	if reply.Reused { // this call's hooks have not seen this body
 		v := verdict.Read(resp, verdict.Peek(resp), time.Now(), slices.Concat(x.settings.hooks, []verdict.Hook{call.Hook})...)
 		if v.Kind == verdict.Limited {
 			resp.Body.Close()
@@ -92,35 +100,34 @@ func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
 		resp.Body.Close()
 		return t.exchange(req, nil)
 	}
-	return resp, withCause(req.Context(), err)
+	return resp, withCause(req.Context(), reply.Err)
 }
 
 // A cacheFollower follows a call through the retry loop, and tells the cache what it saw.
 type cacheFollower struct {
-	watch.Nobody
-	shared *cache.Shared // nil if nobody else waits for the reply
-	reply  cache.Reply
-}
-
-func (f *cacheFollower) send(t *Transport, req *http.Request, call Call) cache.Reply {
-	r := &f.reply
-	if r.Response, r.Err = t.exchange(req.WithContext(withCall(req.Context(), &call)), f); r.Response != nil { //nolint:bodyclose // it goes to the cache
-		r.Response.Request = req
-	}
-	r.GaveUp = errors.As(r.Err, new(*DeferredError)) || errors.Is(r.Err, ErrStopped)
-	return *r
+	cache.Reply
+	caller  context.Context
+	waiting func(until time.Time) // nil if nobody else waits for the reply
 }
 
 func (f *cacheFollower) Waiting(w watch.Wait) error {
-	if f.shared != nil && !w.Soft {
-		f.shared.Waiting(w.Until)
+	if f.waiting != nil && !w.Soft {
+		f.waiting(w.Until)
+	}
+	return f.Sending(watch.Attempt{})
+}
+
+// Sending ends a shared request whose caller has left, before that caller's own observers hear of it. Another takes over.
+func (f *cacheFollower) Sending(watch.Attempt) error {
+	if f.waiting != nil && f.caller.Err() != nil {
+		return ErrStopped
 	}
 	return nil
 }
 
 func (f *cacheFollower) Settled(o *watch.Outcome) {
-	if r := &f.reply; o.Result != nil && o.Response != nil {
+	if o.Result != nil && o.Response != nil {
 		failed := o.Status() < 300 && (o.Verdict.Kind != verdict.OK || o.Verdict.HasData)
-		r.Sent, r.SentAs, r.Answer = o.Sent, append(r.SentAs, o.SentAs), o.Effect == Answered && !failed
+		f.Sent, f.SentAs, f.Answer = o.Sent, append(f.SentAs, o.SentAs), o.Effect == Answered && !failed
 	}
 }

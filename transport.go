@@ -115,7 +115,7 @@ func (t *Transport) exchange(req *http.Request, follower watch.Observer) (resp *
 	}
 	defer x.close()
 	if follower != nil {
-		x.follow(follower)
+		x.observers, x.claim.Watched = append(watch.All{follower}, x.observers...), true
 	}
 	if err := x.setSender(); err != nil {
 		return nil, err

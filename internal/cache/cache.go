@@ -30,13 +30,11 @@ func New(dir string, maxBytes int64, warn func(error)) *Cache {
 
 // A Caller is one call's way to the server, and its own bounds on waiting.
 type Caller struct {
-	// Send sends a request, as often as it takes. When others may be waiting for
-	// the reply, it runs on a goroutine of its own and shared is not nil.
-	Send func(req *http.Request, shared *Shared) Reply
-	// Affords reports whether this caller would wait until the given time.
+	// Send sends a request, as often as it takes. When others may be waiting for the
+	// reply, it runs on a goroutine of its own and tells waiting when each wait ends.
+	Send func(req *http.Request, waiting func(until time.Time)) Reply
+	// Affords reports whether this caller can go on waiting, and until the given time at least.
 	Affords func(until time.Time) bool
-	// Deadline, unless zero, ends this caller's waiting for another's request.
-	Deadline time.Time
 	// Stop, once closed, ends this caller's waiting for another's request.
 	Stop <-chan struct{}
 	// Group keeps apart callers that must not wait for each other. It is comparable.
@@ -45,16 +43,7 @@ type Caller struct {
 	Fresh bool
 }
 
-// Shared ties a request to the callers who are waiting for its reply.
-type Shared struct {
-	// Stop is closed when the sender stops or leaves. An attempt in flight should
-	// finish, for the others' sake, and no further one should start.
-	Stop <-chan struct{}
-	// Waiting must be told of each wait, so that the others can judge it for themselves.
-	Waiting func(until time.Time)
-}
-
-// A Reply is what sending a request came to.
+// A Reply is what a request came to.
 type Reply struct {
 	Response *http.Response
 	Err      error
@@ -65,56 +54,52 @@ type Reply struct {
 	Answer bool
 	// GaveUp reports that Err is due to the sender's own bounds.
 	GaveUp bool
+	// Reused reports that the cache made Response, and not this caller's Send.
+	Reused bool
 }
 
-// Do answers req from the disk, from an identical request in flight, or through
-// caller. It also reports whether the response is other than what caller's own Send returned.
-func (c *Cache) Do(req *http.Request, caller Caller) (resp *http.Response, reused bool, err error) {
+// Do answers req from the disk, from an identical request in flight, or through caller.
+func (c *Cache) Do(req *http.Request, caller Caller) Reply {
 	if caller.Fresh || !isPlainRead(req) {
 		reply := caller.Send(req, nil)
-		if !wire.Reads(req.Method) {
-			// Even a write that failed may have been applied.
-			c.invalidate(changedBy(req, reply.Response))
+		if !wire.Reads(req.Method) { // even a write that failed may have been applied
+			c.invalidate(req, reply.Response)
 		}
-		return reply.Response, false, reply.Err
+		return reply
 	}
-	id := flightID{keyOf(req), caller.Group}
 	for req.Context().Err() == nil {
-		f, first := c.join(req.Context(), id)
+		m, first := c.join(req, flightID{keyOf(req), caller.Group})
 		if first {
-			return f.lead(req, caller)
+			return m.lead(caller)
 		}
-		switch f.follow(req.Context(), caller) {
-		case share:
-			return f.copyFor(req, "collapsed"), true, nil
-		case sendAlone:
-			f.leave()
-			reply := caller.Send(req, nil)
-			return reply.Response, false, reply.Err
-		case startOver:
-			f.leave()
+		ended := m.follow(caller)
+		if ended && m.shared != nil {
+			return m.receive(m.shared.reply("collapsed", withoutCookies(m.shared.header)))
+		}
+		if m.leave(); !ended || !m.abandoned {
+			return caller.Send(req, nil)
 		}
 	}
-	return nil, false, req.Context().Err()
+	return Reply{Err: req.Context().Err()}
 }
 
-// join adds a member to the flight with this id, making one if there is none.
-func (c *Cache) join(ctx context.Context, id flightID) (f *flight, first bool) {
+// join makes req a member of the flight with this id, which is new if there is none.
+func (c *Cache) join(req *http.Request, id flightID) (m *member, first bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f = c.flights[id]; f == nil {
-		f, first = newFlight(ctx, c, id), true
+	f := c.flights[id]
+	if f == nil {
+		f = &flight{Cache: c, id: id, done: make(chan struct{})}
+		f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(req.Context()))
 		c.flights[id] = f
 	}
-	f.members++
-	return f, first
+	return &member{f, req, sync.OnceValue(f.loseMember)}, f.members.Add(1) == 1
 }
 
-// invalidate drops what is known of the given resources, since a write may
-// have changed them. A read that is already in flight may predate the write,
-// so it takes no more members and its reply is not kept.
-func (c *Cache) invalidate(resources []digest) {
-	for _, resource := range resources {
+// invalidate drops what is known of the resources that a write may have changed. A read
+// in flight may predate the write, so it takes no more members and its reply is not kept.
+func (c *Cache) invalidate(write *http.Request, resp *http.Response) {
+	for _, resource := range changedBy(write, resp) {
 		c.mu.Lock()
 		for id, f := range c.flights {
 			if id.key.resource == resource {
@@ -123,6 +108,6 @@ func (c *Cache) invalidate(resources []digest) {
 			}
 		}
 		c.mu.Unlock()
-		c.disk.removeResource(resource)
+		c.disk.remove(stem(resource) + "*")
 	}
 }

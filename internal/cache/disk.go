@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -53,47 +52,28 @@ func newDisk(dir string, maxBytes int64, warn func(error)) *disk {
 	}
 }
 
-// largestEntry keeps one reply from pushing out all the others.
-func (d *disk) largestEntry() int64 { return d.max / 2 }
-
 // stem is how the names of a resource's entries begin.
-func stem(resource digest) string {
-	return fmt.Sprintf("%02x%c%x-", resource[0], filepath.Separator, resource)
-}
+func stem(resource digest) string { return fmt.Sprintf("%02x/%x-", resource[0], resource) }
 
 func (k key) name() string { return fmt.Sprintf("%s%x", stem(k.resource), k.variant) }
 
-// open returns the entry for k, or nil if there is none that can be read.
-func (d *disk) open(k key) *entry {
+// open returns the entry for k, which can be read until ctx ends, or nil.
+func (d *disk) open(ctx context.Context, k key) *entry {
 	// On Windows, only a file opened in a root can be replaced or removed meanwhile.
 	file, err := os.OpenInRoot(d.dir, k.name())
 	if err != nil {
 		return nil
 	}
-	var e *entry
-	if info, err := file.Stat(); err == nil {
-		e, _ = readEntry(file, info.Size())
-	}
-	if e == nil {
-		file.Close()
-		return nil
-	}
-	e.close = func() { file.Close() }
+	context.AfterFunc(ctx, func() { file.Close() })
 	_ = os.Chtimes(filepath.Join(d.dir, k.name()), time.Time{}, time.Now()) // marks it as recently used
+	size, _ := file.Seek(0, io.SeekEnd)
+	e, _ := readEntry(file, size) // a damaged one is fetched again
 	return e
 }
 
-func (d *disk) remove(k key) { os.Remove(filepath.Join(d.dir, k.name())) }
-
-// removeResource removes a resource's entries, whoever they were stored for.
-func (d *disk) removeResource(resource digest) {
-	dir, prefix := filepath.Split(filepath.Join(d.dir, stem(resource)))
-	files, _ := os.ReadDir(dir)
-	for _, file := range files {
-		if strings.HasPrefix(file.Name(), prefix) {
-			os.Remove(filepath.Join(dir, file.Name()))
-		}
-	}
+// remove removes the entries whose names match a pattern.
+func (d *disk) remove(pattern string) {
+	d.eachFile(pattern, func(path string, _ fs.FileInfo) { os.Remove(path) })
 }
 
 func (d *disk) save(k key, rec record, body io.Reader) {
@@ -123,19 +103,19 @@ func (d *disk) trySave(k key, rec record, body io.Reader) error {
 	if charge > d.max {
 		return nil
 	}
-	unlock, err := d.acquire()
-	if err != nil {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.lockFolder(); err != nil {
 		return err
 	}
-	defer unlock()
+	defer d.lock.Close()
 	if err := d.makeRoom(charge, path); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)
 }
 
-func (d *disk) acquire() (unlock func(), err error) {
-	d.mu.Lock()
+func (d *disk) lockFolder() error {
 	// Once a holder has proved stuck (suspended, say), one try is enough until it lets go.
 	locked, err := d.lock.TryLock()
 	if !locked && !d.stuck {
@@ -144,13 +124,9 @@ func (d *disk) acquire() (unlock func(), err error) {
 		locked, err = d.lock.TryLockContext(ctx, time.Millisecond)
 	}
 	if d.stuck = !locked; d.stuck {
-		d.mu.Unlock()
-		return nil, fmt.Errorf("cannot lock %s: %w", d.lock.Path(), cmp.Or(err, context.DeadlineExceeded))
+		return fmt.Errorf("cannot lock %s: %w", d.lock.Path(), cmp.Or(err, context.DeadlineExceeded))
 	}
-	return func() {
-		_ = d.lock.Unlock()
-		d.mu.Unlock()
-	}, nil
+	return nil
 }
 
 // makeRoom charges for an entry that is about to replace path, evicting others
@@ -189,7 +165,7 @@ func (d *disk) evictDownTo(target int64) (used int64) {
 		charge, usedAt int64
 	}
 	var all []stored
-	d.eachFile("??", func(path string, info fs.FileInfo) {
+	d.eachFile("??/*", func(path string, info fs.FileInfo) {
 		all = append(all, stored{path, max(info.Size(), smallestCharge), info.ModTime().UnixNano()})
 		used += all[len(all)-1].charge
 	})
@@ -203,16 +179,16 @@ func (d *disk) evictDownTo(target int64) (used int64) {
 }
 
 func (d *disk) removeAbandoned() {
-	d.eachFile("tmp", func(path string, info fs.FileInfo) {
+	d.eachFile("tmp/*", func(path string, info fs.FileInfo) {
 		if time.Since(info.ModTime()) > abandonedAfter {
 			os.Remove(path)
 		}
 	})
 }
 
-// eachFile visits the files in the subfolders that match a pattern.
+// eachFile visits the files that match a pattern.
 func (d *disk) eachFile(pattern string, visit func(path string, info fs.FileInfo)) {
-	names, _ := fs.Glob(os.DirFS(d.dir), pattern+"/*")
+	names, _ := fs.Glob(os.DirFS(d.dir), pattern)
 	for _, name := range names {
 		path := filepath.Join(d.dir, name)
 		if info, err := os.Stat(path); err == nil {

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"io/fs"
@@ -28,11 +29,9 @@ func testDisk(t *testing.T, dir string, maxBytes int64) *disk {
 }
 
 func (d *disk) has(k key) bool {
-	e := d.open(k)
-	if e != nil {
-		e.close()
-	}
-	return e != nil
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	return d.open(ctx, k) != nil
 }
 
 func TestAnyDamageToAnEntryIsNoticed(t *testing.T) {
@@ -45,7 +44,7 @@ func TestAnyDamageToAnEntryIsNoticed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if body, _ := io.ReadAll(e.openBody()); string(body) != "\r\nbody" || !reflect.DeepEqual(e.record, sample) {
+	if body, _ := io.ReadAll(e.open()); string(body) != "\r\nbody" || !reflect.DeepEqual(e.record, sample) {
 		t.Fatalf("read back %+v and %q", e.record, body)
 	}
 	for i := range file.Len() {
@@ -77,7 +76,7 @@ func TestTheSizeLimitHoldsAcrossHandles(t *testing.T) {
 	}
 	wg.Wait()
 	var used int64
-	testDisk(t, dir, limit).eachFile("*", func(path string, info fs.FileInfo) {
+	testDisk(t, dir, limit).eachFile("*/*", func(path string, info fs.FileInfo) {
 		if used += info.Size(); runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
@@ -134,7 +133,7 @@ func FuzzEntry(f *testing.F) {
 			t.Fatal(err)
 		}
 		if e, err := readEntry(bytes.NewReader(file.Bytes()), int64(file.Len())); err == nil {
-			if got, _ := io.ReadAll(e.openBody()); !bytes.Equal(got, body) {
+			if got, _ := io.ReadAll(e.open()); !bytes.Equal(got, body) {
 				t.Errorf("body %q, want %q", got, body)
 			}
 		}

@@ -19,15 +19,24 @@ const firstLine = "heed-cache 1 status=%d born=%d\n"
 
 var errDamaged = errors.New("the entry is damaged")
 
-// An entry is a stored reply, open for reading.
+// An entry is a reply with its whole body, on disk or on its way there.
 type entry struct {
 	record
-	body  *io.SectionReader
-	close func()
+	size int64
+	open func() io.ReadCloser
 }
 
-func (e *entry) openBody() io.ReadCloser {
-	return io.NopCloser(io.NewSectionReader(e.body, 0, e.body.Size()))
+// notStored answers a request that must not be sent (RFC 9111 §5.2.1.7).
+var notStored = entry{record: record{status: http.StatusGatewayTimeout}, open: func() io.ReadCloser { return http.NoBody }}
+
+// reply returns a response of the caller's own, whose Cache-Status says how it came about.
+func (e *entry) reply(how string, header http.Header) Reply {
+	resp := &http.Response{
+		Status: fmt.Sprint(e.status, " ", http.StatusText(e.status)), StatusCode: e.status, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: header.Clone(), ContentLength: e.size, Body: e.open(),
+	}
+	resp.Header.Add("Cache-Status", "heed; "+how)
+	return Reply{Response: resp, Reused: true}
 }
 
 func writeEntry(w io.Writer, rec record, body io.Reader) error {
@@ -45,10 +54,7 @@ func writeEntry(w io.Writer, rec record, body io.Reader) error {
 }
 
 func readEntry(file io.ReaderAt, size int64) (*entry, error) {
-	size -= crc32.Size
-	if size < 0 {
-		return nil, errDamaged
-	}
+	size = max(size-crc32.Size, 0)
 	got, want := crc32.NewIEEE(), make([]byte, crc32.Size)
 	if _, err := io.Copy(got, io.NewSectionReader(file, 0, size)); err != nil {
 		return nil, err
@@ -69,5 +75,6 @@ func readEntry(file io.ReaderAt, size int64) (*entry, error) {
 		return nil, err
 	}
 	start, _ := content.Seek(int64(-r.Buffered()), io.SeekCurrent)
-	return &entry{record: record{status, http.Header(header), time.UnixMilli(born)}, body: io.NewSectionReader(file, start, size-start)}, nil
+	open := func() io.ReadCloser { return io.NopCloser(io.NewSectionReader(file, start, size-start)) }
+	return &entry{record{status, http.Header(header), time.UnixMilli(born)}, size - start, open}, nil
 }

@@ -7,6 +7,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/heed/heed/internal/spool"
+)
+
+// How long followers wait for a body to end before they send their own
+// requests. One of unknown length that cannot be stored may well be a stream.
+const (
+	downloadPatience = time.Minute
+	streamPatience   = time.Second
 )
 
 type flightID struct {
@@ -18,167 +27,141 @@ type flightID struct {
 // lasts. The first member leads: the request goes out with its settings, and it
 // gets the body as that arrives. The rest follow, and get the body once it is whole.
 type flight struct {
-	cache *Cache
-	id    flightID
+	*Cache
+	id flightID
 	// ctx ends when the last member leaves, not when the leader does.
 	ctx      context.Context
 	cancel   context.CancelFunc
+	members  atomic.Int32
+	until    atomic.Int64 // the end of the leader's latest wait, in Unix milliseconds
 	outdated atomic.Bool
 
-	// Guarded by cache.mu.
-	members  int
-	until    time.Time     // the end of the leader's latest wait
-	waitNews chan struct{} // closed, and replaced, when until changes
-
-	replied chan struct{} // closed when reply and reused are set
-	reply   Reply
-	reused  bool
-
-	arrived chan struct{} // closed when no more of the body will be kept
-	done    chan struct{} // closed when outcome, and for share head and open, are set
-	once    sync.Once
-	outcome outcome
-	head    http.Response
-	open    func() io.ReadCloser
+	// Once done is closed, followers copy shared. If there is none, each sends
+	// for itself, unless the leader has abandoned the read for another to lead.
+	done      chan struct{}
+	once      sync.Once
+	shared    *entry
+	abandoned bool
 }
 
-// An outcome is what the followers of a flight do next.
-type outcome int
-
-const (
-	share     outcome = iota // take a copy of the reply
-	startOver                // the leader gave up, so one of them leads
-	sendAlone                // all at once, as if there were no cache
-)
-
-func newFlight(ctx context.Context, c *Cache, id flightID) *flight {
-	f := &flight{
-		cache: c, id: id, waitNews: make(chan struct{}),
-		replied: make(chan struct{}), arrived: make(chan struct{}), done: make(chan struct{}),
-	}
-	f.ctx, f.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	return f
-}
-
-// lead starts the flight and waits for its reply.
-func (f *flight) lead(req *http.Request, caller Caller) (resp *http.Response, reused bool, err error) {
-	stopped := make(chan struct{})
-	stop := sync.OnceFunc(func() { close(stopped) })
-	select {
-	case <-caller.Stop:
-		stop()
-	default:
-	}
-	out := req.Clone(f.ctx)
-	out.Cancel = nil //nolint:staticcheck // http.Client sets it for the leader's own timeout
-	go f.fetch(out, func(req *http.Request) Reply { return caller.Send(req, &Shared{stopped, f.announceWait}) })
-
-	for callerStop := caller.Stop; ; callerStop = nil {
-		select {
-		case <-callerStop:
-			stop()
-		case <-req.Context().Done():
-			stop()
-			go f.discardReply()
-			if f.leave() == 0 {
-				<-f.replied // it is cancelled; let it tidy up, as a call that shares nothing would
-			}
-			return nil, false, req.Context().Err()
-		case <-f.replied:
-			if resp = f.reply.Response; resp == nil {
-				f.leave()
-				return nil, false, f.reply.Err
-			}
-			resp.Request, resp.Body = req, f.bodyFor(req.Context(), resp.Body, resp.ContentLength)
-			return resp, f.reused, nil
-		}
-	}
-}
-
-func (f *flight) discardReply() {
-	if <-f.replied; f.reply.Response != nil {
-		f.reply.Response.Body.Close()
-	}
-}
-
-// follow waits for the flight to end, for as long as the caller's own bounds
-// allow. Past them it goes alone, and the transport defers or stops it as usual.
-func (f *flight) follow(ctx context.Context, caller Caller) outcome {
-	var overdue <-chan time.Time
-	if !caller.Deadline.IsZero() {
-		overdue = time.After(time.Until(caller.Deadline))
-	}
-	for {
-		f.cache.mu.Lock()
-		until, news := f.until, f.waitNews
-		f.cache.mu.Unlock()
-		if time.Now().Before(until) && !caller.Affords(until) {
-			return sendAlone
-		}
-		select {
-		case <-news:
-		case <-f.done:
-			return f.outcome
-		case <-caller.Stop:
-			return sendAlone
-		case <-overdue:
-			return sendAlone
-		case <-ctx.Done():
-			return startOver
-		}
-	}
-}
-
-func (f *flight) announceWait(until time.Time) {
-	f.cache.mu.Lock()
-	defer f.cache.mu.Unlock()
-	if until.Sub(f.until).Abs() < 100*time.Millisecond {
-		return // the same wait, asked about again: not worth waking everyone for
-	}
-	close(f.waitNews)
-	f.until, f.waitNews = until, make(chan struct{})
-}
-
-// leave takes a member off the flight, and returns how many are left.
-func (f *flight) leave() int {
-	f.cache.mu.Lock()
-	defer f.cache.mu.Unlock()
-	if f.members--; f.members == 0 {
+// loseMember reports whether that was the last one.
+func (f *flight) loseMember() (last bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if last = f.members.Add(-1) == 0; last {
 		f.unlist()
 		f.cancel()
 	}
-	return f.members
+	return last
 }
 
-// unlist stops others from joining. The caller holds cache.mu.
+// unlist stops others from joining. The caller holds mu.
 func (f *flight) unlist() {
-	if f.cache.flights[f.id] == f {
-		delete(f.cache.flights, f.id)
+	if f.flights[f.id] == f {
+		delete(f.flights, f.id)
 	}
 }
 
-func (f *flight) hasFollowers() bool {
-	f.cache.mu.Lock()
-	defer f.cache.mu.Unlock()
-	return f.members > 1
-}
-
-// release tells the followers what to do. Only the first call counts.
-func (f *flight) release(o outcome) {
+// release lets the followers go on. Only the first call counts.
+func (f *flight) release(shared *entry, abandoned bool) {
 	f.once.Do(func() {
-		f.cache.mu.Lock()
+		f.mu.Lock()
+		defer f.mu.Unlock()
 		f.unlist()
-		f.cache.mu.Unlock()
-		f.outcome = o
+		f.shared, f.abandoned = shared, abandoned
 		close(f.done)
 	})
 }
 
-// copyFor returns a follower's own copy of the reply.
-func (f *flight) copyFor(req *http.Request, status string) *http.Response {
-	resp := f.head
-	resp.Header = f.head.Header.Clone()
-	resp.Header.Add("Cache-Status", "heed; "+status)
-	resp.Request, resp.Body = req, f.bodyFor(req.Context(), f.open(), resp.ContentLength)
-	return &resp
+// fetch gets the leader's reply, from the disk or else through send.
+func (f *flight) fetch(req *http.Request, send func(*http.Request) Reply) Reply {
+	old := f.disk.open(f.ctx, f.id.key)
+	switch asked := parseDirectives(req.Header); {
+	case old != nil && old.isFresh(asked, time.Now()):
+		old.header = old.headerAt(time.Now())
+		f.release(old, false)
+		return old.reply("hit", old.header)
+	case asked.has("only-if-cached"):
+		f.release(nil, true)
+		return notStored.reply("fwd=miss", http.Header{})
+	}
+
+	reply := send(conditional(req, old))
+	if old != nil && reply.Err == nil && reply.Response.StatusCode == http.StatusNotModified {
+		reply.Response.Body.Close()
+		if old.confirmedBy(reply.Response.Header) && sentAsIs(req, reply) {
+			return f.refresh(req, old, reply)
+		}
+		reply = send(req)
+	}
+	if reply.Err != nil || !reply.Answer || !sentAsIs(req, reply) {
+		f.release(nil, reply.GaveUp)
+		return reply
+	}
+	f.disk.remove(f.id.key.name())
+	f.keep(req, reply)
+	return reply
+}
+
+// refresh serves an entry that the server has just confirmed.
+func (f *flight) refresh(req *http.Request, e *entry, reply Reply) Reply {
+	header := updated(e.header, reply.Response.Header)
+	switch rec := newRecord(e.status, header, reply.Sent, time.Now()); {
+	case !rec.isStorable(req):
+		f.disk.remove(f.id.key.name())
+	case rec.saysMoreThan(e.record):
+		f.store(rec, e.open())
+	}
+	e.header = header
+	f.release(e, false)
+	return e.reply("fwd=stale; fwd-status=304", header)
+}
+
+// keep reads a new body ahead of the leader, for the disk and the followers.
+func (f *flight) keep(req *http.Request, reply Reply) {
+	resp, largest := reply.Response, f.disk.max/2 // one reply must not push out all the others
+	rec := newRecord(resp.StatusCode, resp.Header, reply.Sent, time.Now())
+	storable := rec.isStorable(req)
+	// A cookie is never passed on, and a page made for one visitor may be useless without it.
+	wanted := storable || f.members.Load() > 1 && resp.Header.Get("Set-Cookie") == ""
+	if !wanted || isStream(resp) || resp.ContentLength > largest {
+		f.release(nil, false)
+		return
+	}
+
+	source, kept := resp.Body, spool.NewSpace(largest).Keep(resp.Body)
+	e := &entry{record{status: resp.StatusCode, header: resp.Header.Clone()}, resp.ContentLength, func() io.ReadCloser {
+		r, _ := kept.Open() // it fails only once a reader has gone past what was kept
+		return r
+	}}
+	resp.Body = e.open()
+	patience := downloadPatience
+	if !storable && resp.ContentLength < 0 {
+		patience = streamPatience
+	}
+	impatience := time.AfterFunc(patience, func() {
+		if f.release(nil, false); !storable {
+			kept.StopKeeping()
+		}
+	})
+	context.AfterFunc(f.ctx, func() { source.Close() })
+	go func() {
+		size, err := kept.Wait()
+		if impatience.Stop(); err != nil {
+			e = nil
+		} else if storable && size <= largest {
+			f.store(rec, e.open())
+		}
+		f.release(e, false)
+		context.AfterFunc(f.ctx, func() { kept.Close() }) // not before it is stored, even if every member has left
+	}()
+}
+
+// store saves the reply, unless a write has overtaken it.
+func (f *flight) store(rec record, body io.ReadCloser) {
+	defer body.Close()
+	f.disk.save(f.id.key, rec, body)
+	if f.outdated.Load() { // checked last, since the write's own removal may have come too soon
+		f.disk.remove(f.id.key.name())
+	}
 }

@@ -83,28 +83,17 @@ func conditional(req *http.Request, old *entry) *http.Request {
 // sentAsIs reports that nothing beneath the cache, such as an OAuth transport,
 // added a credential. The key would not tell that credential from another.
 func sentAsIs(req *http.Request, reply Reply) bool {
-	own := credentials(req)
+	own := secret.Keys(req)
 	return !slices.ContainsFunc(reply.SentAs, func(sent *http.Request) bool {
-		return sent.URL == nil || !slices.Equal(credentials(sent), own)
+		return sent.URL == nil || !slices.Equal(secret.Keys(sent), own)
 	})
-}
-
-// credentials lists the values in a request that are secret, or may be, in order.
-func credentials(req *http.Request) (found []string) {
-	for _, v := range secret.Values(req) {
-		if v.Place != secret.Segment || v.Kind != secret.Doubtful { // that is as likely the resource's id
-			found = append(found, v.Text)
-		}
-	}
-	slices.Sort(found)
-	return found
 }
 
 // echoesCredential reports whether a reply's headers repeat a secret of the
 // request's, as the Link to a next page does with a token in the query.
 func echoesCredential(req *http.Request, header http.Header) bool {
 	var echoes secret.Scrubber
-	for _, value := range credentials(req) {
+	for _, value := range secret.Keys(req) {
 		echoes.Add(value)
 	}
 	return echoes.Holds(fmt.Sprint(header))

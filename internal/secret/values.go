@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -125,4 +126,15 @@ func Unescape(text string) string {
 		return plain
 	}
 	return text
+}
+
+// Keys lists in order the texts of req's [Values], but for a doubtful path segment, which is as likely a resource's id.
+func Keys(req *http.Request) (keys []string) {
+	for _, v := range Values(req) {
+		if v.Place != Segment || v.Kind != Doubtful {
+			keys = append(keys, v.Text)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
