@@ -4,17 +4,25 @@
 package main
 
 import (
+	"archive/tar"
+	"archive/zip"
 	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"testing/fstest"
+	"time"
 )
 
 var everyTarget = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64"}
@@ -62,41 +70,38 @@ func buildArchive(target string) (name string, archive []byte, err error) {
 		return "", nil, err
 	}
 	defer os.RemoveAll(stage)
-	name = "heed-" + goos + "-" + goarch
-	if err := fill(filepath.Join(stage, name), []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=0"}); err != nil {
-		return "", nil, err
+	name, env := "heed-"+goos+"-"+goarch, []string{"GOOS=" + goos, "GOARCH=" + goarch, "CGO_ENABLED=0"}
+	if _, err := goCommand(env, "build", "-trimpath", "-buildvcs=auto", "-ldflags=-s -w", "-o", stage, "./cmd/heed"); err != nil {
+		return "", nil, fmt.Errorf("%w: run this from the root of the repository", err)
 	}
-	pack, suffix := packTar, ".tar.gz"
-	if goos == "windows" {
-		pack, suffix = packZip, ".zip"
-	}
-	var packed bytes.Buffer
-	err = pack(&packed, os.DirFS(stage))
-	return name + suffix, packed.Bytes(), err
-}
-
-// fill makes dir hold the program, its manual and the licences.
-func fill(dir string, env []string) error {
-	if err := os.CopyFS(filepath.Join(dir, "docs"), os.DirFS("docs")); err != nil {
-		return fmt.Errorf("%w: run this from the root of the repository", err)
-	}
-	for _, name := range []string{"README.md", "LICENSE"} {
-		text, err := os.ReadFile(name)
-		if err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(dir, name), text, 0o644); err != nil {
-			return err
-		}
-	}
-	if _, err := goCommand(env, "build", "-trimpath", "-buildvcs=auto", "-ldflags=-s -w", "-o", dir, "./cmd/heed"); err != nil {
-		return err
-	}
+	// Taken from the disk, files would bring the builder's account, and on Windows no execute bit.
 	notices, err := licences(env)
-	if err != nil {
-		return err
+	now := time.Now().Truncate(time.Second)
+	files := fstest.MapFS{name + "/THIRD_PARTY_LICENSES": {Data: notices, Mode: 0o644, ModTime: now}}
+	add := func(from fs.FS, root string, mode fs.FileMode) error {
+		return fs.WalkDir(from, root, func(file string, entry fs.DirEntry, err error) error {
+			added := &fstest.MapFile{Mode: fs.ModeDir | 0o755, ModTime: now}
+			if err == nil && !entry.IsDir() {
+				added.Mode = mode
+				added.Data, err = fs.ReadFile(from, file)
+			}
+			files[path.Join(name, file)] = added
+			return err
+		})
 	}
-	return os.WriteFile(filepath.Join(dir, "THIRD_PARTY_LICENSES"), notices, 0o644)
+	here := os.DirFS(".")
+	err = errors.Join(err, add(os.DirFS(stage), ".", 0o755), add(here, "docs", 0o644), add(here, "README.md", 0o644), add(here, "LICENSE", 0o644))
+
+	var packed bytes.Buffer
+	if goos == "windows" {
+		zipped := zip.NewWriter(&packed)
+		err = errors.Join(err, zipped.AddFS(files), zipped.Close())
+		return name + ".zip", packed.Bytes(), err
+	}
+	compressed := gzip.NewWriter(&packed)
+	tarred := tar.NewWriter(compressed)
+	err = errors.Join(err, tarred.AddFS(files), tarred.Close(), compressed.Close())
+	return name + ".tar.gz", packed.Bytes(), err
 }
 
 // licences gathers the notices that must go with a binary: Go's, and those of the modules linked in.
