@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/written"
 )
 
 // A census tells which values in doubt act as the credential of a host's rows:
@@ -110,7 +111,7 @@ func (x *exchange) hide(values []secret.Value) {
 // hideInLink hides a credential that the server hands out in its link to the next page.
 func (x *exchange) hideInLink(header http.Header) {
 	if link, exists := nextLink(header); exists {
-		if u, err := resolve(x.url, link); err == nil {
+		if u, err := written.Resolve(x.url, link); err == nil {
 			x.hide(slices.DeleteFunc(secret.Values(&http.Request{URL: u}), func(v secret.Value) bool { return v.Kind != secret.Certain }))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/wire"
+	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
 
@@ -20,10 +21,10 @@ const maxPages = 100_000
 // follow-up that fetches it if that is wanted and safe.
 func (x *exchange) nextPage(header http.Header) (_ *job.FollowUp, exists bool) {
 	link, exists := nextLink(header)
-	if !exists || !x.opts.Paginate || !wire.Reads(x.row.method) || x.away {
+	if !exists || !x.opts.Paginate || !wire.Reads(x.row.method) || x.chain.Away {
 		return nil, exists
 	}
-	next, err := resolve(x.url, link)
+	next, err := written.Resolve(x.url, link)
 	if err != nil || secret.Origin(next) != secret.Origin(x.row.url) {
 		return nil, true
 	}

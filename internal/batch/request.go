@@ -64,5 +64,5 @@ func ParseHeader(header http.Header, text string) error {
 	if strings.HasSuffix(strings.ToLower(name), "idempotency-key") && !holePattern.MatchString(value) {
 		return errors.New("with one idempotency key for all rows, the API would apply only the first: give each row its own, or set idempotency_header in heed.toml")
 	}
-	return addHeader(header, name, value)
+	return written.AddHeader(header, name, value)
 }

@@ -31,7 +31,7 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 	if wire.Reads(x.row.method) && (x.row.name() == "" || x.task.Page > 1) {
 		fields = append(jsontext.AppendString(append(fields, `"url":`...), x.storable(x.row.url)), ',')
 	}
-	if x.hops > 0 {
+	if x.chain.Hops > 0 {
 		fields = append(jsontext.AppendString(append(fields, `"final_url":`...), x.storable(x.url)), ',')
 	}
 	fields = x.appendHeaders(append(fields, `"headers":`...), resp.Header, echoes)

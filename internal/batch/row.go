@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/internal/written"
 	"github.com/tidwall/gjson"
-	"golang.org/x/net/http/httpguts"
 )
 
 const (
@@ -185,20 +185,8 @@ func (r *row) setHeaders(headers gjson.Result) (err error) {
 	r.header = http.Header{}
 	return eachPair(headers, "header", func(name, value string) error {
 		r.names = append(r.names, strings.TrimSpace(name))
-		return addHeader(r.header, name, value)
+		return written.AddHeader(r.header, name, value)
 	})
-}
-
-func addHeader(header http.Header, name, value string) error {
-	name, value = strings.TrimSpace(name), strings.Trim(value, " \t")
-	if !httpguts.ValidHeaderFieldName(name) {
-		return errors.New("a header's name is empty, or has a space, a colon or another character that is not allowed")
-	}
-	if !httpguts.ValidHeaderFieldValue(value) {
-		return fmt.Errorf("the value of header %.40q has a line break or another control character: remove it", name)
-	}
-	header.Add(name, value)
-	return nil
 }
 
 // eachPair visits an object's names and values. An array gives its name to

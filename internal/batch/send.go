@@ -12,7 +12,6 @@ import (
 	"github.com/heed/heed/internal/redirect"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/wire"
-	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
 
@@ -52,14 +51,12 @@ type exchange struct {
 	scrubber secret.Scrubber
 	echoes   secret.Scrubber // the same, for the reply
 	url      *url.URL        // of the latest hop
-	away     bool            // a redirect has left the row's origin
-	cookies  redirect.Cookies
+	chain    redirect.Chain
 	attempts int
-	hops     int // redirects followed
 
 	// What receive made of the latest reply.
-	next       *http.Request // where it redirects to
-	unfollowed error         // why it fails the row that it does not
+	next       *url.URL // where it redirects to
+	unfollowed error    // why it fails the row that it does not
 	body       body
 	bodyErr    error
 
@@ -80,13 +77,15 @@ func (b *Batch) newExchange(task *job.Task, r *row) *exchange {
 }
 
 func (x *exchange) run(ctx context.Context) job.Outcome {
-	resp, err := x.follow(x.request(heed.WithCall(ctx, heed.Call{Scope: heed.CallFrom(ctx).Scope, Cost: x.row.cost, Receive: x.receive}), x.row))
+	call := heed.Call{Scope: heed.CallFrom(ctx).Scope, Cost: x.row.cost, Receive: x.receive}
+	x.chain = redirect.Chain{Request: x.request(heed.WithCall(ctx, call), x.row), Limit: maxRedirects}
+	resp, err := x.follow()
 	outcome := job.Judge(resp, err, x.task.Report)
 	switch {
 	case err != nil:
 	case x.unfollowed != nil:
 		outcome.State, outcome.Err = job.Failed, x.unfollowed
-	case x.away && outcome.Reason == job.BadCredential: // it was sent none, so the row's own is not at fault
+	case x.chain.Away && outcome.Reason == job.BadCredential: // it was sent none, so the row's own is not at fault
 		outcome = job.Outcome{State: job.Failed, Status: outcome.Status, Err: fmt.Errorf("redirected to %s, which wants a credential", secret.Origin(x.url))}
 	}
 	if uncertain, ok := errors.AsType[*heed.UncertainError](err); ok && uncertain.Response != nil {
@@ -103,38 +102,39 @@ func (x *exchange) run(ctx context.Context) job.Outcome {
 
 // receive is the row's [heed.Call.Receive].
 func (x *exchange) receive(resp *http.Response) {
-	if x.next, x.unfollowed = x.redirect(resp.Request, resp); x.next != nil && x.hops == maxRedirects {
-		x.next, x.unfollowed = nil, fmt.Errorf("gave up after %d redirects", maxRedirects)
-	}
-	if x.next == nil {
+	if x.next, x.unfollowed = x.redirect(resp); x.next == nil {
 		x.body, x.bodyErr = x.readBody(resp)
 	}
 }
 
-// follow sends req and follows its redirects, each through the transport. The last reply's body has been read.
-func (x *exchange) follow(req *http.Request) (*http.Response, error) {
-	for ; ; x.hops++ {
-		resp, err := x.send(req)
+// follow sends the row's request and follows its redirects. The last reply's body has been read.
+func (x *exchange) follow() (*http.Response, error) {
+	for {
+		resp, err := x.send(x.chain.Request)
 		if err != nil {
 			return nil, err
 		}
 		// The limits that a hop met count as the item's attempts; the hop itself does not.
-		if x.attempts -= min(x.hops, 1); x.next == nil {
+		if x.attempts -= min(x.chain.Hops, 1); x.next == nil {
 			return resp, nil
 		}
-		x.cookies.Keep(req.URL, resp)
-		req = x.next
+		x.chain.Follow(resp, x.next)
+		if req, code := x.chain.Request, resp.StatusCode; x.chain.Away || code != http.StatusTemporaryRedirect && code != http.StatusPermanentRedirect {
+			req.Body, req.GetBody, req.ContentLength = nil, nil, 0
+		} else if req.GetBody != nil {
+			req.Body, _ = req.GetBody() // it is in memory
+		}
 	}
 }
 
 // send makes one call to the transport, whose Receive reads the reply.
 func (x *exchange) send(req *http.Request) (_ *http.Response, err error) {
-	if !x.away {
+	if !x.chain.Away {
 		if req, err = x.opts.Authorize(req); err != nil {
 			return nil, err
 		}
 	}
-	req = x.cookies.Add(req, x.opts.Transport.Scope)
+	req = x.chain.WithCookies(req, x.opts.Transport)
 	x.url = req.URL
 	x.hide(secret.Values(req))
 	resp, err := x.opts.Transport.RoundTrip(req)
@@ -144,49 +144,18 @@ func (x *exchange) send(req *http.Request) (_ *http.Response, err error) {
 	return resp, err
 }
 
-// redirect returns the request that resp redirects req to. If it is not to be
-// followed it returns nil, and an error if the item has failed for that.
+// redirect returns where resp leads. If it is not to be followed it returns nil, and an error if the item has failed for that.
 //
 // A write is redirected only by 307 and 308, which say that it was not
 // applied. After any other reply, that reply is its outcome.
-func (x *exchange) redirect(req *http.Request, resp *http.Response) (*http.Request, error) {
-	code := resp.StatusCode
-	if kind := wire.RedirectOf(req.Method, code); kind != wire.Resend && (kind != wire.Look || !wire.Reads(req.Method)) {
+func (x *exchange) redirect(resp *http.Response) (*url.URL, error) {
+	reads := wire.Reads(x.row.method)
+	if kind := wire.RedirectOf(x.row.method, resp.StatusCode); kind != wire.Resend && (kind != wire.Look || !reads) {
 		return nil, nil
 	}
-	location := resp.Header.Get("Location")
-	target, err := resolve(req.URL, location)
-	if location == "" || err != nil {
-		return nil, fmt.Errorf("the reply was %d %s, with no HTTP URL to go to", code, http.StatusText(code))
-	}
-	leaves := secret.Origin(target) != secret.Origin(req.URL)
-	if leaves && !wire.Reads(req.Method) {
+	target, err := x.chain.Target(resp)
+	if err == nil && !reads && secret.Origin(target) != secret.Origin(x.url) {
 		return nil, fmt.Errorf("the write was redirected to another origin, %s, and was not sent there: if that is the right place, put it in the row", secret.Origin(target))
 	}
-
-	ctx := req.Context()
-	if x.away = x.away || leaves; x.away {
-		call := heed.CallFrom(ctx)
-		call.Scope, call.Cost = "", 0
-		next := &http.Request{Method: req.Method, URL: target, Header: http.Header{}, Response: resp}
-		return next.WithContext(heed.WithCall(ctx, call)), nil
-	}
-	hop := *x.row
-	hop.url, target.User = target, x.row.url.User
-	if code != http.StatusTemporaryRedirect && code != http.StatusPermanentRedirect {
-		hop.body, hop.bodyType = "", ""
-	}
-	next := x.request(ctx, &hop)
-	next.Response = resp
-	return next, nil
-}
-
-// resolve reads a URL that a reply to from refers to.
-func resolve(from *url.URL, reference string) (*url.URL, error) {
-	target, err := written.Resolve(from, reference)
-	if err != nil {
-		return nil, errors.New("not a URL")
-	}
-	target.User = nil
-	return parseURL(target.String(), nil)
+	return target, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/written"
 )
 
 // TemplateText is a request with {column} wherever a table's cell goes.
@@ -186,7 +187,7 @@ func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 			if err != nil {
 				return r, err
 			}
-			if err := addHeader(r.header, name, value); err != nil {
+			if err := written.AddHeader(r.header, name, value); err != nil {
 				return r, err
 			}
 		}

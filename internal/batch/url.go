@@ -3,7 +3,6 @@ package batch
 import (
 	"errors"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/heed/heed/internal/written"
@@ -38,22 +37,14 @@ func readURL(parse func(string) (*url.URL, error), text string, base *url.URL) (
 		return nil, errors.New("the URL is empty")
 	}
 	u, err := parse(text)
-	switch {
-	case err != nil: // its text would show the URL
-		return nil, errors.New("the URL cannot be read: look for a bad host or port, a control character, or a % that should be %25")
-	case u.Scheme == "" && u.Host == "" && base != nil:
-		u = under(base, u)
-	case u.Scheme == "":
-		return nil, errors.New("the URL does not begin with http:// or https://: write it in full, or give --base-url and a path")
-	case u.Scheme != "http" && u.Scheme != "https":
-		return nil, errors.New("the URL must begin with http:// or https://")
-	case u.Hostname() == "":
-		return nil, errors.New("the URL has no host")
-	}
-	if port := u.Port(); port != "" {
-		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-			return nil, errors.New("the URL's port is above 65535")
+	if err == nil && u.Scheme == "" {
+		if u.Host != "" || base == nil {
+			return nil, errors.New("the URL does not begin with http:// or https://: write it in full, or give --base-url and a path")
 		}
+		u = under(base, u)
+	}
+	if err := written.CheckHTTP(u, err); err != nil {
+		return nil, err
 	}
 	u.RawQuery, u.Fragment, u.RawFragment = written.Query(u.RawQuery), "", ""
 	return u, nil

@@ -109,19 +109,12 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 func addBuiltins(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
-	examples := map[string]string{
-		"heed help":                  "heed help run",
-		"heed completion":            "source <(heed completion bash)",
-		"heed completion bash":       "source <(heed completion bash)",
-		"heed completion zsh":        "source <(heed completion zsh)",
-		"heed completion fish":       "heed completion fish | source",
-		"heed completion powershell": "heed completion powershell | Out-String | Invoke-Expression",
+	help, _, _ := root.Find([]string{"help"})
+	completion, _, _ := root.Find([]string{"completion"})
+	help.Example, completion.Example = "  heed help run", "  source <(heed completion bash)"
+	for _, shell := range completion.Commands() {
+		shell.Example = fmt.Sprintf("  heed completion %s > heed-completion", shell.Name())
 	}
-	eachCommand(root, func(cmd *cobra.Command) {
-		if example, ok := examples[cmd.CommandPath()]; ok {
-			cmd.Example = "  " + example
-		}
-	})
 }
 
 // oneArgument requires one argument, described by what. It repeats none, since a stray one is often half of an unquoted credential.
@@ -133,13 +126,6 @@ func oneArgument(what string) cobra.PositionalArgs {
 			return fmt.Errorf("'%s' takes one %s, and got %d arguments: put quotes round a value with spaces", cmd.CommandPath(), what, len(args))
 		}
 		return nil
-	}
-}
-
-func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
-	visit(cmd)
-	for _, sub := range cmd.Commands() {
-		eachCommand(sub, visit)
 	}
 }
 

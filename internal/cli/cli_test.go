@@ -49,3 +49,10 @@ func TestErrorsEndWithAStatusAndANextStep(t *testing.T) {
 		}
 	}
 }
+
+func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, sub := range cmd.Commands() {
+		eachCommand(sub, visit)
+	}
+}

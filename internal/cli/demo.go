@@ -25,10 +25,7 @@ the same code as 'heed run'. It lasts some seconds, and nothing leaves this mach
 }
 
 func (a *app) demo(cmd *cobra.Command) error {
-	api, err := demo.Start()
-	if err != nil {
-		return err
-	}
+	api := demo.Start()
 	defer api.Close()
 	dir, err := os.MkdirTemp("", "heed-demo-")
 	if err != nil {
@@ -54,8 +51,7 @@ func (a *app) demo(cmd *cobra.Command) error {
 	if results, err := os.ReadFile(flags.results); err == nil && len(results) > 0 {
 		fmt.Fprintf(a.stderr, "Each has a line in the results, like this:\n\n  %s\n", firstLine(results))
 	}
-	tally := api.Tally()
-	summary.Notes = append(summary.Notes, fmt.Sprintf("the API's own count: %d created, %d refused, %d created twice", tally.Created, tally.Refused, tally.Doubled))
+	summary.Notes = append(summary.Notes, "the API's own count: "+api.Tally())
 	summary.Results, summary.Advice, summary.Next = "", "for requests of your own, see", "heed run --help"
 	return a.conclude(cmd, summary, false)
 }

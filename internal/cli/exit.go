@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/heed/heed/internal/config"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/job"
 	"github.com/heed/heed/store"
 )
 
@@ -27,23 +29,29 @@ const (
 // absurdWait is longer than any monthly quota would ask for.
 const absurdWait = 32 * 24 * time.Hour
 
-// An exitError gives an error its exit status.
+// An exitError gives an error its exit status or its next step, in place of those from [classify].
 type exitError struct {
+	error
 	code int
-	err  error // nil when the command has already said all there is to say
+	hint string
 }
 
-func (e *exitError) Error() string {
-	if e.err == nil {
-		return fmt.Sprintf("exit status %d", e.code)
-	}
-	return e.err.Error()
-}
+func (e *exitError) Unwrap() error { return e.error }
 
-func (e *exitError) Unwrap() error { return e.err }
+// errSaid ends a command that has already said all there is to say.
+var errSaid = errors.New("the command has failed")
 
 // exitWith ends the command with the given status. A nil err prints nothing.
-func exitWith(code int, err error) error { return &exitError{code, err} }
+func exitWith(code int, err error) error {
+	_, hint := classify(err)
+	return &exitError{cmp.Or(err, errSaid), code, hint}
+}
+
+// withHint adds a line that says what to do next.
+func withHint(err error, format string, args ...any) error {
+	code, _ := classify(err)
+	return &exitError{err, code, fmt.Sprintf(format, args...)}
+}
 
 // usageError marks err, unless it is nil, as bad usage or input.
 func usageError(err error) error {
@@ -56,32 +64,14 @@ func usageError(err error) error {
 // usagef is usageError for a new error.
 func usagef(format string, args ...any) error { return usageError(fmt.Errorf(format, args...)) }
 
-// A hintError adds the next step to an error.
-type hintError struct {
-	error
-	hint string
-}
-
-func (e *hintError) Unwrap() error { return e.error }
-
-// withHint adds a line that says what to do next.
-func withHint(err error, format string, args ...any) error {
-	return &hintError{err, fmt.Sprintf(format, args...)}
-}
-
 // finish reports how a command ended and returns its exit status.
 func (a *app) finish(err error) int {
 	if err == nil {
 		return exitOK
 	}
 	code, hint := classify(err)
-	if exit, ok := errors.AsType[*exitError](err); ok {
-		if code = exit.code; exit.err == nil {
-			return code
-		}
-	}
-	if hinted, ok := errors.AsType[*hintError](err); ok {
-		hint = hinted.hint
+	if errors.Is(err, errSaid) {
+		return code
 	}
 	// The library's errors start with its name, and one may wrap another.
 	message := strings.ReplaceAll(strings.TrimPrefix(secret.Error(err).Error(), "heed: "), ": heed: ", ": ")
@@ -92,34 +82,40 @@ func (a *app) finish(err error) int {
 	return code
 }
 
-// classify gives the exit status and the next step for the engine's errors.
+// classify gives an error's exit status and next step.
 func classify(err error) (code int, hint string) {
-	// First, because an uncertain write may wrap any of the others.
-	if _, ok := errors.AsType[*heed.UncertainError](err); ok {
+	var exit *exitError
+	var review *heed.ReviewError
+	var deferred *heed.DeferredError
+	switch {
+	case errors.As(err, &exit):
+		return exit.code, exit.hint
+	case errors.As(err, new(*heed.UncertainError)): // it may wrap any of those below
 		return exitPerson, "ask the API whether it was applied before you send it again; if a repeat does no harm, add --repeatable"
-	}
-	if review, ok := errors.AsType[*heed.ReviewError](err); ok {
-		return exitPerson, reviewHint(review)
-	}
-	if deferred, ok := errors.AsType[*heed.DeferredError](err); ok {
-		if deferred.Basis == heed.BasisHold {
-			return exitDeferred, "nothing is lost; 'heed resume " + display.Quote(deferred.Scope) + "' lifts the hold"
-		}
-		if time.Until(deferred.Until) > absurdWait {
-			return exitDeferred, "nothing is lost; if so long a wait is a mistake, 'heed forget " + display.Quote(deferred.Scope) + "' drops it"
-		}
-		return exitDeferred, "nothing is lost: run it again at " + display.Time(deferred.Until) + ", or wait longer with --max-wait"
-	}
-	if _, ok := errors.AsType[*config.CredentialError](err); ok {
+	case errors.As(err, new(*job.LockedError)):
+		return exitRunning, ""
+	case errors.As(err, new(*job.InputError)), errors.As(err, new(*config.CredentialError)):
 		return exitUsage, ""
-	}
-	if errors.Is(err, store.ErrNewerFormat) || errors.Is(err, store.ErrConfig) {
+	case errors.As(err, &review):
+		return exitPerson, reviewHint(review)
+	case errors.As(err, &deferred):
+		return exitDeferred, deferredHint(deferred)
+	case errors.As(err, new(*job.StorageError)), errors.Is(err, store.ErrNewerFormat), errors.Is(err, store.ErrConfig):
 		return exitPerson, ""
-	}
-	if errors.Is(err, heed.ErrStopped) || errors.Is(err, context.Canceled) {
+	case errors.Is(err, heed.ErrStopped), errors.Is(err, context.Canceled):
 		return exitDeferred, "run the same command again to go on"
 	}
 	return exitFailed, ""
+}
+
+func deferredHint(deferred *heed.DeferredError) string {
+	switch scope := display.Quote(deferred.Scope); {
+	case deferred.Basis == heed.BasisHold:
+		return "nothing is lost; 'heed resume " + scope + "' lifts the hold"
+	case time.Until(deferred.Until) > absurdWait:
+		return "nothing is lost; if so long a wait is a mistake, 'heed forget " + scope + "' drops it"
+	}
+	return "nothing is lost: run it again at " + display.Time(deferred.Until) + ", or wait longer with --max-wait"
 }
 
 // reviewHint says how to go on after a stop for review.

@@ -122,19 +122,10 @@ func runJob(ctx context.Context, cfg job.Config, shown *progress.Display) (progr
 	return progress.Summary{Summary: summary, Results: cfg.Results}, jobError(err)
 }
 
-// jobError gives the errors of package job their exit statuses.
+// jobError says what a stop means before a job has begun.
 func jobError(err error) error {
 	if errors.Is(err, heed.ErrStopped) {
 		return exitWith(exitDeferred, errors.New("interrupted; nothing was sent"))
-	}
-	if _, ok := errors.AsType[*job.LockedError](err); ok {
-		return exitWith(exitRunning, err)
-	}
-	if _, ok := errors.AsType[*job.InputError](err); ok {
-		return usageError(err)
-	}
-	if _, ok := errors.AsType[*job.StorageError](err); ok {
-		return exitWith(exitPerson, err)
 	}
 	return err
 }

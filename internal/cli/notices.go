@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"fmt"
+	"log"
 	"log/slog"
-	"sync"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
@@ -18,25 +17,15 @@ func (a *app) notices(flags *engineFlags, notify func(heed.Event)) func(heed.Eve
 	} else if flags.quiet {
 		level = slog.LevelWarn
 	}
-	if notify == nil {
-		notify = a.eventPrinter(flags.verbose)
-	}
-	return func(e heed.Event) {
-		if e.Level >= level {
-			notify(e)
-		}
-	}
-}
-
-func (a *app) eventPrinter(verbose bool) func(heed.Event) {
-	var mu sync.Mutex
+	lines := log.New(a.stderr, "heed: ", 0)
 	return func(e heed.Event) {
 		endsCall := e.Kind == heed.EventDeferred || e.Kind == heed.EventReview || e.Kind == heed.EventUncertain
-		if endsCall && !verbose {
-			return // the call's error says the same
+		switch {
+		case e.Level < level:
+		case notify != nil:
+			notify(e)
+		case !endsCall || flags.verbose: // or else the call's error says the same
+			lines.Print(display.Event(e))
 		}
-		mu.Lock()
-		defer mu.Unlock()
-		fmt.Fprintln(a.stderr, "heed:", display.Event(e))
 	}
 }

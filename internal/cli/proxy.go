@@ -20,8 +20,6 @@ import (
 	"github.com/heed/heed/metrics"
 )
 
-const proxyTokenVariable = "HEED_PROXY_TOKEN"
-
 type proxyFlags struct {
 	proxy.Config
 	engine    engineFlags
@@ -52,7 +50,7 @@ A wait that does not fit gets a 429 with the true Retry-After. The sidecar's own
 replies carry Proxy-Status, and Heed-Outcome: not-sent or unknown.
 
 To hold a credential, or to listen anywhere but on loopback, it needs a token: set
-` + proxyTokenVariable + ` or give --token-file. Callers may give it as their API key.
+` + proxy.TokenVariable + ` or give --token-file. Callers may give it as their API key.
 The health check is ` + proxy.HealthPath + `, and Prometheus metrics are at ` + proxy.MetricsPath + `.`,
 		Example: `  heed proxy --upstream https://api.example.com --listen 127.0.0.1:8429
   curl http://127.0.0.1:8429/items/1
@@ -65,7 +63,7 @@ The health check is ` + proxy.HealthPath + `, and Prometheus metrics are at ` + 
 	set := cmd.Flags()
 	set.StringArrayVar(&flags.upstreams, "upstream", nil, "the API's base `URL`, or its name in heed.toml; NAME=URL serves it under /NAME/, and can be repeated")
 	set.StringVar(&flags.listen, "listen", "127.0.0.1:8429", "the `address` to listen on; port 0 picks a free one")
-	set.StringVar(&flags.tokenFile, "token-file", "", "a `file` with the token that callers must send (default: $"+proxyTokenVariable+")")
+	set.StringVar(&flags.tokenFile, "token-file", "", "a `file` with the token that callers must send (default: $"+proxy.TokenVariable+")")
 	set.IntVar(&flags.Queue, "queue", proxy.DefaultQueue, "with this many requests awaiting a reply, one that would have to wait gets a 429")
 	set.Var(durationFlag(&flags.Stall), "stall", "drop a caller that leaves its reply unread for this long")
 	set.Var(durationFlag(&flags.Drain), "drain", "on SIGTERM or Ctrl-C, how long requests in flight get to finish")
@@ -87,24 +85,19 @@ func (a *app) proxy(ctx context.Context, flags *proxyFlags) error {
 	if flags.Upstreams, err = proxyUpstreams(flags.upstreams, eng.config); err != nil {
 		return usageError(err)
 	}
-	if flags.tokenFile != "" || a.getenv(proxyTokenVariable) != "" {
-		if flags.Token, err = a.readToken(proxyTokenVariable, flags.tokenFile); err != nil {
+	if flags.tokenFile != "" || a.getenv(proxy.TokenVariable) != "" {
+		if flags.Token, err = a.readToken(proxy.TokenVariable, flags.tokenFile); err != nil {
 			return err
 		}
 	}
 	sidecar, err := proxy.New(flags.Config)
-	if errors.Is(err, proxy.ErrNeedsToken) {
-		return withHint(usageError(err), "set %s to a long random text, and give that to callers as their API key", proxyTokenVariable)
-	} else if err != nil {
+	if err != nil {
 		return usageError(err)
 	}
-
 	stop := a.stopping()
 	listener, err := sidecar.Listen(ctx, flags.listen)
-	if errors.Is(err, proxy.ErrNeedsToken) {
-		return withHint(usageError(err), "use --listen 127.0.0.1:PORT, or set %s to a long random text that callers send as Heed-Token", proxyTokenVariable)
-	} else if err != nil {
-		return withHint(usageError(err), "give another address with --listen, such as 127.0.0.1:0 for any free port")
+	if err != nil {
+		return usageError(err)
 	}
 	for _, up := range flags.Upstreams {
 		fmt.Fprintf(a.stderr, "heed: listening on http://%s%s for %s\n", listener.Addr(), up.Mount(), secret.URL(up.URL))

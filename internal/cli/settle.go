@@ -78,25 +78,29 @@ func (a *app) settle(cmd *cobra.Command, flags *settleFlags, ids []string) error
 	if _, err := os.Stat(job.LedgerPath(flags.results)); err != nil {
 		return usagef("%s has no ledger beside it: give the results file that the job's summary names", flags.results)
 	}
+	uncertain, err := job.ListUncertain(flags.results)
 	switch state, chosen := flags.state(), len(ids) > 0 || flags.all; {
+	case err != nil:
+		return err
 	case state == "" && chosen:
 		return usagef("say what became of them with --done, --resend or --failed")
 	case state != "" && (len(ids) > 0) == flags.all:
 		return usagef("name the writes by their IDs, or with --all, but not both")
 	case state != "":
+		for _, item := range uncertain {
+			if flags.all {
+				ids = append(ids, item.ID)
+			}
+		}
 		return a.settleByHand(flags.results, state, ids)
 	case flags.input != "":
 		return a.settleByCheck(cmd, flags)
 	default:
-		return a.listUncertain(flags.results, flags.json)
+		return a.listUncertain(flags.results, uncertain, flags.json)
 	}
 }
 
-func (a *app) listUncertain(results string, asJSON bool) error {
-	items, err := job.ListUncertain(results)
-	if err != nil {
-		return jobError(err)
-	}
+func (a *app) listUncertain(results string, items []job.UncertainItem, asJSON bool) error {
 	for _, item := range items {
 		if !asJSON {
 			fmt.Fprintf(a.stdout, "%s\tsince %s\n", display.Safe(item.ID), display.Time(item.Since))
@@ -116,20 +120,10 @@ or let heed ask, with --input FILE --check URL: see 'heed settle --help'
 	return nil
 }
 
-// settleByHand settles the given items, or all if there are none.
 func (a *app) settleByHand(results string, state job.State, ids []string) error {
-	if len(ids) == 0 {
-		items, err := job.ListUncertain(results)
-		if err != nil {
-			return jobError(err)
-		}
-		for _, item := range items {
-			ids = append(ids, item.ID)
-		}
-	}
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	if err := job.Settle(results, state, ids...); err != nil {
-		return jobError(err)
+		return err
 	}
 	fmt.Fprintf(a.stderr, "%s now %s\n", display.Count(len(ids), "write"), state)
 	if state == job.Pending && len(ids) > 0 {

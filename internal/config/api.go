@@ -39,9 +39,9 @@ type API struct {
 }
 
 func (a *API) check() error {
-	u, err := url.Parse(a.URL)
+	u, err := written.ParseHTTP(a.URL)
 	switch {
-	case err != nil || !written.IsHTTP(u):
+	case err != nil:
 		return errors.New(`it needs a url with a scheme and a host, such as url = "https://api.example.com"`)
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return errors.New("its url can have only a scheme, a host and a path: put credentials under headers or query")
@@ -136,10 +136,9 @@ func (a *API) addHeaders(req *http.Request) error {
 		if err != nil {
 			return err
 		}
-		if !httpguts.ValidHeaderFieldValue(value) {
-			return fmt.Errorf("its %s header has a line break or a control character in it: remove that", name)
+		if err := written.AddHeader(req.Header, name, value); err != nil {
+			return err
 		}
-		req.Header.Set(name, value)
 	}
 	return nil
 }

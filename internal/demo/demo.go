@@ -4,9 +4,10 @@ package demo
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"net/http"
+	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/heed/heed/limit"
@@ -24,51 +25,30 @@ const latency = 40 * time.Millisecond
 
 // An API takes orders on loopback, and keeps its own tally of what it was sent.
 type API struct {
-	URL string
-
-	server *http.Server
-
-	mu       sync.Mutex
-	requests int
-	accepted int
-	orders   map[string]bool
+	*httptest.Server
+	requests, accepted, doubled atomic.Int64
+	orders                      sync.Map
 }
 
-// A Tally is what the API saw.
-type Tally struct{ Created, Refused, Doubled int }
-
 // Start starts an API. The caller closes it.
-func Start() (*API, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("starting the demo's API on loopback: %w", err)
-	}
-	api := &API{URL: "http://" + listener.Addr().String(), orders: map[string]bool{}}
+func Start() *API {
+	api := new(API)
 	limited := limit.New(Quota, Window).Wrap(http.HandlerFunc(api.create))
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST /orders", func(w http.ResponseWriter, r *http.Request) {
-		api.mu.Lock()
-		api.requests++
-		api.mu.Unlock()
+	api.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		api.requests.Add(1)
 		limited.ServeHTTP(w, r)
-	})
-	api.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
-	go api.server.Serve(listener) //nolint:errcheck // it ends when the API is closed
-	return api, nil
+	}))
+	return api
 }
 
 func (api *API) create(w http.ResponseWriter, r *http.Request) {
-	reference := r.FormValue("reference")
-	api.mu.Lock()
-	api.accepted++
-	api.orders[reference] = true
-	number := api.accepted
-	api.mu.Unlock()
-
+	if _, known := api.orders.LoadOrStore(r.FormValue("reference"), true); known {
+		api.doubled.Add(1)
+	}
 	time.Sleep(latency)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusCreated)
-	fmt.Fprintf(w, `{"order":%d}`, number)
+	fmt.Fprintf(w, `{"order":%d}`, api.accepted.Add(1))
 }
 
 // Batch returns a request for each order, as JSON Lines.
@@ -80,12 +60,8 @@ func (api *API) Batch() []byte {
 	return rows.Bytes()
 }
 
-// Tally returns what the API has seen so far.
-func (api *API) Tally() Tally {
-	api.mu.Lock()
-	defer api.mu.Unlock()
-	return Tally{Created: len(api.orders), Refused: api.requests - api.accepted, Doubled: api.accepted - len(api.orders)}
+// Tally says what the API has seen so far.
+func (api *API) Tally() string {
+	accepted, doubled := api.accepted.Load(), api.doubled.Load()
+	return fmt.Sprintf("%d created, %d refused, %d created twice", accepted-doubled, api.requests.Load()-accepted, doubled)
 }
-
-// Close stops the API.
-func (api *API) Close() error { return api.server.Close() }

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/heed/heed/internal/spool"
@@ -31,44 +31,27 @@ type Data struct {
 	Value string
 }
 
-// A body is what a request sends, as often as need be.
-type body struct {
-	open func() (io.ReadCloser, error)
-	size int64 // -1 if not known
-}
-
-// A sources opens the files that a request names, and closes them afterwards.
-type sources struct {
-	stdin  io.Reader
-	opened []io.Closer
-}
-
-func (s *sources) open(name string) (io.Reader, error) {
+// open opens a file that the request names, until the Fetch is closed.
+func (f *Fetch) open(name string) (io.Reader, error) {
 	if name == "-" {
-		return s.stdin, nil
+		return f.stdin, nil
 	}
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	s.opened = append(s.opened, file)
+	f.closers = append(f.closers, file)
 	if info, err := file.Stat(); err == nil && info.IsDir() {
 		return nil, fmt.Errorf("%s is a folder: name a file", name)
 	}
 	return file, nil
 }
 
-func (s *sources) close() {
-	for _, c := range s.opened {
-		_ = c.Close() // they were only read
-	}
-}
-
 // join returns the pieces as one stream.
-func (s *sources) join(data []Data) (io.Reader, error) {
+func (f *Fetch) join(data []Data) (io.Reader, error) {
 	var readers []io.Reader
 	for i, d := range data {
-		r, err := s.piece(d)
+		r, err := f.piece(d)
 		if err != nil || len(data) == 1 {
 			return r, err
 		}
@@ -80,98 +63,79 @@ func (s *sources) join(data []Data) (io.Reader, error) {
 	return io.MultiReader(readers...), nil
 }
 
-func (s *sources) piece(d Data) (io.Reader, error) {
+func (f *Fetch) piece(d Data) (io.Reader, error) {
 	name, isFile := strings.CutPrefix(d.Value, "@")
 	switch {
 	case d.Kind == Encoded:
-		return s.encodedPiece(d.Value)
+		return f.encodedPiece(d.Value)
 	case d.Kind == Raw || !isFile:
 		return strings.NewReader(d.Value), nil
 	}
-	r, err := s.open(name)
+	r, err := f.open(name)
 	if d.Kind == Text {
-		r = &filter{src: r, change: withoutLineBreaks}
+		r = &filter{src: r, change: strings.NewReplacer("\r", "", "\n", "", "\x00", "").Replace}
 	}
 	return r, err
 }
 
 // encodedPiece reads CONTENT, [NAME]=CONTENT or [NAME]@FILE. Only the content is encoded.
-func (s *sources) encodedPiece(value string) (r io.Reader, err error) {
+func (f *Fetch) encodedPiece(value string) (r io.Reader, err error) {
 	name, content, found := strings.Cut(value, "=")
 	if found {
 		r = strings.NewReader(content)
 	} else if name, content, found = strings.Cut(value, "@"); found {
-		r, err = s.open(content)
+		r, err = f.open(content)
 	} else {
 		name, r = "", strings.NewReader(value)
 	}
 	if name != "" {
 		name += "="
 	}
-	escape := func(p []byte) []byte { return []byte(url.QueryEscape(string(p))) }
-	return io.MultiReader(strings.NewReader(name), &filter{src: r, change: escape}), err
-}
-
-func withoutLineBreaks(p []byte) []byte {
-	return slices.DeleteFunc(bytes.Clone(p), func(c byte) bool { return c == '\r' || c == '\n' || c == 0 })
+	return io.MultiReader(strings.NewReader(name), &filter{src: r, change: url.QueryEscape}), err
 }
 
 // A filter changes a stream byte by byte.
 type filter struct {
 	src    io.Reader
-	change func([]byte) []byte
-	ready  []byte
+	change func(string) string
+	ready  bytes.Buffer
 	err    error
 }
 
 func (f *filter) Read(p []byte) (n int, err error) {
-	for len(f.ready) == 0 && len(p) > 0 {
-		if f.err != nil {
-			return 0, f.err
-		}
+	if f.ready.Len() == 0 && f.err == nil {
 		n, f.err = f.src.Read(p)
-		f.ready = f.change(p[:n])
+		f.ready.WriteString(f.change(string(p[:n])))
 	}
-	n = copy(p, f.ready)
-	f.ready = f.ready[n:]
-	return n, nil
+	if f.ready.Len() == 0 {
+		return 0, f.err
+	}
+	return f.ready.Read(p)
 }
 
-// replayable makes a body of r. A regular file is read again for each attempt,
-// and anything else is kept. If sized, it waits for r's end to learn its length.
-func (s *sources) replayable(r io.Reader, sized bool) (*body, error) {
+// setBody makes r the body of req, as often as need be. A regular file is read again for each attempt, and anything else is kept.
+func (f *Fetch) setBody(req *http.Request, r io.Reader) error {
 	if file, ok := r.(*os.File); ok {
-		if b := fileBody(file); b != nil {
-			return b, nil
+		info, statErr := file.Stat()
+		start, err := file.Seek(0, io.SeekCurrent)                                                   // the standard input may have been read in part
+		if statErr == nil && err == nil && info.Mode().IsRegular() && info.Size() > spool.InMemory { // those under /proc claim to be small
+			req.ContentLength = info.Size() - start
+			req.GetBody = func() (io.ReadCloser, error) {
+				return io.NopCloser(io.NewSectionReader(file, start, info.Size()-start)), nil
+			}
+			return nil
 		}
 	}
 	kept := spool.NewSpace(spool.DefaultSpace).Keep(r)
-	s.opened = append(s.opened, kept)
-	b := &body{open: kept.Open, size: -1}
-	if !sized {
-		return b, nil
+	f.closers = append(f.closers, kept)
+	if req.GetBody, req.ContentLength = kept.Open, -1; f.Upload == "-" {
+		return nil // it is streamed
 	}
 	size, err := kept.Wait()
 	if err == nil {
-		b.size = size
+		req.ContentLength = size
 	} else if !errors.Is(err, spool.ErrNotKept) { // that one is sent once, in chunks
-		return nil, fmt.Errorf("reading the body: %w", err)
+		return fmt.Errorf("reading the body: %w", err)
 	}
-	return b, nil
-}
-
-// fileBody returns nil unless the file can be read again and knows its size.
-func fileBody(file *os.File) *body {
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() <= spool.InMemory { // those under /proc claim to be small
-		return nil
-	}
-	start, err := file.Seek(0, io.SeekCurrent) // the standard input may have been read in part
-	if err != nil {
-		return nil
-	}
-	size := info.Size() - start
-	return &body{size: size, open: func() (io.ReadCloser, error) {
-		return io.NopCloser(io.NewSectionReader(file, start, size)), nil
-	}}
+	return nil
 }

@@ -10,13 +10,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/redirect"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/wire"
-	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
 
@@ -52,66 +52,59 @@ type Options struct {
 // A Fetch is a request that is ready to send.
 type Fetch struct {
 	Options
-	sources sources
-	first   hop
-	names   []string // of the headers, as typed
-	cookies redirect.Cookies
-	out     *output
-	totals  totals
+	stdin                io.Reader
+	stdout, header, body io.Writer
+	closers              []io.Closer
+
+	chain redirect.Chain
+	names []string      // of the headers, as typed
+	last  http.Response // the latest reply
+	size  int64         // of the body written
 }
+
+// travelHeaders follow a redirect to another origin. curl drops just Authorization and Cookie.
+var travelHeaders = []string{"Accept", "Accept-Encoding", "Accept-Language", "Content-Encoding", "Content-Type", "Range", "User-Agent"}
 
 // Prepare checks the options, reads what they name and makes sure that the
 // output can be written. It sends nothing. The caller closes the Fetch.
-func Prepare(options Options, stdin io.Reader, stdout io.Writer) (*Fetch, error) {
-	f := &Fetch{Options: options, sources: sources{stdin: stdin}}
-	_, err := f.totals.format(f.WriteOut)
-	if err == nil {
-		f.first, err = f.firstHop()
+func Prepare(options Options, stdin io.Reader, stdout io.Writer) (f *Fetch, err error) {
+	f = &Fetch{Options: options, stdin: stdin, stdout: stdout, chain: redirect.Chain{Limit: options.MaxRedirects, Travel: travelHeaders}}
+	if f.chain.Request, err = f.firstHop(); err == nil {
+		_, err = f.writeOut(0)
 	}
 	if err == nil {
-		f.out, err = openOutput(&f.Options, stdout)
+		err = f.openOutput()
 	}
 	if err != nil {
-		f.sources.close()
-		return nil, err
+		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
 }
 
-// Request returns the first request that Do would send.
-func (f *Fetch) Request(ctx context.Context) (*http.Request, error) { return f.request(ctx, f.first) }
-
-func (f *Fetch) request(ctx context.Context, h hop) (*http.Request, error) {
-	req, err := h.request(ctx, f.Method)
-	if err != nil || f.Authorize == nil {
-		return req, err
-	}
-	return f.Authorize(req)
-}
-
 // Close releases the files. An error means that the output may be incomplete.
-func (f *Fetch) Close() error {
-	f.sources.close()
-	return f.out.close()
+func (f *Fetch) Close() (err error) {
+	for _, c := range f.closers {
+		err = errors.Join(err, c.Close())
+	}
+	return err
 }
 
 // Do sends the request, follows redirects if asked to, and writes the output.
 // Unless the outcome is [job.Done], its Err says why, and who answered.
 func (f *Fetch) Do(ctx context.Context) job.Outcome {
 	start := time.Now()
-	outcome := f.chain(written.WithNames(ctx, f.names...))
-	f.totals.took = time.Since(start)
-	text, _ := f.totals.format(f.WriteOut) // checked by Prepare
-	if err := f.out.print(text); err != nil && outcome.State == job.Done {
+	outcome := f.follow(ctx)
+	text, _ := f.writeOut(time.Since(start)) // checked by Prepare
+	if _, err := io.Copy(f.stdout, strings.NewReader(text)); err != nil && outcome.State == job.Done {
 		return job.Outcome{State: job.Failed, Err: err}
 	}
 	return outcome
 }
 
-func (f *Fetch) chain(ctx context.Context) job.Outcome {
+func (f *Fetch) follow(ctx context.Context) job.Outcome {
 	wrote := false // an earlier hop was a write that the server may have acted on
-	for h := f.first; ; f.totals.redirects++ {
-		r := f.send(ctx, h)
+	for {
+		r := f.send(ctx)
 		outcome, next := f.receive(r)
 		if next == nil {
 			if wrote && (outcome.State == job.Pending || outcome.State == job.Failed) {
@@ -121,15 +114,18 @@ func (f *Fetch) chain(ctx context.Context) job.Outcome {
 			}
 			return outcome
 		}
-		f.cookies.Keep(h.url, r.resp)
-		wrote = wrote || !f.Repeatable && !wire.Idempotent(cmp.Or(f.Method, h.method)) && !r.report.Effect.Unapplied()
-		h = h.follow(r.resp.StatusCode, next)
+		f.chain.Follow(r.resp, next)
+		hop := f.chain.Request
+		wrote = wrote || !f.Repeatable && !wire.Idempotent(cmp.Or(f.Method, hop.Method)) && !r.report.Effect.Unapplied()
+		if asked := wire.RedirectOf(hop.Method, r.status); asked == wire.Unclear && hop.Method == http.MethodPost || asked == wire.Look && !f.Head {
+			hop.Method, hop.GetBody, hop.ContentLength = http.MethodGet, nil, 0
+		}
 	}
 }
 
 // A result is what came of one hop.
 type result struct {
-	hop    hop
+	origin string
 	resp   *http.Response
 	err    error
 	report heed.Report
@@ -137,8 +133,8 @@ type result struct {
 	status int // of the last attempt, even if it was a proxy's reply to CONNECT; zero for no reply
 }
 
-func (f *Fetch) send(ctx context.Context, h hop) *result {
-	r := &result{hop: h}
+func (f *Fetch) send(ctx context.Context) *result {
+	r := &result{origin: secret.Origin(f.chain.Request.URL)}
 	call := heed.CallFrom(ctx)
 	call.Report, call.Patient = &r.report, f.Fail || f.FailWithBody // the error may be in a body that comes late
 	call.OnEvent = func(e heed.Event) {
@@ -147,9 +143,9 @@ func (f *Fetch) send(ctx context.Context, h hop) *result {
 		}
 	}
 	var req *http.Request
-	if req, r.err = f.request(heed.WithCall(ctx, call), h); r.err == nil {
+	if req, r.err = f.Request(heed.WithCall(ctx, call)); r.err == nil {
 		r.echoes.AddRequest(req)
-		r.resp, r.err = f.Transport.RoundTrip(f.cookies.Add(req, f.Transport.Scope)) //nolint:bodyclose // receive closes it
+		r.resp, r.err = f.Transport.RoundTrip(f.chain.WithCookies(req, f.Transport)) //nolint:bodyclose // receive closes it
 	}
 	if r.resp != nil {
 		r.status = r.resp.StatusCode // a cache makes no attempt
@@ -162,21 +158,24 @@ func (f *Fetch) send(ctx context.Context, h hop) *result {
 func (f *Fetch) receive(r *result) (job.Outcome, *url.URL) {
 	outcome := r.judge(f.Fail || f.FailWithBody)
 	resp := r.lastReply()
-	f.totals.note(r.hop.url, resp)
 	if resp == nil {
 		return outcome, nil
 	}
 	defer resp.Body.Close()
 
-	err := f.out.writeHeader(resp)
-	if err == nil && f.Follow && outcome.State == job.Done {
+	f.last = *resp
+	_, err := io.WriteString(f.header, headerText(resp))
+	redirects := resp.StatusCode/100 == 3 && resp.StatusCode != http.StatusNotModified && resp.Header.Get("Location") != ""
+	switch {
+	case err != nil:
+		err = fmt.Errorf("its header could not be saved: %w", err)
+	case f.Follow && redirects && outcome.State == job.Done:
 		var next *url.URL
-		if next, err = f.redirect(r); next != nil {
+		if next, err = f.chain.Target(resp); err == nil {
 			return outcome, next
 		}
-	}
-	if err == nil && f.wantsBody(r, outcome) {
-		f.totals.size, err = f.out.writeBody(resp.Body)
+	case f.wantsBody(r, outcome):
+		err = f.writeBody(resp.Body)
 	}
 	if err != nil && outcome.State == job.Done {
 		outcome.State, outcome.Err = job.Failed, fmt.Errorf("%s, but %w", r.answered(), err)
@@ -189,20 +188,4 @@ func (f *Fetch) receive(r *result) (job.Outcome, *url.URL) {
 // came beside errors are always written, since there may be no other record of them.
 func (f *Fetch) wantsBody(r *result, outcome job.Outcome) bool {
 	return f.FailWithBody || outcome.State == job.Done || r.report.Verdict.HasData && !r.heldByLimit(outcome) || !f.Fail && !r.heldByLimit(outcome)
-}
-
-// redirect returns where the reply leads, or nil if it is final.
-func (f *Fetch) redirect(r *result) (*url.URL, error) {
-	location := r.resp.Header.Get("Location")
-	if r.resp.StatusCode/100 != 3 || r.resp.StatusCode == http.StatusNotModified || location == "" {
-		return nil, nil
-	}
-	to, err := written.Resolve(r.hop.url, location)
-	switch {
-	case err != nil || !written.IsHTTP(to):
-		return nil, errors.New("its Location is not an http or https URL")
-	case f.totals.redirects == f.MaxRedirects:
-		return nil, fmt.Errorf("%d redirects have been followed already (--max-redirs)", f.MaxRedirects)
-	}
-	return to, nil
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
-	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/job"
 	"github.com/heed/heed/verdict"
 )
@@ -61,7 +60,7 @@ func (r *result) lastReply() *http.Response {
 
 // answered says who made the last reply, and what it was.
 func (r *result) answered() string {
-	who := "the server at " + secret.Origin(r.hop.url)
+	who := "the server at " + r.origin
 	switch proxy := r.report.Verdict.Proxy; {
 	case proxy.Heed && proxy.Made:
 		who = "the heed sidecar"
@@ -99,9 +98,9 @@ func (r *result) explainError() error {
 	case r.status != 0:
 		return fmt.Errorf("%s: %w", r.answered(), r.err)
 	case r.report.Attempts > 0 && r.err == context.DeadlineExceeded: //nolint:errorlint // heed's errors that match it say more
-		return fmt.Errorf("no reply from %s within --max-time", secret.Origin(r.hop.url))
+		return fmt.Errorf("no reply from %s within --max-time", r.origin)
 	case r.report.Attempts > 0:
-		return fmt.Errorf("no reply from %s: %w", secret.Origin(r.hop.url), r.err)
+		return fmt.Errorf("no reply from %s: %w", r.origin, r.err)
 	}
 	return r.err
 }

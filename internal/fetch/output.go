@@ -1,7 +1,7 @@
 package fetch
 
 import (
-	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,82 +15,48 @@ import (
 	"github.com/heed/heed/internal/display"
 )
 
-// An output is where the parts of a reply go.
-type output struct {
-	stdout  io.Writer
-	body    io.Writer
-	headers []io.Writer
-	closers []io.Closer
-}
-
-func openOutput(options *Options, stdout io.Writer) (*output, error) {
-	o := &output{stdout: stdout}
-	if display.IsTerminal(stdout) && options.Output != "-" {
-		terminal := newTerminal(stdout)
-		o.stdout, o.closers = terminal, []io.Closer{terminal}
+// openOutput settles where the parts of a reply go.
+func (f *Fetch) openOutput() (err error) {
+	if display.IsTerminal(f.stdout) && f.Output != "-" {
+		screen := &terminal{screen: f.stdout}
+		f.stdout, f.closers = screen, append(f.closers, screen)
 	}
-	var err error
-	if o.body, err = o.open(options.Output); err != nil {
-		return nil, errors.Join(fmt.Errorf("-o: %w", err), o.close())
+	if f.body, err = f.create(f.Output); err != nil {
+		return fmt.Errorf("-o: %w", err)
 	}
-	if options.Include || options.Head {
-		o.headers = append(o.headers, o.body)
-	}
-	if options.DumpHeader != "" {
-		dump, err := o.open(options.DumpHeader)
-		if err != nil {
-			return nil, errors.Join(fmt.Errorf("-D: %w", err), o.close())
+	if f.header = io.Discard; f.DumpHeader != "" {
+		if f.header, err = f.create(f.DumpHeader); err != nil {
+			return fmt.Errorf("-D: %w", err)
 		}
-		o.headers = append(o.headers, dump)
 	}
-	return o, nil
+	if f.Include || f.Head {
+		f.header = io.MultiWriter(f.body, f.header)
+	}
+	return nil
 }
 
-func (o *output) open(name string) (io.Writer, error) {
+func (f *Fetch) create(name string) (io.Writer, error) {
 	if name == "" || name == "-" {
-		return o.stdout, nil
+		return f.stdout, nil
 	}
 	_, err := os.Lstat(name)
 	file := &lateFile{created: errors.Is(err, fs.ErrNotExist)}
 	if file.file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
 		return nil, err
 	}
-	o.closers = append(o.closers, file)
+	f.closers = append(f.closers, file)
 	return file, nil
 }
 
-func (o *output) close() (err error) {
-	for _, c := range o.closers {
-		err = errors.Join(err, c.Close())
-	}
-	return err
-}
-
-func (o *output) print(text string) (err error) {
-	if text != "" {
-		_, err = io.WriteString(o.stdout, text)
-	}
-	return err
-}
-
-func (o *output) writeHeader(resp *http.Response) error {
-	for _, w := range o.headers {
-		if _, err := io.WriteString(w, headerText(resp)); err != nil {
-			return fmt.Errorf("its header could not be saved: %w", err)
-		}
-	}
-	return nil
-}
-
-func (o *output) writeBody(body io.Reader) (int64, error) {
-	n, err := io.Copy(o.body, body)
-	if file, ok := o.body.(*lateFile); ok && err == nil {
+func (f *Fetch) writeBody(body io.Reader) (err error) {
+	f.size, err = io.Copy(f.body, body)
+	if file, ok := f.body.(*lateFile); ok && err == nil {
 		err = file.begin() // an empty body makes an empty file
 	}
 	if err != nil {
-		return n, fmt.Errorf("its body broke off after %s: %w", display.Count(int(n), "byte"), err)
+		return fmt.Errorf("its body broke off after %s: %w", display.Count(int(f.size), "byte"), err)
 	}
-	return n, nil
+	return nil
 }
 
 // headerText writes a reply's header as curl does, but sorted: net/http does not keep the order.
@@ -150,28 +116,22 @@ func (f *lateFile) Close() error {
 
 // A terminal shows a server's text line by line, with its control characters made harmless.
 type terminal struct {
-	*io.PipeWriter
-	done chan struct{}
+	screen io.Writer
+	line   []byte // so far
 }
 
-func newTerminal(w io.Writer) *terminal {
-	r, pipe := io.Pipe()
-	t := &terminal{pipe, make(chan struct{})}
-	go func() {
-		defer close(t.done)
-		for lines := bufio.NewReaderSize(r, maxInline); ; {
-			line, err := lines.ReadSlice('\n')
-			fmt.Fprint(w, display.SafeLines(strings.Replace(string(line), "\r\n", "\n", 1)))
-			if errors.Is(err, io.EOF) {
-				return
-			}
-		}
-	}()
-	return t
+func (t *terminal) Write(p []byte) (int, error) {
+	t.line = append(t.line, p...)
+	end := bytes.LastIndexByte(t.line, '\n') + 1
+	if len(t.line) > maxInline {
+		end = len(t.line)
+	}
+	_, err := io.WriteString(t.screen, display.SafeLines(string(t.line[:end])))
+	t.line = t.line[end:]
+	return len(p), err
 }
 
 func (t *terminal) Close() error {
-	err := t.PipeWriter.Close()
-	<-t.done
+	_, err := io.WriteString(t.screen, display.SafeLines(string(t.line)))
 	return err
 }

@@ -14,124 +14,94 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
+	"golang.org/x/net/http/httpguts"
 )
 
 // maxInline bounds what goes from a file into the URL or the headers.
 const maxInline = 1 << 20
 
-// A hop is one request of a chain of redirects.
-type hop struct {
-	method string // what the flags imply; -X replaces it on every hop, as in curl
-	url    *url.URL
-	header http.Header // a nil value marks a header that the user removed
-	body   *body
-}
-
-func (f *Fetch) firstHop() (h hop, err error) {
-	if h.url, err = parseURL(f.URL); err != nil {
-		return h, err
-	}
-	if f.Method != "" && !httpguts.ValidHeaderFieldName(f.Method) {
-		return h, fmt.Errorf("-X: %q is not a method: write one word, such as POST", f.Method)
-	}
-	if h.header, err = f.headers(h.url); err != nil {
-		return h, err
-	}
-	h.url.User = nil // it is in the headers now
-	h.method = http.MethodGet
-	if f.Head {
-		h.method = http.MethodHead
-	}
-	return h, f.addBody(&h)
-}
-
-// parseURL leaves the text out of its errors, since it may hold a credential.
-func parseURL(text string) (*url.URL, error) {
+// firstHop returns the request that the flags describe, with the method that they imply.
+// A nil value in its header marks one that the user removed.
+func (f *Fetch) firstHop() (*http.Request, error) {
+	text := f.URL
 	if scheme, _, found := strings.Cut(text, "://"); !found || strings.ContainsAny(scheme, "/?") {
 		text = "http://" + text
 	}
-	u, err := written.ParseURL(text)
+	u, err := written.ParseHTTP(text)
 	switch {
-	case err != nil || strings.Contains(text, " "):
-		return nil, errors.New("the URL is malformed: check its port, and percent-encode any space or stray %")
-	case !written.IsHTTP(u):
-		return nil, errors.New("the URL must start with http:// or https://, and have a host")
+	case err != nil:
+		return nil, err
+	case strings.Contains(text, " "):
+		return nil, errors.New("the URL is malformed: write a space as %20")
+	case f.Method != "" && !httpguts.ValidHeaderFieldName(f.Method):
+		return nil, fmt.Errorf("-X: %q is not a method: write one word, such as POST", f.Method)
 	}
-	return u.ResolveReference(u), nil // drops . and .. segments
+	req := &http.Request{Method: http.MethodGet, URL: u.ResolveReference(u), Header: http.Header{}} // drops . and .. segments
+	if req.URL.User = nil; f.Head {
+		req.Method = http.MethodHead
+	}
+	if err := f.addHeaders(req.Header, u.User); err != nil {
+		return nil, err
+	}
+	return req, f.addBody(req)
 }
 
-func (f *Fetch) headers(u *url.URL) (http.Header, error) {
-	header := http.Header{"User-Agent": {f.UserAgent}, "Accept": {"*/*"}}
+func (f *Fetch) addHeaders(header http.Header, inURL *url.Userinfo) error {
+	header.Set("Accept", "*/*")
 	if slices.ContainsFunc(f.Data, func(d Data) bool { return d.Kind == JSON }) {
 		header.Set("Content-Type", "application/json")
 		header.Set("Accept", "application/json")
 	}
 	user := f.User
-	if password, _ := u.User.Password(); user == "" && u.User != nil {
-		user = u.User.Username() + ":" + password
+	if password, _ := inURL.Password(); user == "" && inURL != nil {
+		user = inURL.Username() + ":" + password
 	}
 	if user != "" {
 		if !strings.Contains(user, ":") {
-			return nil, errors.New("-u takes USER:PASSWORD; for no password, end it with a colon")
+			return errors.New("-u takes USER:PASSWORD; for no password, end it with a colon")
 		}
 		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user)))
 	}
-	if !httpguts.ValidHeaderFieldValue(f.UserAgent) {
-		return nil, errors.New("-A: remove the line break or control character")
+	if err := written.AddHeader(header, "User-Agent", f.UserAgent); err != nil {
+		return fmt.Errorf("-A: %w", err)
 	}
-	typed, err := f.typedHeaders()
-	maps.Copy(header, typed)
-	return header, err
-}
-
-func (f *Fetch) typedHeaders() (http.Header, error) {
-	header := http.Header{}
+	typed := http.Header{}
 	for i, arg := range f.Headers {
-		lines := []string{arg}
-		if name, isFile := strings.CutPrefix(arg, "@"); isFile {
-			text, err := readInline(f.sources.open(name))
-			if err != nil {
-				return nil, fmt.Errorf("-H: %w", err)
-			}
-			lines = strings.FieldsFunc(strings.TrimPrefix(text, "\uFEFF"), func(r rune) bool { return r == '\r' || r == '\n' })
-		}
-		for _, line := range lines {
-			if err := addHeader(header, line); err != nil {
-				return nil, fmt.Errorf("-H number %d: %w", i+1, err)
-			}
-			name, _, _ := strings.Cut(strings.TrimSpace(line), ":")
-			f.names = append(f.names, strings.TrimSuffix(name, ";"))
+		if err := f.addTyped(typed, arg); err != nil {
+			return fmt.Errorf("-H number %d: %w", i+1, err)
 		}
 	}
-	return header, nil
+	maps.Copy(header, typed)
+	return nil
 }
 
-// addHeader reads "Name: value", "Name:" to remove a header, or "Name;" to send it empty.
-func addHeader(header http.Header, line string) error {
-	if line = strings.TrimSpace(line); line == "" {
-		return nil
+// addTyped reads "Name: value", "Name:" to remove a header, "Name;" to send it empty, or @FILE for one of those a line.
+func (f *Fetch) addTyped(header http.Header, arg string) error {
+	lines := []string{arg}
+	if name, isFile := strings.CutPrefix(arg, "@"); isFile {
+		text, err := readInline(f.open(name))
+		if err != nil {
+			return err
+		}
+		lines = strings.FieldsFunc(strings.TrimPrefix(text, "\uFEFF"), func(r rune) bool { return r == '\r' || r == '\n' })
 	}
-	name, value, hasColon := strings.Cut(line, ":")
-	empty := false
-	if !hasColon {
-		name, empty = strings.CutSuffix(line, ";")
-	}
-	if !hasColon && !empty || !httpguts.ValidHeaderFieldName(name) {
-		return errors.New(`write a header as "Name: value"`)
-	}
-	name, value = http.CanonicalHeaderKey(name), strings.TrimSpace(value)
-	switch {
-	case !httpguts.ValidHeaderFieldValue(value):
-		return fmt.Errorf("remove the line break or control character from %s", name)
-	case value != "" || empty:
-		header[name] = append(header[name], value)
-	case header[name] == nil:
-		header[name] = nil
+	for _, line := range lines {
+		name, value, hasColon := strings.Cut(strings.TrimSpace(line), ":")
+		name, empty := strings.CutSuffix(name, ";")
+		switch key := http.CanonicalHeaderKey(name); {
+		case strings.TrimSpace(line) == "":
+		case hasColon == empty || !httpguts.ValidHeaderFieldName(name):
+			return errors.New(`write a header as "Name: value"`)
+		case hasColon && value == "":
+			header[key] = header.Values(key)
+		default:
+			if err := written.AddHeader(header, name, value); err != nil {
+				return err
+			}
+			f.names = append(f.names, name)
+		}
 	}
 	return nil
 }
@@ -147,75 +117,56 @@ func readInline(r io.Reader, err error) (string, error) {
 	return string(text), err
 }
 
-func (f *Fetch) addBody(h *hop) error {
+func (f *Fetch) addBody(req *http.Request) error {
 	posts, puts := len(f.Data) > 0 && !f.Get, f.Upload != ""
-	switch {
-	case posts && puts, f.Head && (posts || puts):
+	if posts && puts || f.Head && (posts || puts) {
 		return errors.New("-d asks for POST, -T for PUT and -I for HEAD: give one of them, and -X to change the method")
-	case len(f.Data) > 0 && f.Get:
-		query, err := readInline(f.sources.join(f.Data))
+	}
+	if len(f.Data) > 0 && f.Get {
+		query, err := readInline(f.join(f.Data))
 		if err != nil {
 			return err
-		}
-		if strings.ContainsFunc(query, func(r rune) bool { return r <= ' ' }) {
+		} else if strings.ContainsFunc(query, func(r rune) bool { return r <= ' ' }) {
 			return errors.New("-G puts the data in the URL, where it cannot have spaces: use --data-urlencode")
 		}
-		h.url.RawQuery = strings.Trim(h.url.RawQuery+"&"+query, "&")
+		req.URL.RawQuery = strings.Trim(req.URL.RawQuery+"&"+query, "&")
 	}
 	var r io.Reader
 	var err error
 	switch {
 	case posts:
-		h.method = http.MethodPost
-		r, err = f.sources.join(f.Data)
+		req.Method = http.MethodPost
+		r, err = f.join(f.Data)
 	case puts:
-		h.method = http.MethodPut
-		r, err = f.sources.open(f.Upload)
-		if f.Upload != "-" && (h.url.Path == "" || strings.HasSuffix(h.url.Path, "/")) {
-			h.url = h.url.ResolveReference(&url.URL{Path: filepath.Base(f.Upload), RawQuery: h.url.RawQuery})
+		req.Method = http.MethodPut
+		r, err = f.open(f.Upload)
+		if u := req.URL; f.Upload != "-" && (u.Path == "" || strings.HasSuffix(u.Path, "/")) {
+			req.URL = u.ResolveReference(&url.URL{Path: filepath.Base(f.Upload), RawQuery: u.RawQuery})
 		}
 	}
-	if err == nil && r != nil {
-		h.body, err = f.sources.replayable(r, f.Upload != "-")
+	if err != nil || r == nil {
+		return err
 	}
-	return err
+	return f.setBody(req, r)
 }
 
-// request returns the hop as a request with the given method, or its own if that is empty.
-func (h hop) request(ctx context.Context, method string) (*http.Request, error) {
-	req := &http.Request{Method: cmp.Or(method, h.method), URL: h.url, Header: h.header.Clone(), Host: h.header.Get("Host")}
-	if _, given := req.Header["Content-Type"]; !given && h.method == http.MethodPost {
+// Request returns the latest hop as it is sent. -X replaces the method on every hop, as in curl.
+func (f *Fetch) Request(ctx context.Context) (_ *http.Request, err error) {
+	hop := f.chain.Request
+	req := hop.Clone(secret.Declare(written.WithNames(ctx, f.names...), slices.Collect(maps.Keys(hop.Header))...))
+	req.Method, req.Host = cmp.Or(f.Method, hop.Method), hop.Header.Get("Host")
+	if _, given := req.Header["Content-Type"]; !given && hop.Method == http.MethodPost {
 		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
-	if h.body != nil && h.body.size != 0 {
-		var err error
-		if req.Body, err = h.body.open(); err != nil {
+	if req.ContentLength != 0 {
+		if req.Body, err = req.GetBody(); err != nil {
 			return nil, err
-		}
-		req.GetBody, req.ContentLength = h.body.open, h.body.size
-		if strings.EqualFold(h.header.Get("Transfer-Encoding"), "chunked") {
+		} else if strings.EqualFold(req.Header.Get("Transfer-Encoding"), "chunked") {
 			req.ContentLength = -1
 		}
 	}
 	for _, framing := range []string{"Host", "Content-Length", "Transfer-Encoding"} {
 		req.Header.Del(framing) // net/http writes these from the request's fields
 	}
-	return req.WithContext(secret.Declare(ctx, slices.Collect(maps.Keys(h.header))...)), nil
-}
-
-// travelHeaders are the only ones that follow a redirect to another origin.
-// curl drops just Authorization and Cookie, but any header may hold a key.
-var travelHeaders = []string{"Accept", "Accept-Encoding", "Accept-Language", "Content-Encoding", "Content-Type", "Range", "User-Agent"}
-
-// follow returns the hop that a redirect with this status leads to.
-func (h hop) follow(status int, to *url.URL) hop {
-	if secret.Origin(to) != secret.Origin(h.url) {
-		h.header = maps.Clone(h.header)
-		maps.DeleteFunc(h.header, func(name string, _ []string) bool { return !slices.Contains(travelHeaders, name) })
-	}
-	if asked := wire.RedirectOf(h.method, status); asked == wire.Unclear && h.method == http.MethodPost || asked == wire.Look && h.method != http.MethodHead {
-		h.method, h.body = http.MethodGet, nil
-	}
-	h.url = to
-	return h
+	return f.Authorize(req)
 }

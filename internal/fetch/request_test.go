@@ -20,6 +20,7 @@ func FuzzRequest(f *testing.F) {
 			t.Skip("names a file, or needs a chunked body")
 		}
 		options := Options{URL: url, Headers: []string{header}, Data: []Data{{DataKind(uint(kind) % 5), data}}, WriteOut: writeOut}
+		options.Authorize = func(req *http.Request) (*http.Request, error) { return req, nil }
 		fetch, err := Prepare(options, nil, io.Discard)
 		if err != nil {
 			return
@@ -46,7 +47,7 @@ func FuzzRequest(f *testing.F) {
 
 func TestATerminalGetsNoControlCharacters(t *testing.T) {
 	var screen strings.Builder
-	terminal := newTerminal(&screen)
+	terminal := &terminal{screen: &screen}
 	for _, c := range []byte("héllo\r\n\x1b[2Jbye") {
 		_, _ = terminal.Write([]byte{c})
 	}

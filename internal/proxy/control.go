@@ -1,8 +1,6 @@
 package proxy
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"net/http"
 	"regexp"
@@ -14,73 +12,53 @@ import (
 	"github.com/heed/heed/internal/display"
 )
 
-// The headers by which a caller speaks to the sidecar. None is forwarded.
-const (
-	headerMaxWait    = "Heed-Max-Wait"
-	headerCost       = "Heed-Cost"
-	headerScope      = "Heed-Scope"
-	headerJob        = "Heed-Job"
-	headerRepeatable = "Heed-Repeatable"
-	headerToken      = "Heed-Token"
-)
+const headerToken = "Heed-Token"
 
-// isControl includes a likely misspelling, so that it is refused and not
-// ignored, or leaked if it holds the token.
+// isControl reports a header by which a caller speaks to the sidecar, and which is not forwarded. That
+// includes a likely misspelling, so that it is refused and not ignored, or leaked if it holds the token.
 func isControl(name string) bool { return strings.HasPrefix(strings.TrimPrefix(name, "X-"), "Heed-") }
 
 // readControls returns the settings that a caller's headers ask for.
-func readControls(header http.Header, now time.Time) (heed.Call, error) {
-	var call heed.Call
+func readControls(header http.Header) (call heed.Call, _ *problem) {
 	for name, values := range header {
 		if !isControl(name) {
 			continue
+		} else if len(values) != 1 {
+			return call, invalid(name + ": give it once")
+		} else if ok, form := setControl(&call, name, values[0]); !ok {
+			return call, invalid(name + ": write " + form)
 		}
-		if len(values) != 1 {
-			return call, fmt.Errorf("%s: give it once", name)
-		}
-		if err := setControl(&call, name, values[0], now); err != nil {
-			return call, fmt.Errorf("%s: %w", name, err)
-		}
+	}
+	if call.MaxWait > 0 { // the caller's patience covers all of the call's waits together
+		call.Deadline = time.Now().Add(call.MaxWait)
 	}
 	return call, nil
 }
 
-func setControl(call *heed.Call, name, value string, now time.Time) (err error) {
-	switch name {
-	case headerMaxWait:
-		// The caller's patience covers all of the call's waits together.
-		if call.MaxWait, err = display.ParseWait(value); err != nil {
-			return errors.New("write seconds or a duration, such as 0, 2.5 or 5m")
-		} else if call.MaxWait > 0 {
-			call.Deadline = now.Add(call.MaxWait)
-		}
-	case headerCost:
-		call.Cost, err = strconv.ParseFloat(value, 64)
-		if err != nil || !(call.Cost > 0) || math.IsInf(call.Cost, 0) {
-			return errors.New("write a number above zero")
-		}
-	case headerScope:
-		call.Scope, err = parseLabel(value)
-	case headerJob:
-		call.Job, err = parseLabel(value)
-	case headerRepeatable:
-		if call.Repeatable, err = strconv.ParseBool(value); err != nil {
-			return errors.New("write true or false")
-		}
-	case headerToken:
-	default:
-		return errors.New("no such header: the sidecar knows " +
-			strings.Join([]string{headerMaxWait, headerCost, headerScope, headerJob, headerRepeatable, headerToken}, ", "))
-	}
-	return err
-}
-
 // Labels end up in the store, the log and people's terminals.
-var labelPattern = regexp.MustCompile(`^[ -~]{1,200}$`)
+var label = regexp.MustCompile(`^[ -~]{1,200}$`)
 
-func parseLabel(value string) (string, error) {
-	if !labelPattern.MatchString(value) {
-		return "", errors.New("write 1 to 200 printable ASCII characters")
+const labelForm = "1 to 200 printable ASCII characters"
+
+// setControl reports whether the value is good, and what a good one is like.
+func setControl(call *heed.Call, name, value string) (ok bool, form string) {
+	var err error
+	switch name {
+	case "Heed-Max-Wait":
+		call.MaxWait, err = display.ParseWait(value)
+		return err == nil, "seconds or a duration, such as 0, 2.5 or 5m"
+	case "Heed-Cost":
+		call.Cost, err = strconv.ParseFloat(value, 64)
+		return err == nil && call.Cost > 0 && !math.IsInf(call.Cost, 0), "a number above zero"
+	case "Heed-Scope":
+		call.Scope = value
+		return label.MatchString(value), labelForm
+	case "Heed-Job":
+		call.Job = value
+		return label.MatchString(value), labelForm
+	case "Heed-Repeatable":
+		call.Repeatable, err = strconv.ParseBool(value)
+		return err == nil, "true or false"
 	}
-	return value, nil
+	return name == headerToken, "a header that the sidecar knows: Heed-Max-Wait, Heed-Cost, Heed-Scope, Heed-Job, Heed-Repeatable or Heed-Token"
 }

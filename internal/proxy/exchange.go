@@ -30,6 +30,7 @@ type exchange struct {
 	kept   *spool.Body // nil unless the request's body is streamed and kept
 	unread bool        // the caller may still be sending
 	failed bool        // the reply is a refusal or an error
+	broken bool        // it was not passed on to its end
 
 	report heed.Report
 }
@@ -62,9 +63,9 @@ func (x *exchange) forward() (p *problem) {
 	if x.upstream, x.target, p = x.server.route(x.in.URL); p != nil {
 		return p
 	}
-	call, err := readControls(x.in.Header, time.Now())
-	if err != nil {
-		return invalid(err.Error())
+	call, p := readControls(x.in.Header)
+	if p != nil {
+		return p
 	}
 	if p := x.joinQueue(&call); p != nil {
 		return p
@@ -76,39 +77,18 @@ func (x *exchange) forward() (p *problem) {
 		return p
 	}
 	x.w.Header()["Content-Type"] = nil // or net/http would guess one for a reply that has none
-	x.roundTrip(r)
-	return nil
-}
-
-func (x *exchange) roundTrip(r *http.Request) {
 	reverse := httputil.ReverseProxy{
 		Transport:      x,
 		Rewrite:        x.rewrite,
 		ModifyResponse: x.passOn,
-		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { x.refuse(x.explain(err)) },
+		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { x.refuse(explain(err, &x.report)) },
 		BufferPool:     &x.server.buffers,
 		ErrorLog:       noLog,
 	}
-	ended := false
-	defer func() {
-		if !ended { // the reverse proxy panics when the upstream breaks off its reply
-			x.breakOff()
-		}
-	}()
+	x.broken = true // the reverse proxy panics when the upstream breaks off its reply
 	reverse.ServeHTTP(&x.w, r)
-	ended = true
-}
-
-func (x *exchange) breakOff() {
-	// If the status stayed in the buffer, an SDK would see no reply at all, and
-	// repeat a write that was applied.
-	_ = x.w.FlushError()
-	if x.unread {
-		// After a panic net/http frees the connection's buffer without waiting
-		// for a read of the body (golang.org/issue/46866). Close does wait.
-		_ = x.w.control.SetReadDeadline(time.Now())
-		_ = x.in.Body.Close()
-	}
+	x.broken = false
+	return nil
 }
 
 // joinQueue takes a place. Once the queue is full a request may still go if it
@@ -176,7 +156,16 @@ func (x *exchange) finish() {
 	if x.kept != nil {
 		_ = x.kept.Close()
 	}
-	if x.failed && x.unread && x.in.ProtoMajor == 1 {
+	switch {
+	case x.broken:
+		// If the status stayed in the buffer, an SDK would see no reply at all, and repeat a write that was applied.
+		if _ = x.w.FlushError(); x.unread {
+			// After a panic net/http frees the connection's buffer without waiting
+			// for a read of the body (golang.org/issue/46866). Close does wait.
+			_ = x.w.control.SetReadDeadline(time.Now())
+			_ = x.in.Body.Close()
+		}
+	case x.failed && x.unread && x.in.ProtoMajor == 1:
 		x.linger()
 	}
 	x.w.arm() // for the last of the reply, which net/http writes next

@@ -115,7 +115,7 @@ func TestUpstreamSeesOnlyTheCallersOwnHeaders(t *testing.T) {
 		_ = r.Header.Write(w)
 	})
 	s := start(t, up.URL, Config{Token: "sesame"})
-	r := s.get(t, "/", headerToken, "sesame", headerMaxWait, "5", headerCost, "2", headerScope, "team", headerJob, "nightly", headerRepeatable, "true",
+	r := s.get(t, "/", headerToken, "sesame", "Heed-Max-Wait", "5", "Heed-Cost", "2", "Heed-Scope", "team", "Heed-Job", "nightly", "Heed-Repeatable", "true",
 		"Authorization", "Bearer mine", "User-Agent", "", "Accept-Encoding", "br, gzip",
 		"Connection", "Upgrade, HTTP2-Settings", "Upgrade", "h2c", "HTTP2-Settings", "AAMAAABk")
 	if want := up.Listener.Addr().String() + "\nAccept-Encoding: gzip\r\nAuthorization: Bearer mine\r\n"; r.text != want {
@@ -128,9 +128,9 @@ func TestBadControlsAreRefused(t *testing.T) {
 	up := newAPI(t, answerOK)
 	s := startFor(t, up.URL)
 	for _, header := range [][]string{
-		{headerMaxWait, "soon"}, {headerMaxWait, "-1s"}, {headerMaxWait, ""}, {headerCost, "NaN"}, {headerCost, "0"}, {headerCost, "Inf"},
-		{headerScope, strings.Repeat("x", 201)}, {headerRepeatable, "maybe"}, {"Heed-Maxwait", "1"}, {"X-Heed-Token", "sesame"},
-		{headerCost, "1", headerCost, "2"},
+		{"Heed-Max-Wait", "soon"}, {"Heed-Max-Wait", "-1s"}, {"Heed-Max-Wait", ""}, {"Heed-Cost", "NaN"}, {"Heed-Cost", "0"}, {"Heed-Cost", "Inf"},
+		{"Heed-Scope", strings.Repeat("x", 201)}, {"Heed-Repeatable", "maybe"}, {"Heed-Maxwait", "1"}, {"X-Heed-Token", "sesame"},
+		{"Heed-Cost", "1", "Heed-Cost", "2"},
 	} {
 		s.get(t, "/", header...).want(t, http.StatusBadRequest, header[0])
 	}
@@ -186,9 +186,9 @@ func FuzzControls(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
-		for _, name := range []string{headerMaxWait, headerCost} {
+		for _, name := range []string{"Heed-Max-Wait", "Heed-Cost"} {
 			now := time.Now()
-			call, err := readControls(http.Header{name: {value}}, now)
+			call, err := readControls(http.Header{name: {value}})
 			if err == nil && (call.MaxWait == 0 && !(call.Cost > 0) || call.MaxWait > 0 && !call.Deadline.After(now)) {
 				t.Errorf("%s: %q gives %+v", name, value, call)
 			}

@@ -17,12 +17,8 @@ import (
 var notAKey = regexp.MustCompile(`(?i)(id|account|agent|beta|organization|project|tenant|version|type)$|^(accept|sec-|if-|trace)|idempotency`)
 
 // keysIn returns the credentials in a request. What is named or shaped like one counts, except in the path.
-func keysIn(req *http.Request) (keys []string) {
-	for _, v := range secret.Values(req) {
-		if v.Place != secret.Segment || v.Kind != secret.Doubtful {
-			keys = append(keys, v.Text)
-		}
-	}
+func keysIn(req *http.Request) []string {
+	keys := secret.Keys(req)
 	for _, fields := range []map[string][]string{req.Header, req.URL.Query()} {
 		for name, values := range fields {
 			if len(values) > 0 && secret.LooksRandom(values[0]) && !strings.Contains(values[0], " ") && !notAKey.MatchString(name) {

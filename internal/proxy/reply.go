@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"strconv"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"github.com/heed/heed"
-	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/verdict"
 )
 
@@ -36,30 +34,25 @@ func (x *exchange) markFailure(resp *http.Response) {
 	if v := x.report.Verdict; v.Kind == verdict.Rejected && !v.Alone {
 		member += ";rejected" // nothing was retried, and any advice on retrying is the upstream's
 	} else {
-		adviseRetry(resp.Header, false)
-		if at := x.report.RetryAt; !at.IsZero() && resp.Header.Get("Retry-After") == "" {
-			setRetryAfter(resp.Header, time.Until(at))
-		}
+		adviseRetry(resp.Header, false, x.report.RetryAt)
 	}
 	resp.Header.Add("Proxy-Status", member)
 }
 
-// adviseRetry sets the header that the OpenAI and Anthropic SDKs obey ahead of
-// the status, and overrules its kin, such as Stripe-Should-Retry.
-func adviseRetry(header http.Header, retry bool) {
+// adviseRetry sets the header that the OpenAI and Anthropic SDKs obey ahead of the status, and
+// overrules its kin, such as Stripe-Should-Retry. Unless at is zero, it says when to come back.
+func adviseRetry(header http.Header, retry bool, at time.Time) {
 	header["X-Should-Retry"] = nil
 	for name := range header {
 		if strings.HasSuffix(name, "-Should-Retry") {
 			header.Set(name, strconv.FormatBool(retry))
 		}
 	}
-}
-
-// setRetryAfter rounds up, so that a caller who comes back when told is not early.
-func setRetryAfter(header http.Header, wait time.Duration) {
-	ms := max(wait.Milliseconds(), 0) + 1
-	header.Set("Retry-After", strconv.FormatInt((ms+999)/1000, 10))
-	header.Set("Retry-After-Ms", strconv.FormatInt(ms, 10))
+	if !at.IsZero() && header.Get("Retry-After") == "" {
+		ms := max(time.Until(at).Milliseconds(), 0) + 1 // rounded up, so that the caller is not early
+		header.Set("Retry-After", strconv.FormatInt((ms+999)/1000, 10))
+		header.Set("Retry-After-Ms", strconv.FormatInt(ms, 10))
+	}
 }
 
 // RoundTrip sends the upstream's request. Where the call ends in an error and the
@@ -82,40 +75,4 @@ func (x *exchange) RoundTrip(req *http.Request) (*http.Response, error) {
 // isWhole reports a reply inside an error of which all was kept.
 func isWhole(resp *http.Response) bool {
 	return resp != nil && (resp.ContentLength < 0 || resp.Header.Get("Content-Length") != "")
-}
-
-// explain turns an error into the sidecar's own reply.
-func (x *exchange) explain(err error) *problem {
-	message := strings.TrimPrefix(secret.Error(err).Error(), "heed: ")
-	if _, uncertain := errors.AsType[*heed.UncertainError](err); uncertain {
-		return unknown(err, message+". Ask the API before you send it again")
-	}
-	if deferred, ok := errors.AsType[*heed.DeferredError](err); ok {
-		return &problem{status: http.StatusTooManyRequests, cause: causeRequest, code: "deferred", message: message, retryAt: deferred.Until}
-	}
-	if _, ok := errors.AsType[*heed.ReviewError](err); ok {
-		return &problem{status: http.StatusServiceUnavailable, cause: causeUnavailable, code: "review", message: message}
-	}
-	if _, ok := errors.AsType[*heed.CostError](err); ok {
-		return invalid(message)
-	}
-	if errors.Is(err, heed.ErrStopped) || errors.Is(err, context.Canceled) {
-		return busy("the sidecar is stopping: send the request again")
-	}
-	p := unsent(err, message)
-	if !x.report.Effect.Unapplied() { // only a request that is safe to repeat gets here
-		p = unknown(err, message)
-	}
-	p.retryAt = x.report.RetryAt
-	return p
-}
-
-func (x *exchange) refuse(p *problem) {
-	x.failed = true
-	header, body := x.w.Header(), p.body()
-	p.setHeaders(header)
-	header.Set("Content-Length", strconv.Itoa(len(body)))
-	x.beginReply(header)
-	x.w.WriteHeader(p.status)
-	_, _ = x.w.Write(body) // fails only if the caller has gone
 }

@@ -49,7 +49,7 @@ func TestAWaitThatDoesNotFit(t *testing.T) {
 	t.Parallel()
 	s := pausedSidecar(t, Config{})
 	for _, patience := range []string{"0", "1", "4m"} {
-		wantDeferral(t, s.post(t, headerMaxWait, patience))
+		wantDeferral(t, s.post(t, "Heed-Max-Wait", patience))
 	}
 	s.get(t, "/", "Authorization", "Bearer other").want(t, http.StatusOK, "")
 }
@@ -59,7 +59,7 @@ func TestANamedScopeJoinsCredentials(t *testing.T) {
 	up := newAPI(t, func(w http.ResponseWriter, _ *http.Request, _ int64) { refuse(w, "300") })
 	s := startFor(t, up.URL)
 	for _, token := range []string{"Bearer a", "Bearer b"} {
-		wantDeferral(t, s.get(t, "/", headerScope, "account", "Authorization", token))
+		wantDeferral(t, s.get(t, "/", "Heed-Scope", "account", "Authorization", token))
 	}
 	up.wantHits(t, 1)
 }
@@ -68,9 +68,9 @@ func TestCost(t *testing.T) {
 	t.Parallel()
 	up := newAPI(t, answerOK)
 	s := startFor(t, up.URL, heed.WithRate(heed.Rate{Count: 100, Per: time.Hour, Weighted: true}))
-	s.get(t, "/", headerCost, "150").want(t, http.StatusBadRequest, "costs 150")
-	s.get(t, "/", headerCost, "60").want(t, http.StatusOK, "ok")
-	s.get(t, "/", headerCost, "60").want(t, http.StatusTooManyRequests, "deferred")
+	s.get(t, "/", "Heed-Cost", "150").want(t, http.StatusBadRequest, "costs 150")
+	s.get(t, "/", "Heed-Cost", "60").want(t, http.StatusOK, "ok")
+	s.get(t, "/", "Heed-Cost", "60").want(t, http.StatusTooManyRequests, "deferred")
 	up.wantHits(t, 1)
 }
 
@@ -79,10 +79,10 @@ func TestTheQueueIsBoundedAndPlacesAreGivenBack(t *testing.T) {
 	s := pausedSidecar(t, Config{Queue: 3})
 	ctx, hangUp := context.WithCancel(t.Context())
 	for _, size := range []int{0, 10, 4 * spool.InMemory} {
-		go do(request(ctx, http.MethodPost, s.url, bytes.NewReader(make([]byte, size)), headerMaxWait, "1h"))
+		go do(request(ctx, http.MethodPost, s.url, bytes.NewReader(make([]byte, size)), "Heed-Max-Wait", "1h"))
 	}
 	s.awaitPending(t, 3)
-	wantDeferral(t, s.get(t, "/", headerMaxWait, "1h"))
+	wantDeferral(t, s.get(t, "/", "Heed-Max-Wait", "1h"))
 	s.get(t, "/", "Authorization", "Bearer other").want(t, http.StatusOK, "")
 
 	s.pending.Add(beyondQueue)

@@ -92,8 +92,11 @@ func New(config Config) (*Server, error) {
 	return s, nil
 }
 
+// TokenVariable is where the command finds the token.
+const TokenVariable = "HEED_PROXY_TOKEN"
+
 // ErrNeedsToken refuses to offer the upstreams to the network, or a credential to anyone, with no token.
-var ErrNeedsToken = errors.New("the sidecar needs a token")
+var ErrNeedsToken = errors.New("the sidecar needs a token: set " + TokenVariable + " to a long random text, and give that to callers as their API key")
 
 // Listen opens addr, which is a host and port, or a port alone for loopback.
 func (s *Server) Listen(ctx context.Context, addr string) (net.Listener, error) {
@@ -104,7 +107,11 @@ func (s *Server) Listen(ctx context.Context, addr string) (net.Listener, error) 
 	if s.Token == "" && !isLoopback(host) {
 		return nil, fmt.Errorf("to listen on %s, which is not loopback, %w", addr, ErrNeedsToken)
 	}
-	return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
+	if err != nil {
+		return nil, fmt.Errorf("%w: give another address with --listen, such as 127.0.0.1:0 for any free port", err)
+	}
+	return listener, nil
 }
 
 // errDrainCut reports requests that were still in flight when the drain ended.
@@ -139,30 +146,19 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, stop <-chan s
 	case <-ctx.Done():
 	}
 	close(s.stopping)
-	return s.drain(ctx, server, cut)
-}
-
-func (s *Server) drain(ctx context.Context, server *http.Server, cut func()) error {
-	drained := make(chan struct{})
+	defer time.AfterFunc(s.Drain, cut).Stop()
+	draining, end := context.WithCancel(context.Background())
+	// SDKs repeat a request whose connection just closes, so leave time to say that the outcome is unknown.
+	context.AfterFunc(ctx, func() { time.AfterFunc(2*time.Second, end) })
 	go func() {
-		defer close(drained)
-		_ = server.Shutdown(context.WithoutCancel(ctx)) // ended by Close, at the latest
+		defer end()
+		_ = server.Shutdown(draining)
 		s.active.Wait()
 	}()
-	select {
-	case <-drained:
-		return nil
-	case <-time.After(s.Drain):
-	case <-ctx.Done():
+	if <-draining.Done(); ctx.Err() != nil {
+		return errDrainCut
 	}
-	// SDKs repeat a request whose connection just closes, so leave time to say
-	// that the outcome is unknown.
-	cut()
-	select {
-	case <-drained:
-	case <-time.After(2 * time.Second):
-	}
-	return errDrainCut
+	return nil
 }
 
 func (s *Server) serveOwn(w http.ResponseWriter, r *http.Request) *problem {

@@ -222,7 +222,7 @@ func TestARefusalReachesACallerThatReadsOnlyAfterSending(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	req := request(t.Context(), http.MethodPost, s.url, bytes.NewReader(make([]byte, 32<<20)), headerMaxWait, "0")
+	req := request(t.Context(), http.MethodPost, s.url, bytes.NewReader(make([]byte, 32<<20)), "Heed-Max-Wait", "0")
 	if err := req.Write(conn); err != nil {
 		t.Fatal(err)
 	}

@@ -31,7 +31,7 @@ func (u *Upstream) check() error {
 	if !namePattern.MatchString(u.Name) {
 		return fmt.Errorf("%q cannot name an upstream: use letters, digits, dots, dashes and underscores", u.Name)
 	}
-	if !written.IsHTTP(u.URL) {
+	if written.CheckHTTP(u.URL, nil) != nil {
 		return errors.New("an upstream is a URL such as https://api.example.com, starting with http:// or https://")
 	}
 	return nil
@@ -50,7 +50,7 @@ func (u *Upstream) basePath() string { return strings.TrimSuffix(u.URL.EscapedPa
 // route picks the upstream for a request, and the URL to send it to. Only the
 // path and the query come from the caller, each exactly as it was written.
 func (s *Server) route(from *url.URL) (*Upstream, *url.URL, *problem) {
-	if climbs(from.Path) {
+	if strings.ContainsAny(from.Path, ".%") && dotDot.MatchString(from.Path) {
 		return nil, nil, denied(http.StatusBadRequest, "the path has a .. segment, which could lead outside the upstream's base path: resolve it first")
 	}
 	written.KeepEscapes(from)
@@ -77,7 +77,3 @@ func (s *Server) route(from *url.URL) (*Upstream, *url.URL, *problem) {
 // splits at backslashes, Tomcat drops what follows a semicolon, and a gateway
 // in front of either may decode the path once more.
 var dotDot = regexp.MustCompile(`(?i)(^|[/\\]|%2f|%5c)(\.|%2e){2}($|[/\\;]|%2f|%5c|%3b)`)
-
-func climbs(decodedPath string) bool {
-	return (strings.Contains(decodedPath, "..") || strings.Contains(decodedPath, "%")) && dotDot.MatchString(decodedPath)
-}

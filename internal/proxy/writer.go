@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bufio"
-	"errors"
 	"net"
 	"net/http"
 	"sync"
@@ -37,37 +36,30 @@ func (w *stallWriter) FlushError() error {
 
 func (w *stallWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := w.control.Hijack()
-	if err != nil {
-		return nil, nil, err
+	if tcp, ok := conn.(halfCloser); ok {
+		conn = &stallConn{tcp, buffered.Reader, w.stall}
 	}
-	return &stallConn{conn, buffered.Reader, w.stall}, buffered, nil
+	return conn, buffered, err
 }
 
-// A stallConn does the same for an upgraded connection.
-type stallConn struct {
+// A halfCloser lets the reverse proxy pass on the end of one direction.
+type halfCloser interface {
 	net.Conn
-	reader *bufio.Reader // may hold what the caller sent ahead of the upgrade
+	CloseWrite() error
+}
+
+// A stallConn does the same as a stallWriter for an upgraded connection.
+type stallConn struct {
+	halfCloser
+	reader *bufio.Reader // begins with what the caller sent ahead of the upgrade
 	stall  time.Duration
 }
 
-func (c *stallConn) Read(p []byte) (int, error) {
-	if c.reader.Buffered() > 0 {
-		return c.reader.Read(p)
-	}
-	return c.Conn.Read(p)
-}
+func (c *stallConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 func (c *stallConn) Write(p []byte) (int, error) {
 	_ = c.SetWriteDeadline(time.Now().Add(c.stall))
-	return c.Conn.Write(p)
-}
-
-// CloseWrite lets the reverse proxy pass on a half-close.
-func (c *stallConn) CloseWrite() error {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		return tcp.CloseWrite()
-	}
-	return errors.ErrUnsupported
+	return c.halfCloser.Write(p)
 }
 
 type copyBuffer = [32 << 10]byte

@@ -2,9 +2,14 @@ package written
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // Header names are not case-sensitive, but some servers take only SOAPAction or
@@ -53,4 +58,17 @@ func RoundTrip(base http.RoundTripper, req *http.Request) (*http.Response, error
 		resp.Request = req
 	}
 	return resp, err
+}
+
+// AddHeader adds a header as a person wrote it, or says what is wrong with it.
+func AddHeader(header http.Header, name, value string) error {
+	name, value = strings.TrimSpace(name), strings.Trim(value, " \t")
+	if !httpguts.ValidHeaderFieldName(name) {
+		return errors.New("a header's name is empty, or has a space, a colon or another character that is not allowed")
+	}
+	if !httpguts.ValidHeaderFieldValue(value) {
+		return fmt.Errorf("the value of header %.40q has a line break or another control character: remove it", name)
+	}
+	header.Add(name, value)
+	return nil
 }

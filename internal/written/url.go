@@ -3,8 +3,10 @@
 package written
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -18,9 +20,27 @@ func ParseURL(text string) (*url.URL, error) {
 	return u, err
 }
 
-// IsHTTP reports whether u is an http or https URL with a host.
-func IsHTTP(u *url.URL) bool {
-	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+// ParseHTTP is [ParseURL] with [CheckHTTP].
+func ParseHTTP(text string) (*url.URL, error) {
+	u, err := ParseURL(text)
+	return u, CheckHTTP(u, err)
+}
+
+// CheckHTTP says what keeps the result of parsing from being an http or https URL.
+// Its errors leave out the text, since that may hold a credential.
+func CheckHTTP(u *url.URL, parseErr error) error {
+	switch {
+	case parseErr != nil:
+		return errors.New("the URL cannot be read: look for a bad host or port, a control character, or a % that should be %25")
+	case u.Scheme != "http" && u.Scheme != "https":
+		return errors.New("the URL must begin with http:// or https://")
+	case u.Hostname() == "":
+		return errors.New("the URL has no host")
+	}
+	if _, err := strconv.ParseUint("0"+u.Port(), 10, 16); err != nil {
+		return errors.New("the URL's port is above 65535")
+	}
+	return nil
 }
 
 // KeepEscapes escapes what a parsed URL's path cannot carry, and leaves the
@@ -30,14 +50,15 @@ func KeepEscapes(u *url.URL) {
 	u.RawPath = escape(u.RawPath, notInPath)
 }
 
-// Resolve returns the URL that a reference in a reply to from leads to.
+// Resolve returns the HTTP URL that a reference in a reply to from leads to, with no user info or fragment.
 func Resolve(from *url.URL, reference string) (*url.URL, error) {
-	ref, err := ParseURL(reference)
-	if err != nil {
-		return nil, err
+	u, err := ParseURL(reference)
+	if err == nil {
+		u.RawQuery = Query(u.RawQuery)
+		u = from.ResolveReference(u)
+		u.User, u.Fragment, u.RawFragment = nil, "", ""
 	}
-	ref.RawQuery = Query(ref.RawQuery)
-	return from.ResolveReference(ref), nil
+	return u, CheckHTTP(u, err)
 }
 
 // Query escapes spaces and non-ASCII text in a query as a browser does. net/url would send them as they are.
