@@ -18,6 +18,8 @@ type announcer struct {
 	*exchange
 	operation string // made when first needed
 	pace      float64
+	heldSince time.Time // when the waiting for the next attempt began
+	heldFor   string
 }
 
 func (t *Transport) emit(call *Call, e Event) {
@@ -38,7 +40,7 @@ func (n *announcer) event(kind EventKind, level slog.Level) Event {
 	}
 	return Event{
 		Kind: kind, Level: level, Scope: n.scope.Name, Origin: n.origin, Operation: n.operation,
-		Job: n.call.Job, Batch: n.call.Batch, Attempt: n.history.Attempts, Pace: n.pace,
+		Job: n.call.Job, Batch: n.call.Batch, Attempt: n.history.Attempts, Pace: n.pace, ctx: n.req.Context(),
 	}
 }
 
@@ -53,13 +55,30 @@ func (n *announcer) wait(kind EventKind, level slog.Level, w *watch.Wait) {
 	e := n.event(kind, level)
 	e.Time, e.Scope, e.Attempt = w.Until.Add(-w.Wait), w.Scope, e.Attempt+1
 	e.Wait, e.Basis, e.Source, e.Conflict = w.Wait, w.Basis, sourceOf(w.Source), w.Conflict
+	if kind == EventDeferred {
+		n.endHold(&e, time.Now())
+	}
 	if n.last != nil {
 		e.Status = n.last.StatusCode
 	}
 	n.transport.emit(n.call, e)
 }
 
+// endHold puts on e how long the call has waited since its last attempt.
+func (n *announcer) endHold(e *Event, at time.Time) {
+	if n.heldFor != "" {
+		e.Held, e.HeldFor, n.heldFor = at.Sub(n.heldSince), n.heldFor, ""
+	}
+}
+
 func (n *announcer) Waiting(w watch.Wait) error {
+	if n.heldFor == "" {
+		n.heldSince = time.Now()
+	}
+	// The short waits with which a scope opens up do not hide the pause before them.
+	if n.heldFor == "" || !w.Soft && w.Basis != BasisRamp {
+		n.heldFor = w.Basis
+	}
 	if !w.News {
 		return nil
 	}
@@ -81,7 +100,7 @@ func (n *announcer) Settled(o *watch.Outcome) {
 	n.pace = f.Pace
 	e := n.event(EventResponse, slog.LevelDebug)
 	e.Time, e.Took, e.Status, e.Verdict, e.Source, e.Conflict = o.Ended, o.Ended.Sub(o.Sent), o.Status(), v.Kind, Source(o.Source), v.Conflict
-	if f.Limited {
+	if n.endHold(&e, o.Sent); f.Limited {
 		e.Verdict = verdict.Limited
 	}
 	if v.HasWait {
@@ -115,7 +134,7 @@ func (n *announcer) Settled(o *watch.Outcome) {
 
 func (n *announcer) slowBody(since time.Duration) {
 	// It comes from whichever goroutine reads the body.
-	n.transport.emit(n.call, Event{Kind: EventAdvice, Level: slog.LevelWarn, Source: SourceHeed, Scope: n.scope.Name, Job: n.call.Job, Batch: n.call.Batch,
+	n.transport.emit(n.call, Event{Kind: EventAdvice, Level: slog.LevelWarn, Source: SourceHeed, Scope: n.scope.Name, Job: n.call.Job, Batch: n.call.Batch, ctx: n.req.Context(),
 		Message: fmt.Sprintf("the reply to %s is still arriving after %v", cmp.Or(n.call.Batch, "a write"), since.Round(time.Second))})
 }
 

@@ -40,7 +40,7 @@ func applyOptions(opts []Option) settings {
 		for _, opt := range s.apis[i].opts {
 			opt(&own)
 		}
-		s.apis[i].settings = &own
+		s.apis[i].settings, s.err = &own, own.err
 	}
 	return s
 }

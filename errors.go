@@ -2,6 +2,7 @@ package heed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -44,6 +45,18 @@ func (e *DeferredError) Is(target error) bool {
 	return e.pastDeadline && target == context.DeadlineExceeded
 }
 
+// Unwrap returns Err.
+func (e *DeferredError) Unwrap() error { return e.Err }
+
+// Timeout reports that the wait would outlast the request's context, or that the last attempt timed out.
+func (e *DeferredError) Timeout() bool { return e.pastDeadline || timedOut(e.Err) }
+
+// timedOut looks through err's causes, as [os.IsTimeout] and [net/url.Error] do not.
+func timedOut(err error) bool {
+	var timeout interface{ Timeout() bool }
+	return errors.As(err, &timeout) && timeout.Timeout()
+}
+
 // roundUp keeps a time shown to the second from being early.
 func roundUp(t time.Time) time.Time { return t.Add(time.Second - 1).Truncate(time.Second) }
 
@@ -70,6 +83,9 @@ func (e *UncertainError) Unwrap() error {
 	}
 	return e.Err
 }
+
+// Timeout reports that time ran out before the outcome was known. The write may still have been applied.
+func (e *UncertainError) Timeout() bool { return timedOut(e.Err) }
 
 // A ReviewReason says why a person has to look before heed goes on.
 type ReviewReason string

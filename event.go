@@ -97,10 +97,26 @@ type Event struct {
 	Pace    float64       // the learned or configured limit in requests a second, or zero
 
 	Message string // a sentence for a person, where the fields do not say it all
+
+	// Held is how long this call waited just before a response's attempt or a
+	// deferral, behind a shared wait too. HeldFor is the basis of its last wait.
+	Held    time.Duration
+	HeldFor string
+
+	ctx context.Context
+}
+
+// Context returns the context of the event's request, which may have ended.
+// An event of no request, such as [EventStore], has the background context.
+func (e Event) Context() context.Context {
+	if e.ctx == nil {
+		return context.Background()
+	}
+	return e.ctx
 }
 
 func (e Event) log(logger *slog.Logger) {
-	ctx := context.Background()
+	ctx := e.Context()
 	if !logger.Enabled(ctx, e.Level) {
 		return
 	}

@@ -112,4 +112,5 @@ func withCause(ctx context.Context, err error) error {
 type causedError struct{ err, cause error }
 
 func (e *causedError) Error() string   { return e.cause.Error() }
+func (e *causedError) Timeout() bool   { return timedOut(e.err) }
 func (e *causedError) Unwrap() []error { return []error{e.err, e.cause} }

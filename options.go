@@ -2,6 +2,7 @@ package heed
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -36,6 +37,8 @@ type settings struct {
 	unreadableAsAbsent bool
 	hooks              []verdict.Hook
 	prepare            func(*http.Request) error
+
+	err error // an option that cannot be obeyed
 }
 
 const (
@@ -74,14 +77,18 @@ func WithScope(scope Scope) Option { return func(s *settings) { s.scope = scope 
 
 // WithRate keeps each scope within all the given rates, counting everyone who
 // shares it. Requests are spread evenly over the shortest period; longer ones are caps.
+// The zero Rate is no limit. Any other needs a Count and a Per, or every call fails.
 func WithRate(rates ...Rate) Option {
-	var valid []gate.Rate
+	var limits []gate.Rate
+	var err error
 	for _, r := range rates {
 		if r.Count > 0 && r.Per > 0 {
-			valid = append(valid, gate.Rate(r))
+			limits = append(limits, gate.Rate(r))
+		} else if r != (Rate{}) {
+			err = fmt.Errorf("heed: WithRate: a Count of %d and a Per of %v is no rate: set both, as in Rate{Count: 2, Per: time.Second}", r.Count, r.Per)
 		}
 	}
-	return func(s *settings) { s.limits.Rates = valid }
+	return func(s *settings) { s.limits.Rates, s.err = limits, cmp.Or(s.err, err) }
 }
 
 // WithConcurrency bounds each scope's requests in flight, counting everyone who

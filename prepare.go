@@ -139,7 +139,7 @@ func (x *exchange) setTimeouts() {
 // setSender readies an open call to be sent. The caller closes x.claim.Proxy, if there is one.
 func (x *exchange) setSender() (err error) {
 	s := &x.sender
-	s.Base, s.Proxy = x.transport.base.For(x.req)
+	s.Base, s.Proxy = x.transport.base.For(x.req, x.transport)
 	s.Peer, s.Once, s.Key, s.Owner = &x.scope.Peer, !x.history.Repeatable, x.history.Key, x
 	s.Whole, s.Hooks = x.call.Patient, x.settings.hooks
 	if x.setTimeouts(); x.call.Hook != nil {

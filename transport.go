@@ -35,15 +35,15 @@ type Transport struct {
 	err      error // from the options; every call returns it
 }
 
-// NewTransport returns a transport that sends through base, or through a copy
-// of [http.DefaultTransport] if base is nil.
+// NewTransport returns a transport that sends through base, or through
+// [http.DefaultTransport] if base is nil: a copy that keeps more idle connections, unless it has been replaced.
 func NewTransport(base http.RoundTripper, opts ...Option) *Transport {
 	t := &Transport{base: wire.Base{Transport: base}, settings: applyOptions(opts)}
 	s := &t.settings
-	if s.machine {
+	if t.err = s.err; s.machine && t.err == nil {
 		s.store, t.err = machineStore()
 	}
-	if s.store != nil {
+	if s.store != nil && t.err == nil {
 		t.own = admit.NewScopes(replica.NewLink(s.store, s.backup, t.storeNews))
 	}
 	if s.cacheSize > 0 && t.err == nil {
@@ -154,7 +154,7 @@ func (t *Transport) Route(req *http.Request) string {
 }
 
 // CloseIdleConnections closes those of the base transport, as [http.Client] expects.
-func (t *Transport) CloseIdleConnections() { t.base.CloseIdleConnections() }
+func (t *Transport) CloseIdleConnections() { t.base.CloseIdleConnections(t) }
 
 // Close tells the store that this process has left its scopes, and closes idle
 // connections. It is optional: the entries would expire within seconds.

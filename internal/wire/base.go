@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -11,32 +12,53 @@ import (
 	"github.com/heed/heed/internal/secret"
 )
 
-// A Base is the transport that heed sends through. The zero value is a copy of [http.DefaultTransport].
+// A Base is the transport that heed sends through. The zero value stands for [http.DefaultTransport].
 type Base struct {
 	Transport  http.RoundTripper
-	tunnelling atomic.Pointer[http.Transport] // a copy of it, for requests through a proxy
+	tunnelling atomic.Pointer[tunnelling]
+	inDefault  atomic.Bool // http.DefaultTransport leads back here
 }
 
-// defaultBase keeps enough idle connections for many callers, where net/http keeps two.
-var defaultBase = sync.OnceValue(func() http.RoundTripper {
-	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}
-	if standard, ok := http.DefaultTransport.(*http.Transport); ok {
-		base = standard.Clone()
-	}
+// tunnelling is a copy of a transport, for requests through a proxy.
+type tunnelling struct{ of, copy *http.Transport }
+
+// builtIn is net/http's own default, unless that was replaced even before heed was loaded.
+var builtIn, _ = http.DefaultTransport.(*http.Transport)
+
+// roomy keeps enough idle connections for many callers, where net/http keeps two.
+var roomy = sync.OnceValue(func() *http.Transport {
+	base := cmp.Or(builtIn, &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}).Clone()
 	base.MaxIdleConns, base.MaxIdleConnsPerHost = 1024, 256
 	return base
 })
 
-func (b *Base) transport() http.RoundTripper {
-	if b.Transport == nil {
-		return defaultBase()
+// transport looks at http.DefaultTransport for each call, as [http.Client] does.
+func (b *Base) transport(ctx context.Context, self http.RoundTripper) http.RoundTripper {
+	if b.Transport != nil {
+		return b.Transport
 	}
-	return b.Transport
+	if ctx.Value(viaDefault{b}) != nil {
+		b.inDefault.Store(true)
+	}
+	switch standard, ok := http.DefaultTransport.(*http.Transport); {
+	case ok && standard != builtIn:
+		return standard
+	case ok, http.DefaultTransport == self, http.DefaultTransport == nil, b.inDefault.Load():
+		return roomy()
+	}
+	return viaDefault{b}
 }
 
-// For returns the transport for req, and the proxy that it will go through if that can be seen.
-func (b *Base) For(req *http.Request) (http.RoundTripper, *url.URL) {
-	base := b.transport()
+// viaDefault sends through a replaced default, and marks the request in case that wraps this very Base.
+type viaDefault struct{ from *Base }
+
+func (v viaDefault) RoundTrip(req *http.Request) (*http.Response, error) {
+	return http.DefaultTransport.RoundTrip(req.WithContext(context.WithValue(req.Context(), v, true)))
+}
+
+// For returns the transport through which self sends req, and the proxy that it will go through if that can be seen.
+func (b *Base) For(req *http.Request, self http.RoundTripper) (http.RoundTripper, *url.URL) {
+	base := b.transport(req.Context(), self)
 	standard, ok := base.(*http.Transport)
 	if !ok || standard.Proxy == nil {
 		return base, nil
@@ -45,19 +67,19 @@ func (b *Base) For(req *http.Request) (http.RoundTripper, *url.URL) {
 	if proxy == nil {
 		return base, nil
 	}
-	if b.tunnelling.Load() == nil {
-		b.tunnelling.CompareAndSwap(nil, keepingRefusals(standard))
+	if known := b.tunnelling.Load(); known == nil || known.of != standard {
+		b.tunnelling.CompareAndSwap(known, &tunnelling{standard, keepingRefusals(standard)})
 	}
-	return b.tunnelling.Load(), proxy
+	return b.tunnelling.Load().copy, proxy
 }
 
 // CloseIdleConnections closes those of the transport and of its copy.
-func (b *Base) CloseIdleConnections() {
-	if base, ok := b.transport().(interface{ CloseIdleConnections() }); ok {
+func (b *Base) CloseIdleConnections(self http.RoundTripper) {
+	if base, ok := b.transport(context.Background(), self).(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}
-	if tunnelling := b.tunnelling.Load(); tunnelling != nil {
-		tunnelling.CloseIdleConnections()
+	if known := b.tunnelling.Load(); known != nil {
+		known.copy.CloseIdleConnections()
 	}
 }
 
