@@ -26,7 +26,7 @@ func run(t *testing.T, dir string, env []string, program string, args ...string)
 }
 
 func TestLibraryCompilesNoDatabaseOrCommandCode(t *testing.T) {
-	heavy := regexp.MustCompile(`(?m)^.*(sqlite|valkey|redis|prometheus|cobra|pflag|toml|mpb|excelize|internal/cli).*$`)
+	heavy := regexp.MustCompile(`(?m)^.*(sqlite|valkey|redis|prometheus|opentelemetry|cobra|pflag|toml|mpb|excelize|internal/cli).*$`)
 	deps := run(t, testenv.Root(), nil, "go", "list", "-deps", ".", "./verdict", "./limit", "./store/filestore")
 	if !strings.Contains(deps, module+"/verdict\n") {
 		t.Fatalf("this is not the library's list of packages:\n%s", deps)
