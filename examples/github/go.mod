@@ -16,7 +16,9 @@ require (
 	github.com/tidwall/pretty v1.3.2 // indirect
 	github.com/valkey-io/valkey-go v1.0.80 // indirect
 	github.com/vektah/gqlparser/v2 v2.5.64 // indirect
+	golang.org/x/net v0.64.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
 )
 
 replace github.com/heed/heed => ../..
