@@ -108,7 +108,7 @@ func (b *Batch) exchangeFor(task *job.Task) (*exchange, error) {
 		err = cmp.Or(err, r.change(func(req *paging.Request) error { return req.Apply(change) }))
 	}
 	x := b.newExchange(task, &r)
-	x.came, x.away = came, away
+	x.came, x.chain.Away = came, away
 	return x, err
 }
 

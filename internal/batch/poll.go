@@ -15,6 +15,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/jsonpath"
+	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 	"github.com/heed/heed/verdict"
 )
@@ -77,7 +78,7 @@ func (x *exchange) poll(resp *http.Response, outcome *job.Outcome) (ended bool, 
 		return false, nil
 	case outcome.State != job.Done:
 		return false, nil
-	case reached, polling && x.hops > 0 && !state.Exists() && !accepted: // it was sent on to its result
+	case reached, polling && x.chain.Hops > 0 && !state.Exists() && !accepted: // it was sent on to its result
 		return true, nil
 	case polling && !state.Exists() && !accepted && p.want != "true": // a false may be left out
 		return false, fmt.Errorf("%s in --until matches nothing: %s", p.path, jsonpath.Near(reply, p.path))
@@ -111,7 +112,7 @@ func (x *exchange) pollTarget(reply gjson.Result) (_ *url.URL, err error) {
 	}
 	if p := x.opts.Poll; p.link != "" {
 		if link := cell(p.link); err == nil {
-			return resolve(x.url, link)
+			return written.Resolve(x.url, link)
 		}
 		return nil, err
 	}

@@ -35,6 +35,8 @@ func (a *app) localize(root *cobra.Command) {
 	cobra.AddTemplateFunc("defaults", strings.NewReplacer("(default ", "("+l.Text("default value")+" ").Replace)
 	cmd.SetUsageTemplate(strings.NewReplacer(append(headings, ".FlagUsages", ".FlagUsages | defaults")...).Replace(cmd.UsageTemplate()))
 	cmd.InitDefaultHelpFlag()
-	eachCommand(cmd, func(cmd *cobra.Command) { cmd.Short, cmd.Long = l.Text(cmd.Short), l.Text(cmd.Long) })
+	for _, cmd := range append(cmd.Commands(), cmd) {
+		cmd.Short, cmd.Long = l.Text(cmd.Short), l.Text(cmd.Long)
+	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Usage = l.Text(flag.Usage) })
 }

@@ -151,6 +151,6 @@ var unspoken = []string{
 	// Parts of messages that are under [others].
 	"from %s, ", "; ", "already there",
 	// Commands, data and code.
-	"heed settle", "heed: ", "push %s", "exit status", "cannot store", "the batch may not fit", "<img", "yyyy-", "application/", "state = ", "SELECT ", "REPLACE ", "DELETE ",
+	"heed settle", "heed: ", "push %s", "exit status", "the command has failed", "cannot store", "the batch may not fit", "<img", "yyyy-", "application/", "state = ", "SELECT ", "REPLACE ", "DELETE ",
 	"draft hidden", "published publish", "status visibility", "state layout", "password passwd", "expirydate ",
 }
