@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/heed/heed/internal/sqlitedb"
 )
 
 // linger is how long a change that is in no hurry waits for others to share its commit.
@@ -30,6 +32,7 @@ type change struct {
 // A committer writes the changes of concurrent items in shared transactions.
 type committer struct {
 	ledger   *ledger
+	readers  sqlitedb.Readers
 	makeRoom func()
 	changes  chan *change
 	hurry    chan struct{} // an urgent change is among those
@@ -43,6 +46,7 @@ type committer struct {
 // startCommitter takes over the ledger until stop. It calls makeRoom when a commit fails.
 func startCommitter(l *ledger, makeRoom func()) *committer {
 	c := &committer{ledger: l, makeRoom: makeRoom, changes: make(chan *change, 1024), hurry: make(chan struct{}, 1), ended: make(chan struct{})}
+	c.readers.Path = l.path
 	go c.loop()
 	return c
 }
@@ -118,6 +122,7 @@ func (c *committer) loop() {
 
 func (c *committer) commit(batch []*change) {
 	if c.failure.Load() == nil {
+		c.readers.Allow(c.ledger.conn)
 		err := c.write(batch...)
 		if err == nil {
 			for _, ch := range batch {

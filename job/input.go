@@ -27,6 +27,7 @@ type input struct {
 	spool  *spool
 	shard  Shard
 	writes bool // some item of this shard is one
+	roster rosterSum
 
 	queues  []*queue
 	byRoute map[route]uint32
@@ -69,7 +70,7 @@ func (in *input) load(ctx context.Context, cfg *Config) error {
 }
 
 func (in *input) add(item *Item) error {
-	h := heading{line: cmp.Or(item.Line, int(in.len)+1), label: cmp.Or(item.ID, item.Label), numeric: item.Numeric, traits: traitsOf(item)}
+	h := heading{line: cmp.Or(item.Line, int(in.len)+1), label: cmp.Or(item.ID, item.Label), numeric: item.Numeric, source: item.Source, traits: traitsOf(item)}
 	switch {
 	case in.len >= maxItems:
 		return badInput(h.line, "a job holds at most %d items: split the input", maxItems)
@@ -100,6 +101,7 @@ func (in *input) add(item *Item) error {
 		r.flags |= last
 	}
 	r.queue = in.queueFor(route{item.Scope, item.Route})
+	in.roster.add(&r, h)
 	in.table.add(r)
 	return in.spool.append(h, item.Data)
 }

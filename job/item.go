@@ -18,6 +18,8 @@ type Item struct {
 	Label string
 	// Line is where the item stands in the input. The default is its position.
 	Line int
+	// Source is a digest of the item as the input has it, by which a reader of a [Snapshot] can find it there again.
+	Source uint64
 
 	// Data is what the handler needs. It may hold credentials: it is kept only
 	// in a private temporary file, for the length of the run.

@@ -25,6 +25,8 @@ type Config struct {
 	// Items yields the input, once, before anything is sent. An item's slices
 	// may be reused for the next. An error ends the run as an [InputError].
 	Items iter.Seq2[Item, error]
+	// Layout says how the input was read. It is kept for [Snapshot.Layout], so it must hold no credential.
+	Layout string
 	// Handle does one item.
 	Handle Handler
 

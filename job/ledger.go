@@ -31,6 +31,8 @@ var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 2, Schema: `
 	ALTER TABLE items ADD COLUMN sum INTEGER;
 	ALTER TABLE results ADD COLUMN sum INTEGER;
 	CREATE TABLE bookmarks (key BLOB, content INTEGER, since TEXT NOT NULL DEFAULT '', reached TEXT NOT NULL, PRIMARY KEY (key, content));
+	CREATE TABLE input (layout TEXT NOT NULL, sum INTEGER NOT NULL);
+	CREATE TABLE roster (rows BLOB NOT NULL);
 	ALTER TABLE round ADD COLUMN stuck INTEGER NOT NULL DEFAULT 0;
 	ALTER TABLE round ADD COLUMN kept_done INTEGER NOT NULL DEFAULT 0;
 	ALTER TABLE round ADD COLUMN alternate INTEGER NOT NULL DEFAULT 0;

@@ -67,8 +67,11 @@ func (r *run) writeResults() error {
 
 func (r *run) writeLines(out *bufio.Writer) error {
 	headingAt := r.in.spool.headings()
-	var fields []byte
-	var pages []uint32
+	lines := lineMaker{result: r.result}
+	write := func(line []byte) bool {
+		_, _ = out.Write(line) // the writer keeps its first error for Flush
+		return out.WriteByte('\n') == nil
+	}
 	for n, row := range r.in.all() {
 		seq, state := row.seq, row.state()
 		if state == Pending {
@@ -78,30 +81,45 @@ func (r *run) writeLines(out *bufio.Writer) error {
 			seq, state = r.open[n].parent, Done
 		}
 		h, err := headingAt(row.offset)
+		if err == nil {
+			err = lines.each(h, seq, state, write)
+		}
 		if err != nil {
 			return err
 		}
-		for pages = pages[:0]; seq != 0; {
-			pages = append(pages, seq)
-			if seq, fields, err = r.result(seq, fields[:0]); err != nil {
+	}
+	return nil
+}
+
+// A lineMaker makes the lines of a results file from the ledger.
+type lineMaker struct {
+	result       func(seq uint32, buf []byte) (parent uint32, fields []byte, err error)
+	fields, line []byte
+	pages        []uint32
+}
+
+// each visits the line of each of an item's pages, until visit returns false. The last page has the given entry and state.
+func (m *lineMaker) each(h heading, seq uint32, state State, visit func(line []byte) bool) (err error) {
+	for m.pages = m.pages[:0]; seq != 0; {
+		m.pages = append(m.pages, seq)
+		if seq, m.fields, err = m.result(seq, m.fields[:0]); err != nil {
+			return err
+		}
+	}
+	slices.Reverse(m.pages)
+	for i, seq := range m.pages {
+		if i > 0 { // the walk back ended on the first page
+			if _, m.fields, err = m.result(seq, m.fields[:0]); err != nil {
 				return err
 			}
 		}
-		slices.Reverse(pages)
-		for i, seq := range pages {
-			if i > 0 { // the walk back ended on the first page
-				if _, fields, err = r.result(seq, fields[:0]); err != nil {
-					return err
-				}
-			}
-			pageState := Done
-			if i == len(pages)-1 {
-				pageState = state
-			}
-			// The writer keeps its first error for Flush.
-			_, _ = out.Write(appendLineStart(out.AvailableBuffer(), pageName(h.name(), i+1), h.numeric, pageState))
-			_, _ = out.Write(fields)
-			_ = out.WriteByte('\n')
+		pageState := Done
+		if i == len(m.pages)-1 {
+			pageState = state
+		}
+		m.line = append(appendLineStart(m.line[:0], pageName(h.name(), i+1), h.numeric, pageState), m.fields...)
+		if !visit(m.line) {
+			break
 		}
 	}
 	return nil

@@ -61,7 +61,7 @@ func (r *run) resume(ctx context.Context) (Counts, error) {
 		l.round.pending, l.round.finishedAt = true, time.Time{}
 	}
 	return counts, l.transact(true, func() (err error) {
-		if err = errors.Join(r.relink(amend.relinks, 0), l.setAside(amend.setAside)); err != nil {
+		if err = errors.Join(r.relink(amend.relinks, 0), l.setAside(amend.setAside), r.putRoster()); err != nil {
 			return err
 		}
 		if again {
@@ -183,7 +183,7 @@ func (r *run) refuseEdited(rows []editedRow) error {
 			"add --same-rows to go on without repeating anything; if not, give the row a new id to send it as a new item", h.name(), others)
 	}
 	return badInput(h.line, "%q is done and has been changed since%s: undo the change, give it a new id to send it as a new item, "+
-		"or name another results file for another job",
+		"or start over, as with a new prompt, by naming another results file with -o",
 		h.name(), others)
 }
 

@@ -25,10 +25,11 @@ type heading struct {
 	line    int
 	numeric bool
 	label   string
+	source  uint64
 	traits
 }
 
-const headingSize = 18 // the fixed part: line, numeric, length of label, credential, length of doubts
+const headingSize = 26 // the fixed part: line, numeric, length of label, credential, length of doubts, source
 
 func (h heading) name() string {
 	if h.label == "" {
@@ -55,6 +56,7 @@ func (s *spool) append(h heading, data []byte) error {
 	}
 	head = binary.LittleEndian.AppendUint32(head, uint32(len(h.label)))
 	head = append(binary.LittleEndian.AppendUint32(head, h.credential), byte(len(h.doubts)))
+	head = binary.LittleEndian.AppendUint64(head, h.source)
 	head = append(append(head, h.label...), h.doubts...)
 	s.size += int64(len(head) + len(data))
 	_, _ = s.out.Write(head) // the writer keeps its first error
@@ -94,7 +96,7 @@ func parseHeading(record []byte) heading {
 	label := binary.LittleEndian.Uint32(record[9:])
 	return heading{
 		line: int(binary.LittleEndian.Uint64(record)), numeric: record[8] == 1, label: rest[:label],
-		traits: traits{binary.LittleEndian.Uint32(record[13:]), rest[label:]},
+		traits: traits{binary.LittleEndian.Uint32(record[13:]), rest[label:]}, source: binary.LittleEndian.Uint64(record[18:]),
 	}
 }
 

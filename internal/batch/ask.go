@@ -13,6 +13,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/jsonpath"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/job"
 )
@@ -61,7 +62,7 @@ func (x *exchange) answer(resp *http.Response, text []byte) (applied bool, _ err
 	case field != "" && !isJSON(text):
 		return false, errors.New("its reply is not JSON, or is over 1 MiB")
 	case field != "":
-		value := gjson.GetBytes(text, field)
+		value := jsonpath.Get(gjson.ParseBytes(text), field)
 		return !isEmpty(value) && value.Raw != "0", nil
 	case strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"):
 		return false, errors.New("its reply is a web page, which may be a login or an error")

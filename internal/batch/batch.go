@@ -77,6 +77,9 @@ type Batch struct {
 func New(opts Options) *Batch {
 	b := &Batch{opts: opts, credential: credentialIn(opts.Header), resends: map[string]int{}}
 	b.tally.failures = map[string]Failure{}
+	if opts.Template != nil {
+		b.template = opts.Template.bind(opts.Check)
+	}
 	if opts.Base != nil {
 		b.home, b.givenBase, b.opts.Base = secret.Origin(opts.Base), opts.Base, new(*opts.Base)
 		written.KeepEscapes(b.opts.Base)

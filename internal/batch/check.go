@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/jsonpath"
 	"github.com/heed/heed/job"
 )
 
@@ -73,7 +74,7 @@ func (r *row) value(name string) string {
 	case "id", "custom_id":
 		return r.name()
 	case "json", "body":
-		if text, ok := scalar(gjson.Get(r.body, key)); ok {
+		if text, ok := scalar(jsonpath.Get(gjson.Parse(r.body), key)); ok {
 			return text
 		}
 	case "form":

@@ -106,7 +106,7 @@ func (b *Batch) describe(f *input.File, c *chunk) {
 		item.ID, item.Numeric, item.Credential = r.name(), r.hasNumericID(), secret.FingerprintWith(req, r.fields)
 		c.rows = append(c.rows, sightingOf(&r, req, len(item.Doubts) > 0))
 		item.Scope, item.Route = b.opts.Transport.Scope(req), b.opts.Transport.Route(req)
-		item.Write = !wire.Reads(r.method)
+		item.Write, item.Source = !wire.Reads(r.method), sourceOf(item.Data)
 	}
 }
 

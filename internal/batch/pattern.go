@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -24,7 +25,12 @@ type piece struct {
 	escape func(cell string) (string, error)
 	// inner marks a hole inside a string of the GraphQL or JSON that the value is written in.
 	inner bool
+	// bare marks a hole that stands for a whole JSON value.
+	bare bool
 }
+
+// wholeMark begins a cell that is a JSON row's list or object. It is not valid UTF-8, so no text does.
+const wholeMark = "\xfe"
 
 // A hole's name has no quote and no space at its start, which sets it apart
 // from the braces of JSON and of most GraphQL. "{{" is a literal brace.
@@ -73,7 +79,11 @@ func (p pattern) fill(cell func(column string) string) (string, error) {
 	for _, piece := range p {
 		text.WriteString(piece.text)
 		if piece.column != "" {
-			value := cell(piece.column)
+			value, whole := strings.CutPrefix(cell(piece.column), wholeMark)
+			if whole && piece.bare {
+				text.WriteString(value)
+				continue
+			}
 			if piece.inner {
 				value, _ = escapeJSONCell(value) // GraphQL's strings are escaped as JSON's are
 			}
@@ -99,7 +109,7 @@ func urlPattern(text string) (pattern, error) {
 	if err := p.readBraces(lastField); err != nil {
 		return nil, err
 	}
-	return p, p.place(func(before string) (func(string) (string, error), error) {
+	err := p.place(func(before string) (func(string) (string, error), error) {
 		_, query, inQuery := strings.Cut(before, "?")
 		switch {
 		case strings.Contains(before, "#"):
@@ -112,6 +122,29 @@ func urlPattern(text string) (pattern, error) {
 			return escapeQueryCell, nil
 		}
 	})
+	for i := range p { // {+name} keeps its slashes, as in RFC 6570
+		if strings.Contains(p[i].text, "?") {
+			break
+		}
+		if name, ok := strings.CutPrefix(p[i].column, "+"); ok && name != "" {
+			p[i].column, p[i].escape = name, escapeSegments
+		}
+	}
+	return p, err
+}
+
+// escapeSegments escapes what lies between a cell's slashes, each part as a cell of its own.
+func escapeSegments(cell string) (_ string, err error) {
+	segments := strings.Split(cell, "/")
+	for i, segment := range segments {
+		if segment == "" && len(segments) > 1 {
+			return "", errors.New("has a slash at its start or end, or two in a row, so the URL's path could name something else: remove it")
+		}
+		if segments[i], err = escapePathCell(segment); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(segments, "/"), nil
 }
 
 // escapePathCell refuses what would name another resource however it is
@@ -197,19 +230,38 @@ func jsonPattern(text string) (pattern, error) {
 		case strings.Count(jsonEscape.ReplaceAllString(sample, ""), `"`)%2 == 1:
 			p[i].escape, sample = escapeJSONCell, sample+probe
 		default:
-			p[i].escape, sample = bareJSONCell, sample+"null"
+			p[i].escape, p[i].bare, sample = bareJSONCell, true, sample+"null"
 		}
 	}
 	if err := p.readBraces(lastString); err != nil {
 		return nil, err
 	}
 	if !json.Valid([]byte(sample)) {
-		return nil, errors.New(`not valid JSON: write it like {"name":"{name}","age":{age}}`)
+		return nil, fmt.Errorf(`not valid JSON%s: write it like {"name":"{name}","age":{age}}`, p.faultInJSON(text))
 	}
 	if probeInName.MatchString(jsonEscape.ReplaceAllString(sample, "")) {
 		return nil, errors.New("a {column} in a field's name could add a field: use it only in values")
 	}
 	return p, nil
+}
+
+// faultInJSON says where and how the text of a JSON template goes wrong.
+func (p pattern) faultInJSON(text string) string {
+	holes := slices.DeleteFunc(slices.Clone(p), func(piece piece) bool { return piece.column == "" })
+	// Each hole's stand-in is as long as the hole, so that offsets hold.
+	sample := holePattern.ReplaceAllStringFunc(text, func(hole string) string {
+		standIn := "{"
+		if hole != "{{" {
+			standIn, holes = map[bool]string{true: `""`, false: "x"}[holes[0].bare], holes[1:]
+		}
+		return standIn + strings.Repeat(" ", len(hole)-len(standIn))
+	})
+	fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(sample), new(any)))
+	if !ok {
+		return ""
+	}
+	lines := strings.Split(text[:max(fault.Offset-1, 0)], "\n")
+	return fmt.Sprintf(" at line %d, column %d (%v)", len(lines), utf8.RuneCountInString(lines[len(lines)-1])+1, fault)
 }
 
 func escapeJSONCell(cell string) (string, error) {
@@ -230,5 +282,5 @@ func bareJSONCell(cell string) (string, error) {
 	case jsonNumber.MatchString(cell):
 		return cell, nil
 	}
-	return "", errors.New("has no quotes around it in the JSON template, so it must be true, false or a number such as 1234.5: correct the cell, or add the quotes to send text")
+	return "", errors.New("has no quotes around it in the JSON template, so it must be true, false or a number such as 1234.5 (or, in a JSON row, a list or an object): correct the cell, or add the quotes to send text")
 }

@@ -11,15 +11,25 @@ import (
 
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/payload"
 	"github.com/heed/heed/internal/secret"
 )
 
 // maxPreviewBody is how many characters of a body a preview shows.
 const maxPreviewBody = 2000
 
-// Preview checks the whole file and sends nothing. It returns the first n
-// requests as text for a person, without their credentials, and how many there are.
-func (b *Batch) Preview(f *input.File, n int) (text string, total int, err error) {
+// A Preview is what a batch would send.
+type Preview struct {
+	Text     string // the first requests, for a person, without their credentials
+	Requests int
+	// Prompts estimates the tokens that go to language models, and Replies is the most that
+	// may come back. Unbounded counts the calls that set no such bound.
+	Prompts, Replies float64
+	Unbounded        int
+}
+
+// Preview checks the whole file, shows its first n requests, and sends nothing.
+func (b *Batch) Preview(f *input.File, n int) (p Preview, err error) {
 	var shown []string
 	var repeated error
 	seed, lines := maphash.MakeSeed(), map[uint64]int{}
@@ -32,12 +42,18 @@ func (b *Batch) Preview(f *input.File, n int) (text string, total int, err error
 			}
 			lines[key] = line.Number
 		}
-		if total++; total <= n {
+		if call := payload.Read(req.URL.Path, []byte(r.body), false); call.Model != "" {
+			if p.Prompts, p.Replies = p.Prompts+call.Input, p.Replies+call.Output; call.Output == 0 {
+				p.Unbounded++
+			}
+		}
+		if p.Requests++; p.Requests <= n {
 			shown = append(shown, describe(line.Number, r, req))
 		}
 		return true
 	})
-	return strings.Join(shown, "\n"), total, cmp.Or(err, repeated)
+	p.Text = strings.Join(shown, "\n")
+	return p, cmp.Or(err, repeated)
 }
 
 // each checks the rows one by one, and visits each with the request that it makes.

@@ -11,15 +11,31 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/heed/heed/internal/input"
 )
 
-// lines yields each row's data, in the form that [Batch.parse] reads.
+// A reading makes each row's data, in the form that [Batch.parse] reads, from
+// the row of a table or else from a line or a record. One with no text is no row.
+type reading struct {
+	fromRow  func(input.Row) (input.Line, error)
+	fromLine func(input.Line) (input.Line, error)
+}
+
+// lines yields each row's data.
 func (b *Batch) lines(f *input.File) (iter.Seq2[input.Line, error], error) {
+	r, err := b.open(f)
 	switch {
-	case b.opts.Template != nil:
+	case err != nil:
+		return nil, err
+	case r.fromRow != nil:
+		return convert(b.table.Rows(), r.fromRow), nil
+	}
+	return convert(f.Records(), r.fromLine), nil
+}
+
+func (b *Batch) open(f *input.File) (reading, error) {
+	switch {
+	case b.template != nil:
 		return b.templateLines(f)
 	case hasExtension(f, ".xlsx", ".xlsm", ".xls", ".ods"), hasExtension(f, ".csv", ".tsv") && !startsWithURL(f):
 		return b.requestTable(f)
@@ -53,13 +69,13 @@ func convert[T any](values iter.Seq2[T, error], from func(T) (input.Line, error)
 	}
 }
 
-// requestLines yields JSON rows and bare URLs, less comments and a heading.
-func requestLines(f *input.File) iter.Seq2[input.Line, error] {
+// requestLines reads JSON rows and bare URLs, less comments and a heading.
+func requestLines(f *input.File) reading {
 	separators := " \t"
 	if hasExtension(f, ".csv", ".tsv") {
 		separators += ",;"
 	}
-	return convert(f.Records(), func(line input.Line) (input.Line, error) {
+	return reading{fromLine: func(line input.Line) (input.Line, error) {
 		switch text := line.Text; {
 		case text[0] == '{':
 		case text[0] == '#', bytes.HasPrefix(text, []byte("// ")), bytes.EqualFold(text, []byte("url")):
@@ -70,20 +86,20 @@ func requestLines(f *input.File) iter.Seq2[input.Line, error] {
 			return line, f.Errorf(line.Number, `more than a URL, it seems: write a space inside one as %%20, or give a table a header row with a "url" column`)
 		}
 		return line, nil
-	})
+	}}
 }
 
-// requestTable yields a JSON row for each row of a table whose columns are named like its fields.
-func (b *Batch) requestTable(f *input.File) (iter.Seq2[input.Line, error], error) {
+// requestTable makes a JSON row for each row of a table whose columns are named like its fields.
+func (b *Batch) requestTable(f *input.File) (reading, error) {
 	table, err := f.Table(input.TableOptions{Expect: []string{"url", "id", "method"}, Sheet: b.opts.Sheet, Exact: true})
 	if err != nil {
-		return nil, fmt.Errorf("%w (%w)", err, errNoTemplate)
+		return reading{}, fmt.Errorf("%w (%w)", err, errNoTemplate)
 	}
 	b.table = table
 	if _, ok := table.Column("url"); !ok {
-		return nil, f.Errorf(table.Line, "%w", errNoTemplate)
+		return reading{}, f.Errorf(table.Line, "%w", errNoTemplate)
 	}
-	return convert(table.Rows(), func(cells input.Row) (input.Line, error) {
+	return reading{fromRow: func(cells input.Row) (input.Line, error) {
 		if name := strayMethod(table, cells); name != "" {
 			return input.Line{}, f.Errorf(cells.Line, `column %.40q seems to hold the method, but would be ignored: name it "method"`, name)
 		}
@@ -111,7 +127,7 @@ func (b *Batch) requestTable(f *input.File) (iter.Seq2[input.Line, error], error
 		}
 		text, err := json.Marshal(fields)
 		return input.Line{Number: cells.Line, Text: text}, err
-	}), nil
+	}}, nil
 }
 
 // strayMethod returns the column that names a write in a table with no "method"
@@ -130,29 +146,31 @@ func strayMethod(table *input.Table, cells input.Row) string {
 
 var errNoTemplate = errors.New(`a table needs a "url" column, or a template given with --url: see 'heed run --help'`)
 
-// templateLines yields, for each row of a table or each JSON object, the cells that the template uses.
-func (b *Batch) templateLines(f *input.File) (iter.Seq2[input.Line, error], error) {
-	b.template = b.opts.Template.bind(b.opts.Check)
+// templateLines takes, from each row of a table or each JSON object, the cells that the template uses.
+func (b *Batch) templateLines(f *input.File) (reading, error) {
 	if f.IsJSON() {
-		return convert(f.Records(), func(record input.Line) (input.Line, error) {
+		return reading{fromLine: func(record input.Line) (input.Line, error) {
 			data, err := b.template.fromObject(record.Text)
 			if err != nil {
 				return record, f.Errorf(record.Number, "%w", err)
 			}
 			return input.Line{Number: record.Number, Text: data}, nil
-		}), nil
+		}}, nil
+	}
+	if slices.Contains(b.template.names, requestColumn) {
+		return reading{}, errNoColumn
 	}
 	table, err := f.Table(input.TableOptions{Expect: b.template.required(), Sheet: b.opts.Sheet, Exact: true})
 	if err != nil {
-		return nil, err
+		return reading{}, err
 	}
 	b.table = table
 	for _, name := range b.template.required() {
 		if _, ok := table.Column(name); !ok {
-			return nil, f.Errorf(table.Line, "no column is named %.40q: the header has %.40q (for a literal brace, write {{)", name, table.Columns[:min(len(table.Columns), 30)])
+			return reading{}, f.Errorf(table.Line, "no column is named %.40q: the header has %.40q (for a literal brace, write {{)", name, table.Columns[:min(len(table.Columns), 30)])
 		}
 	}
-	return convert(table.Rows(), func(cells input.Row) (input.Line, error) {
+	return reading{fromRow: func(cells input.Row) (input.Line, error) {
 		if isSum(cells, len(table.Columns)) {
 			return input.Line{}, f.Errorf(cells.Line, "this looks like a row of totals: remove it or, if it is data, put another column first")
 		}
@@ -165,7 +183,7 @@ func (b *Batch) templateLines(f *input.File) (iter.Seq2[input.Line, error], erro
 			return cell, true, err
 		})
 		return input.Line{Number: cells.Line, Text: data}, err
-	}), nil
+	}}, nil
 }
 
 var (
@@ -185,27 +203,4 @@ func isSum(cells input.Row, columns int) bool {
 		}
 	}
 	return columns > 1
-}
-
-// fromObject takes the cells from a JSON object's members.
-func (t *boundTemplate) fromObject(record []byte) ([]byte, error) {
-	if !isJSON(record) || record[0] != '{' {
-		return nil, syntaxError(record)
-	}
-	members := map[string]gjson.Result{}
-	for name, value := range gjson.ParseBytes(record).All() {
-		key := input.ColumnKey(name.Str)
-		if other, taken := members[key]; taken && other.Raw != value.Raw && (slices.Contains(t.names, key) || key == input.ColumnKey(t.id)) {
-			return nil, fmt.Errorf("two fields are named %.40q, or differ only in case or spacing: rename or remove one", name.Str)
-		}
-		members[key] = value
-	}
-	return t.pack(func(name string) (string, bool, error) {
-		value, ok := members[name]
-		if !given(value) {
-			return "", ok, nil
-		}
-		text, _ := scalar(value)
-		return text, true, nil
-	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
 )
 
@@ -36,7 +37,15 @@ type Template struct {
 
 	id         string
 	idOptional bool
+
+	// onlyModelCalls says that the rows are bodies, and that nobody has asked for them to be posted.
+	onlyModelCalls bool
 }
+
+// requestColumn stands for a JSON row that is a request's body.
+const requestColumn = "@request"
+
+var errNoColumn = errors.New("the template uses no column, so every row would make the same request: put a {column} in --url, -H, --json-body or --form")
 
 // ParseTemplate checks a template. It takes the headers that use a column out
 // of text.Header, and leaves those that are the same for every row.
@@ -51,11 +60,15 @@ func ParseTemplate(text TemplateText) (t *Template, err error) {
 	if err = cmp.Or(t.setHeaders(text.Header), t.setBody(text)); err != nil {
 		return nil, err
 	}
+	bareBodies := len(t.columns()) == 0 && t.body == nil
+	if bareBodies {
+		t.body, t.bodyType, t.onlyModelCalls = pattern{{column: requestColumn, bare: true}}, jsonType, text.Method == ""
+	}
 	if t.method, err = ParseMethod(text.Method, t.body != nil); err != nil {
 		return nil, fmt.Errorf("--method: %w", err)
 	}
-	if len(t.columns()) == 0 {
-		return nil, errors.New("the template uses no column, so every row would make the same request: put a {column} in --url, -H, --json-body or --form")
+	if len(t.columns()) == 0 || bareBodies && (wire.Reads(t.method) || t.method == http.MethodDelete) {
+		return nil, errNoColumn
 	}
 	return t, nil
 }
@@ -110,13 +123,21 @@ func (t *Template) pieces() pattern {
 // the id's, and then the others that are used.
 type boundTemplate struct {
 	*Template
-	names    []string       // as [input.ColumnKey] writes them
+	names    []string       // as cellKey writes them
 	position map[string]int // by name as the template writes it
 	hasInner bool           // some cell is escaped twice
 }
 
 // cellSeparator is not valid UTF-8, so no cell has it.
 const cellSeparator = "\xff"
+
+// cellKey is the form in which a hole's name is compared. Case and spacing matter only in a path.
+func cellKey(name string) string {
+	if strings.Contains(name, ".") {
+		return name
+	}
+	return input.ColumnKey(name)
+}
 
 func (t *Template) bind(check *Check) *boundTemplate {
 	bound := &boundTemplate{Template: t, position: map[string]int{}}
@@ -126,7 +147,7 @@ func (t *Template) bind(check *Check) *boundTemplate {
 		used = append(used, check.url.columns()...)
 	}
 	for _, name := range used {
-		key := input.ColumnKey(name)
+		key := cellKey(name)
 		if !slices.Contains(bound.names, key) {
 			bound.names = append(bound.names, key)
 		}
@@ -143,16 +164,23 @@ func (t *boundTemplate) required() []string {
 	return append(slices.Clip(t.names), t.id)
 }
 
+// A missingField is the name of a hole that a JSON row has nothing for.
+type missingField string
+
+func (name missingField) Error() string {
+	return fmt.Sprintf("the template uses {%s}, and this object has no such field", string(name))
+}
+
 // pack returns an item's data from a row's cells.
 func (t *boundTemplate) pack(cell func(name string) (text string, exists bool, err error)) ([]byte, error) {
 	var data []byte
 	if t.id != "" {
-		id, exists, err := cell(input.ColumnKey(t.id))
+		id, exists, err := cell(cellKey(t.id))
 		if err != nil {
 			return nil, err
 		}
 		if exists || !t.idOptional {
-			data = append([]byte{'#'}, strings.TrimSpace(id)...) // the mark tells an empty id from none
+			data = append([]byte{'#'}, strings.TrimSpace(strings.TrimPrefix(id, wholeMark))...) // the mark tells an empty id from none
 		}
 	}
 	for _, name := range t.names {
@@ -161,7 +189,7 @@ func (t *boundTemplate) pack(cell func(name string) (text string, exists bool, e
 			return nil, err
 		}
 		if !exists {
-			return nil, fmt.Errorf("the template uses {%s}, and this object has no such field: add it, as null if it is empty", name)
+			return nil, missingField(name)
 		}
 		data = append(append(data, cellSeparator...), text...)
 	}
@@ -172,7 +200,8 @@ func (t *boundTemplate) pack(cell func(name string) (text string, exists bool, e
 func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 	cells := strings.Split(data, cellSeparator)
 	r = row{method: t.method, bodyType: t.bodyType, header: http.Header{}}
-	r.cell = func(name string) string { return cells[t.position[name]] }
+	marked := func(name string) string { return cells[t.position[name]] }
+	r.cell = func(name string) string { return strings.TrimPrefix(marked(name), wholeMark) }
 	if id, hasID := strings.CutPrefix(cells[0], "#"); hasID {
 		if id == "" {
 			return r, fmt.Errorf("column %q, which names each row, is empty: fill it in, name another with --id, or use none with --id=''", t.id)
@@ -183,7 +212,7 @@ func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 	}
 	for name, patterns := range t.header {
 		for _, p := range patterns {
-			value, err := p.fill(r.cell)
+			value, err := p.fill(marked)
 			if err != nil {
 				return r, err
 			}
@@ -192,7 +221,7 @@ func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 			}
 		}
 	}
-	if r.body, err = t.body.fill(r.cell); err != nil {
+	if r.body, err = t.body.fill(marked); err != nil {
 		return r, err
 	}
 	if r.target, err = t.url.fill(r.cell); err != nil {

@@ -36,7 +36,7 @@ func TestTemplatesThatACellCouldSubvertAreRefused(t *testing.T) {
 		"only in the value":     {{URL: fixed, Form: []string{"{c}=1"}}},
 		"not valid JSON":        {{URL: fixed, JSON: `{"a":1{c}}`}, {URL: fixed, JSON: `{"a":"\{c}"}`}},
 		"never sent":            {{URL: fixed + "#{c}"}},
-		"uses no column":        {{URL: fixed}},
+		"uses no column":        {{URL: fixed, JSON: "{}"}, {URL: fixed, Method: "GET"}, {URL: fixed, Method: "DELETE"}},
 	} {
 		for _, text := range texts {
 			if _, err := ParseTemplate(text); err == nil || !strings.Contains(err.Error(), want) {
@@ -113,4 +113,18 @@ func FuzzTemplate(f *testing.F) {
 			t.Errorf("got %v and %v, with %s", one.url, two.url, one.body)
 		}
 	})
+}
+
+func TestSlashesThatStayCannotLeaveThePath(t *testing.T) {
+	text := TemplateText{URL: "https://a.test/{+c}/x"}
+	for cell, want := range map[string]string{"owner/repo": "/owner/repo/x", "a b/%2e%2e/c?d#e": "/a%20b/%252e%252e/c%3Fd%23e/x", "@b.test/..;": "/@b.test/..%3B/x"} {
+		if r, err := fillTemplate(text, cell); err != nil || r.url.String() != "https://a.test"+want {
+			t.Errorf("%q gave %v, %v", cell, r.url, err)
+		}
+	}
+	for _, cell := range []string{"", "/b.test", "a/", "a//b", "a/../b", "a/./b", "..", `a/..\b`, "a/ ", "https://b.test"} {
+		if r, err := fillTemplate(text, cell); err == nil {
+			t.Errorf("%q gave %v", cell, r.url)
+		}
+	}
 }

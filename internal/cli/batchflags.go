@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/heed/heed/internal/batch"
+	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/job"
 )
 
@@ -55,7 +56,7 @@ func (f *batchFlags) add(cmd *cobra.Command, except ...string) {
 
 	set.StringVar(&f.template.URL, "url", "", "make a request from each row of a table, with this `TEMPLATE` as its URL and {column} for a cell")
 	set.StringVarP(&f.template.Method, "method", "X", "", "with --url: the method (default GET, or POST with a body)")
-	set.StringVar(&f.template.JSON, "json-body", "", "with --url: a JSON `TEMPLATE` for the body, such as '{\"name\":\"{name}\",\"age\":{age}}'")
+	set.StringVar(&f.template.JSON, "json-body", "", "with --url: a JSON `TEMPLATE` for the body, such as '{\"name\":\"{name}\",\"age\":{age}}', or @FILE")
 	set.StringArrayVar(&f.template.Form, "form", nil, "with --url: a form field, written `'name={column}'`")
 	set.StringVar(&f.id, "id", "", "with --url: the `COLUMN` that names each row, or '' for none (default: id, if there is one)")
 
@@ -129,7 +130,26 @@ func (f *batchFlags) batchOptions(cmd *cobra.Command) (opts batch.Options, err e
 		if f.template.Header = opts.Header; changed("id") {
 			f.template.ID = &f.id
 		}
-		opts.Template, err = batch.ParseTemplate(f.template)
+		text := f.template
+		if path, ok := strings.CutPrefix(text.JSON, "@"); ok {
+			if text.JSON, err = readTemplate(path); err != nil {
+				return opts, fmt.Errorf("--json-body: %w", err)
+			}
+		}
+		opts.Template, err = batch.ParseTemplate(text)
 	}
 	return opts, err
+}
+
+func readTemplate(path string) (string, error) {
+	file, err := input.Open(path, strings.NewReader(""), "")
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := file.Text()
+	if text = strings.TrimRight(text, " \t\n"); err == nil && text == "" {
+		err = fmt.Errorf("%s has no template in it: name a file that does", path)
+	}
+	return text, err
 }

@@ -50,7 +50,7 @@ func flagWords(flag *pflag.Flag, value string) string {
 		return name + "=" + display.Quote(value)
 	case flag.Name == "header" && !isPlainHeader(header, headerValue):
 		return name + " " + display.Quote(header+": ") + variable(header)
-	case (flag.Name == "json-body" || flag.Name == "form") && hasLiteralValue(value),
+	case (flag.Name == "json-body" && !strings.HasPrefix(value, "@") || flag.Name == "form") && hasLiteralValue(value),
 		flag.Name == "proxy" && strings.Contains(value, "@"),
 		secret.IsParam(flag.Name), isURL && mayHideSecret(value):
 		return name + " " + variable(flag.Name)
@@ -60,7 +60,7 @@ func flagWords(flag *pflag.Flag, value string) string {
 }
 
 var (
-	templateHole = regexp.MustCompile(`\{\pL[\pL\pN_. -]{0,30}\}`)
+	templateHole = regexp.MustCompile(`\{\+?\pL[\pL\pN_. -]{0,30}\}`)
 	// bodyFrame matches what a JSON or form template has besides its values.
 	bodyFrame   = regexp.MustCompile(`"[^"]*"\s*:|(^|&)[\w.\[\]-]+=|\b(true|false|null)\b|[][{}",\s]`)
 	plainHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-type|user-agent|[\w-]*version)$`)

@@ -71,6 +71,10 @@ func newDocsReader(t *testing.T) docsReader {
 		case "/users/17":
 			w.Header().Set("Etag", `"1"`)
 			fmt.Fprint(w, `{"email":"ada@example.test","tags":["new"]}`)
+		case "/v1/chat/completions":
+			fmt.Fprint(w, `{"choices":[{"message":{"content":"positive"}}],"usage":{"prompt_tokens":21,"completion_tokens":1}}`)
+		case "/teams/1/users":
+			fmt.Fprint(w, `{"data":[{"id":17,"owner":{"id":3},"repo":"ada/engine"}]}`)
 		case "/sitemap.xml":
 			fmt.Fprint(w, pushtest.Sitemap(3))
 		}
@@ -110,6 +114,7 @@ func (r docsReader) follow(language, block string) {
 	case "csv":
 		r.write("people.csv", block)
 		r.write("posts.csv", block)
+		r.write("reviews.csv", block)
 	case "sh":
 		if !testing.Short() { // the demo takes ten seconds
 			block = strings.ReplaceAll(block, "go run ./cmd/heed ", "heed ")

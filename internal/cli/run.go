@@ -102,12 +102,13 @@ func (a *app) previewBatch(cmd *cobra.Command, flags *batchFlags, path string) e
 		return err
 	}
 	defer b.close()
-	text, total, err := b.Preview(b.file, cmp.Or(flags.limit, previewed))
+	preview, err := b.Preview(b.file, cmp.Or(flags.limit, previewed))
 	if err != nil {
 		return usageError(err)
 	}
-	fmt.Fprint(a.stdout, text)
-	fmt.Fprintf(a.stderr, "%s checked; nothing was sent\n", display.Count(total, "request"))
+	fmt.Fprint(a.stdout, preview.Text)
+	fmt.Fprintf(a.stderr, "%s checked; nothing was sent\n", display.Count(preview.Requests, "request"))
+	fmt.Fprint(a.stderr, estimate(preview))
 	return nil
 }
 
@@ -130,6 +131,7 @@ func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyC
 	cfg := a.jobConfig(&flags.jobFlags, b.engine, shown)
 	cfg.Items, cfg.Handle, cfg.Shard = b.Items(b.file), b.Handle, flags.shard
 	cfg.SameRows, cfg.NewRows, cfg.MaxFollowUpWait = flags.sameRows, flags.newRows, flags.maxWait
+	cfg.Layout = b.Layout(flags.encoding)
 	cfg.CheckUncertain, cfg.OnlyUncertain, cfg.OnFailure = flags.checkURL != "", onlyCheck, b.CountFailure
 	cfg.OnStart = func(counts job.Counts) error {
 		if elsewhere := b.Findings().Elsewhere; elsewhere > 0 && counts.Pending > 0 && !onlyCheck {
@@ -139,6 +141,7 @@ func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyC
 	}
 	summary, err := runJob(cmd.Context(), cfg, shown)
 	b.annotate(&summary, flags)
+	project(&summary, flags.workers)
 	return summary, err
 }
 

@@ -80,9 +80,15 @@ func holdsRecords(object gjson.Result) bool {
 // columns settles t.fields, and returns the names of all the columns.
 func (t *table) columns() (names []string, _ error) {
 	taken := map[string]bool{}
+	if t.Input != nil {
+		names = slices.Clone(t.Input.columns)
+	}
+	for _, name := range names {
+		taken[name], taken[strings.ToLower(name)] = true, true
+	}
 	for _, f := range t.Fields {
 		if taken[f.Name] {
-			return nil, t.errorf("two columns would be named %q: give one another name, as in --field other=%s", f.Name, f.Path)
+			return nil, t.errorf("two columns would be named %q: give the new one another name, as in --field other=%s", f.Name, f.Path)
 		}
 		taken[f.Name] = true
 	}
@@ -103,13 +109,20 @@ func (t *table) columns() (names []string, _ error) {
 		for _, name := range t.flat.settle() {
 			names = append(names, freeName(taken, name, "record."))
 		}
-	case t.Records != "":
-		t.fields = t.Fields
+	case t.Records != "", t.Input != nil && len(t.Fields) > 0:
+		t.fields = asked
+	case t.Input != nil && len(t.Fields) == 0:
+		t.fields = own("body")
 	case len(t.Fields) == 0:
 		t.fields = own(slices.Concat(outcomeColumns, defaultColumns)...)
 	default:
 		t.fields = own(outcomeColumns...)
 		t.fields = append(t.fields, asked...)
+	}
+	if t.Input != nil {
+		for _, name := range []string{"state", "error"} {
+			t.fields = append(t.fields, Field{freeName(taken, name, "heed_"), ofResult + name})
+		}
 	}
 	for _, f := range t.fields {
 		names = append(names, f.Name)

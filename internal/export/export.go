@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,6 +23,8 @@ type Options struct {
 	Records string
 	// Fields are the columns to fill from each result or record. Without any, it goes in whole.
 	Fields []Field
+	// Input, unless nil, gives the rows their order and their first columns.
+	Input *Input
 }
 
 // A Field is a column's name, and the path that fills it.
@@ -42,8 +45,11 @@ func ParseField(text string) (Field, error) {
 // ofResult begins the path of a field that is not in the record but in the result around it.
 const ofResult = "$."
 
-// A Tally counts the results that a table of records has nothing of, or not all.
+// A Tally counts what a table has nothing of, or not all.
 type Tally struct {
+	Strangers int // rows of the input that the job has not read
+
+	// The rest are results, in a table of records.
 	NotDone   int
 	NoRecords int // have nothing at the records' path
 	CutShort  int // have a next page that was not fetched
@@ -53,6 +59,9 @@ type Tally struct {
 type row struct {
 	result gjson.Result
 	record gjson.Result // the result again, if the rows are not records
+
+	line  int // in the input
+	given []gjson.Result
 }
 
 func (r row) get(path string) gjson.Result {
@@ -75,7 +84,7 @@ type table struct {
 // Write writes the table to w. It writes nothing if one of the paths is in no result.
 func Write(w io.Writer, results *Results, opts Options) (Tally, error) {
 	t := &table{Options: opts, results: results}
-	whole := opts.Format == JSONL && len(opts.Fields) == 0
+	whole := opts.Format == JSONL && len(opts.Fields) == 0 && opts.Input == nil
 	if opts.Records != "" && len(opts.Fields) == 0 && !whole {
 		t.flat = &flattener{}
 	}
@@ -97,30 +106,42 @@ func (t *table) write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	out, err := t.Format.open(w, names)
+	rows := t.rows()
+	if t.Input != nil {
+		rows = t.joined()
+	}
+	out, err := t.open(w, names)
 	if err != nil {
 		return err
 	}
 	defer out.close()
 	var cells []gjson.Result
-	for r, err := range t.rows() {
+	for r, err := range rows {
 		if err != nil {
 			return err
 		}
-		if cells = cells[:0]; t.flat != nil {
+		if cells = append(cells[:0], r.given...); t.flat != nil {
 			cells = t.flat.appendCells(cells, r.record)
 		}
 		for _, f := range t.fields {
 			cells = append(cells, r.get(f.Path))
 		}
-		if err := out.write(cells); err != nil {
+		if err := out.write(r.line, cells); err != nil {
 			return err
 		}
 	}
 	return out.finish()
 }
 
-// rows yields the table's rows. An error ends the sequence.
+func (t *table) open(w io.Writer, names []string) (writer, error) {
+	// A workbook with macros would need its own extension.
+	if in := t.Input; t.Format == XLSX && t.Records == "" && in != nil && in.sheet != "" && !strings.EqualFold(filepath.Ext(in.file.name), ".xlsm") {
+		return extendBook(w, in, names)
+	}
+	return t.Format.open(w, names)
+}
+
+// rows yields the rows that the results make. An error ends the sequence.
 func (t *table) rows() iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
 		for result, err := range t.results.all() {
@@ -141,11 +162,11 @@ func (t *table) rows() iter.Seq2[row, error] {
 // expand visits the rows that one result makes, until visit returns false.
 func (t *table) expand(r result, visit func(row) bool) (err error) {
 	if t.Records == "" {
-		if t.readsBody("") {
+		if t.readsBody("") || t.Input != nil && len(t.Fields) == 0 {
 			err = r.loadBody()
 		}
 		if err == nil {
-			visit(row{r.Result, r.Result})
+			visit(row{result: r.Result, record: r.Result})
 		}
 		return err
 	}
@@ -161,7 +182,7 @@ func (t *table) expand(r result, visit func(row) bool) (err error) {
 			return err
 		}
 	}
-	found, err := r.eachRecord(t.Records, func(record gjson.Result) bool { return visit(row{r.Result, record}) })
+	found, err := r.eachRecord(t.Records, func(record gjson.Result) bool { return visit(row{result: r.Result, record: record}) })
 	if !found {
 		t.tally.NoRecords++
 	}

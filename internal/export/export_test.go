@@ -35,7 +35,7 @@ func (d folder) export(lines string, opts Options, fields ...string) (string, Ta
 		testenv.Must(d, err)
 		opts.Fields = append(opts.Fields, field)
 	}
-	results, err := Open(d.write("r.jsonl", lines), nil)
+	results, err := Open(d.write("r.jsonl", lines), nil, false)
 	testenv.Must(d, err)
 	defer results.Close()
 	var text strings.Builder

@@ -45,7 +45,8 @@ func ParseFormat(name, output string) (Format, error) {
 
 // A writer takes a table's rows.
 type writer interface {
-	write(cells []gjson.Result) error
+	// write takes a row, with its line in the input if there is one.
+	write(line int, cells []gjson.Result) error
 	finish() error
 	close()
 }
@@ -65,7 +66,7 @@ func (f Format) open(w io.Writer, names []string) (writer, error) {
 	for i, name := range names {
 		header[i] = text(name)
 	}
-	return out, out.write(header)
+	return out, out.write(0, header)
 }
 
 func text(s string) gjson.Result { return gjson.Result{Type: gjson.String, Str: s} }
@@ -76,7 +77,7 @@ type csvWriter struct {
 	texts []string
 }
 
-func (c *csvWriter) write(cells []gjson.Result) error {
+func (c *csvWriter) write(_ int, cells []gjson.Result) error {
 	c.texts = c.texts[:0]
 	for _, cell := range cells {
 		switch cell.Type {
@@ -118,7 +119,7 @@ type jsonWriter struct {
 	names []string
 }
 
-func (j *jsonWriter) write(cells []gjson.Result) error {
+func (j *jsonWriter) write(_ int, cells []gjson.Result) error {
 	line := append(j.out.AvailableBuffer(), '{')
 	for i, cell := range cells {
 		if i > 0 {

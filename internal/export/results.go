@@ -17,16 +17,31 @@ import (
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/jsonpath"
 	"github.com/heed/heed/internal/jsontext"
+	"github.com/heed/heed/job"
 )
 
 // Results are a job's results as they stood at one moment.
 type Results struct {
 	Name string
+	// One of these is nil.
 	file *source
+	job  *job.Snapshot
 }
 
-// Open opens the results at path, or on stdin if path is "-".
-func Open(path string, stdin io.Reader) (*Results, error) {
+// Open opens the results at path, or on stdin if path is "-". It reads the job's
+// ledger instead if that may have more, or if they are to be joined to an [Input].
+func Open(path string, stdin io.Reader, join bool) (*Results, error) {
+	if join || job.Unfinished(path) {
+		snapshot, err := job.OpenSnapshot(path)
+		switch {
+		case err == nil:
+			return &Results{Name: path, job: snapshot}, nil
+		case !errors.Is(err, job.ErrNoSnapshot):
+			return nil, err
+		case join:
+			return nil, fmt.Errorf("%s: %w, which --input needs: name the job's own results file, or run the job's command once more", path, err)
+		}
+	}
 	file, err := openSource(path, stdin)
 	if err != nil {
 		return nil, err
@@ -35,11 +50,48 @@ func Open(path string, stdin io.Reader) (*Results, error) {
 }
 
 // Close releases the results.
-func (r *Results) Close() { r.file.close() }
+func (r *Results) Close() {
+	if r.job != nil {
+		r.job.Close()
+	} else {
+		r.file.close()
+	}
+}
+
+// Pending counts the items that the job has yet to finish.
+func (r *Results) Pending() (count int) {
+	for n := 0; r.job != nil && n < r.job.Len(); n++ {
+		if r.job.Pending(n) {
+			count++
+		}
+	}
+	return count
+}
+
+// of yields the results of one of the job's items. An error ends the sequence.
+func (r *Results) of(item int) iter.Seq2[result, error] {
+	return func(yield func(result, error) bool) {
+		for line, err := range r.job.Lines(item) {
+			if !yield(result{Result: gjson.ParseBytes(line), file: r.Name}, err) {
+				return
+			}
+		}
+	}
+}
 
 // all yields the results from the first. An error ends the sequence.
 func (r *Results) all() iter.Seq2[result, error] {
 	return func(yield func(result, error) bool) {
+		if r.job != nil {
+			for item := range r.job.Len() {
+				for one, err := range r.of(item) {
+					if !yield(one, err) || err != nil {
+						return
+					}
+				}
+			}
+			return
+		}
 		f, err := r.file.read("")
 		if err != nil {
 			yield(result{}, err)

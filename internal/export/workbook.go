@@ -32,7 +32,7 @@ func newBookWriter(w io.Writer, names []string) *bookWriter {
 	return &bookWriter{w: w, names: names, book: book, sheet: sheet}
 }
 
-func (b *bookWriter) write(cells []gjson.Result) (err error) {
+func (b *bookWriter) write(_ int, cells []gjson.Result) (err error) {
 	if b.rows++; b.rows > excelize.TotalRows {
 		return fmt.Errorf("a sheet holds at most %d rows: %w", excelize.TotalRows, ErrNoRoom)
 	}
@@ -75,3 +75,78 @@ func isExact(number gjson.Result) bool {
 	size := math.Abs(number.Num)
 	return digits == "" || len(digits) <= 15 && 1e-300 < size && size < 1e300
 }
+
+// A bookExtender adds columns to the input's own workbook, which keeps its formats, its formulas and its other sheets.
+type bookExtender struct {
+	w        io.Writer
+	in       *Input
+	names    []string // of the new columns
+	book     *excelize.File
+	width    int // of what the sheet had
+	lastLine int
+}
+
+func extendBook(w io.Writer, in *Input, names []string) (_ writer, err error) {
+	b := &bookExtender{w: w, in: in, names: names[len(in.columns):]}
+	if b.book, err = excelize.OpenReader(in.file.bytes()); err != nil {
+		return nil, err
+	}
+	if b.width, err = usedWidth(b.book, in.sheet); err == nil {
+		err = b.writeHeader()
+	}
+	if err != nil {
+		b.close()
+		return nil, err
+	}
+	return b, nil
+}
+
+// usedWidth counts any notes and merged cells to the right of the table too.
+func usedWidth(book *excelize.File, sheet string) (width int, _ error) {
+	rows, err := book.Rows(sheet)
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
+		if err != nil {
+			return 0, err
+		}
+		width = max(width, len(cells))
+	}
+	merged, err := book.GetMergeCells(sheet, true)
+	for _, cells := range merged {
+		column, _, _ := excelize.CellNameToCoordinates(cells.GetEndAxis())
+		width = max(width, column)
+	}
+	return width, err
+}
+
+func (b *bookExtender) cell(column, line int) string {
+	name, _ := excelize.CoordinatesToCellName(column, line) // using "" is an error
+	return name
+}
+
+// writeHeader gives the new headings the look of the last old one.
+func (b *bookExtender) writeHeader() error {
+	sheet, line := b.in.sheet, b.in.header
+	style, err := b.book.GetCellStyle(sheet, b.cell(len(b.in.columns), line))
+	first, last := b.cell(b.width+1, line), b.cell(b.width+len(b.names), line)
+	return cmp.Or(err, b.book.SetSheetRow(sheet, first, &b.names), b.book.SetCellStyle(sheet, first, last, style))
+}
+
+func (b *bookExtender) write(line int, cells []gjson.Result) error {
+	if line == b.lastLine {
+		return fmt.Errorf("row %d has several pages, and the workbook has one row for it: add --records, or %w", line, ErrNoRoom)
+	}
+	b.lastLine = line
+	values, err := appendValues(nil, cells[len(b.in.columns):], b.names, line)
+	if err != nil {
+		return err
+	}
+	return b.book.SetSheetRow(b.in.sheet, b.cell(b.width+1, line), &values)
+}
+
+func (b *bookExtender) finish() error { return b.book.Write(b.w) }
+func (b *bookExtender) close()        { _ = b.book.Close() }

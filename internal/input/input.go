@@ -51,6 +51,7 @@ type File struct {
 	encoding  string        // empty for UTF-8
 	named     bool          // an encoding was, if only UTF-8
 	line      Line          // the latest
+	sheet     string        // that a workbook's table was found on
 	closers   []io.Closer
 }
 

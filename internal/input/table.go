@@ -29,6 +29,7 @@ type Table struct {
 	Columns []string // as written; empty for a column with no heading
 	Line    int      // the header's
 	IsCSV   bool     // and not a workbook
+	Sheet   string   // the workbook's that it is on
 
 	file  *File
 	index map[string]int
@@ -67,7 +68,7 @@ func (f *File) Table(opts TableOptions) (*Table, error) {
 		return nil, f.Errorf(header.line, "no header found: expected columns such as %.40q, but the first row has %.40q",
 			opts.Expect[:min(len(opts.Expect), 6)], header.values[:min(len(header.values), 12)])
 	}
-	t := &Table{Columns: header.values, Line: header.line, IsCSV: isCSV, file: f, index: map[string]int{}, next: next}
+	t := &Table{Columns: header.values, Line: header.line, IsCSV: isCSV, Sheet: f.sheet, file: f, index: map[string]int{}, next: next}
 	for i, name := range t.Columns {
 		t.Columns[i] = strings.TrimSpace(name)
 		key := ColumnKey(name)
@@ -133,13 +134,18 @@ var rounded = regexp.MustCompile(`^\d([.,]\d+)?[Ee]\+(1[1-9]|[2-9]\d)$`)
 
 var formulaErrors = []string{"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"}
 
+// Text returns whatever is in a column.
+func (r Row) Text(column int) string {
+	if column >= len(r.values) {
+		return ""
+	}
+	return r.values[column]
+}
+
 // Cell returns the text in a column. It refuses what a spreadsheet has put in
 // place of the value: a long number rounded, or a formula's error.
 func (r Row) Cell(column int) (string, error) {
-	if column >= len(r.values) {
-		return "", nil
-	}
-	value, name := r.values[column], r.table.Columns[column]
+	value, name := r.Text(column), r.table.Columns[column]
 	switch {
 	case strings.Contains(value, "+") && rounded.MatchString(value):
 		return "", r.table.file.Errorf(r.Line, "column %q has %s, a long number that a spreadsheet has rounded: format the column as text and enter the numbers again", name, value)

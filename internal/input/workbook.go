@@ -68,6 +68,10 @@ func (f *File) openWorkbook(opts TableOptions) (header cells, next func() (cells
 	if len(tied) > 1 {
 		return cells{}, nil, f.Errorf(0, "the table could be on any of the sheets %q: choose one with --sheet", tied)
 	}
+	if best == nil {
+		return cells{}, nil, nil // it is empty
+	}
+	f.sheet = best.name
 	return header, best.next, nil
 }
 
