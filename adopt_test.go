@@ -20,7 +20,7 @@ func TestADeferralUnwrapsItsCause(t *testing.T) {
 	inWorld(t, nil, func(w *world) {
 		w.answer = dropped
 		r := w.caller().call(heed.Call{MaxWait: heed.NoWait}, "GET /")
-		if wantError[*heed.DeferredError](w.T, r); !errors.Is(r.err, errDropped) || os.IsTimeout(r.err) {
+		if _ = wantError[*heed.DeferredError](w.T, r); !errors.Is(r.err, errDropped) || os.IsTimeout(r.err) {
 			w.Errorf("got %v, want it to match the dropped connection and no timeout", r.err)
 		}
 	})
@@ -44,7 +44,7 @@ func TestTimeoutsSaySo(t *testing.T) {
 			"context": w.caller().do(w.request(within(time.Second), "POST "+newURL())),
 			"client":  resultOf((&http.Client{Transport: w.caller(), Timeout: time.Second}).Post(newURL(), "", nil)),
 		} {
-			wantError[*heed.UncertainError](w.T, r)
+			_ = wantError[*heed.UncertainError](w.T, r)
 			wantTimeout(name, r)
 		}
 		w.answer = reply(429, "Retry-After: 60")
@@ -134,5 +134,18 @@ func TestEventsAndLogsCarryTheRequestsContext(t *testing.T) {
 				w.Errorf("the %s event has lost its context", e.Kind)
 			}
 		}
+	})
+}
+
+func TestWorkspacesWithTokensInTheFormAreApart(t *testing.T) {
+	inWorlds(t, func(w *world) {
+		const form, first, second = "Content-Type: application/x-www-form-urlencoded", "token=xoxb-1-0123456789", "token=xoxb-2-0123456789"
+		w.answer = either(func(h *hit) bool { return strings.Contains(h.body, first) }, reply(429, "Retry-After: 3600"), reply(200))
+		c := w.caller()
+		for _, text := range []string{"a", "b"} {
+			_ = wantError[*heed.DeferredError](w.T, c.send("POST /api/chat.postMessage", form, first+"&text="+text))
+		}
+		c.succeed("POST /api/chat.postMessage", form, "text=a&"+second)
+		w.wantHits(2)
 	})
 }

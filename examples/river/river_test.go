@@ -38,7 +38,7 @@ func startPostgres(t *testing.T) string {
 	output, err := cmd.StdoutPipe()
 	testenv.Must(t, err)
 	testenv.Must(t, cmd.Start())
-	t.Cleanup(func() { keepOpen.Close(); cmd.Wait() })
+	t.Cleanup(func() { keepOpen.Close(); _ = cmd.Wait() })
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if strings.HasPrefix(lines.Text(), "postgres://") {
 			return lines.Text()
@@ -110,7 +110,7 @@ func TestAKilledWorkerLeavesNothingEarlyOrDoubled(t *testing.T) {
 			startWorker := func() (kill func()) {
 				worker := command()
 				testenv.Must(t, worker.Start())
-				kill = sync.OnceFunc(func() { worker.Process.Kill(); worker.Wait() })
+				kill = sync.OnceFunc(func() { _, _ = worker.Process.Kill(), worker.Wait() })
 				t.Cleanup(kill)
 				return kill
 			}

@@ -81,7 +81,7 @@ func (r *Redis) start() (err error) {
 		return strings.Contains(log, "Ready to accept") || strings.Contains(log, "+monitor")
 	})
 	if err == nil {
-		r.t.Cleanup(r.server.Kill)
+		r.t.Cleanup(r.Kill)
 	}
 	return err
 }
