@@ -160,6 +160,9 @@ func TestCacheReuse(t *testing.T) {
 		"a huge lifetime":       {200, []string{"Cache-Control: private, max-age=99999999999999999999"}, nil, time.Hour, true},
 		"no guessing":           {200, []string{"Last-Modified: Mon, 01 Jan 1990 00:00:00 GMT"}, nil, 0, false},
 		"no-cache":              {200, []string{fresh, "Cache-Control: No-Cache"}, nil, 0, false},
+		"a quoted lifetime":     {200, []string{`Cache-Control: ext="a, max-age=60"`}, nil, 0, false},
+		"a quoted no-store":     {200, []string{`Cache-Control: ext="a\", no-store, b", max-age="60"`}, nil, 0, true},
+		"an unclosed quote":     {200, []string{`Cache-Control: max-age=60, ext="a, no-store`}, nil, 0, false},
 		"no-store":              {200, []string{fresh + ", no-store"}, nil, 0, false},
 		"varies by anything":    {200, []string{fresh, "Vary: *"}, nil, 0, false},
 		"not found":             {404, []string{fresh}, nil, 0, true},
@@ -182,6 +185,40 @@ func TestCacheReuse(t *testing.T) {
 			}, heed.WithAttempts(1, 1))
 		})
 	}
+}
+
+func TestCacheHasOneEntryWhateverItIsAsked(t *testing.T) {
+	version := 0
+	withCachedAPI(t, func(*http.Request) *http.Response {
+		version++
+		return cacheReply(200, fmt.Sprint("v", version), "Cache-Control: max-age=60")
+	}, func(api *cachedAPI) {
+		const storedOnly = "Cache-Control: only-if-cached"
+		for _, headers := range [][]string{{storedOnly}, {storedOnly, "Range: bytes=0-1"}} {
+			if resp := api.get(api.Context(), "", headers...); resp.StatusCode != http.StatusGatewayTimeout {
+				api.Errorf("%q with nothing stored: status %d", headers, resp.StatusCode)
+			}
+		}
+		api.get(api.Context(), "v1")
+		api.get(api.Context(), "v1", storedOnly)
+		api.get(api.Context(), "v1", "Cache-Control: max-age=30")
+		api.get(api.Context(), "v2", "Cache-Control: no-cache")
+		api.get(api.Context(), "v2")
+		api.get(api.Context(), "v3", "Pragma: no-cache")
+		api.get(api.Context(), "v3", storedOnly)
+		api.wantSent(3)
+	})
+}
+
+func TestCacheFollowerGoesAloneAtItsDeadline(t *testing.T) {
+	withCachedAPI(t, alwaysReply(200, "body"), func(api *cachedAPI) {
+		var wg sync.WaitGroup
+		wg.Go(func() { api.get(api.Context(), "body") })
+		synctest.Wait()
+		api.get(heed.WithCall(api.Context(), heed.Call{Deadline: time.Now().Add(300 * time.Millisecond)}), "body")
+		wg.Wait()
+		api.wantSent(2)
+	})
 }
 
 func TestCacheKeepsNoLimitInsideA200(t *testing.T) {

@@ -7,6 +7,7 @@ package cache
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"sync"
 	"time"
@@ -60,7 +61,11 @@ type Reply struct {
 
 // Do answers req from the disk, from an identical request in flight, or through caller.
 func (c *Cache) Do(req *http.Request, caller Caller) Reply {
-	if caller.Fresh || !isPlainRead(req) {
+	asked := parseDirectives(req.Header)
+	if caller.Fresh || !isPlainRead(req) || asked.has("no-store") {
+		if asked.has("only-if-cached") && wire.Reads(req.Method) && !caller.Fresh && req.Body == nil {
+			return notStored.reply("detail=only-if-cached", http.Header{})
+		}
 		reply := caller.Send(req, nil)
 		if !wire.Reads(req.Method) { // even a write that failed may have been applied
 			c.invalidate(req, reply.Response)
@@ -68,7 +73,7 @@ func (c *Cache) Do(req *http.Request, caller Caller) Reply {
 		return reply
 	}
 	for req.Context().Err() == nil {
-		m, first := c.join(req, flightID{keyOf(req), caller.Group})
+		m, first := c.join(req, flightID{keyOf(req), fmt.Sprint(asked), caller.Group})
 		if first {
 			return m.lead(caller)
 		}

@@ -20,6 +20,7 @@ const (
 
 type flightID struct {
 	key   key
+	asked string // the request's directives: one that wants a check must not get another's hit
 	group any
 }
 
@@ -83,7 +84,7 @@ func (f *flight) fetch(req *http.Request, send func(*http.Request) Reply) Reply 
 		return old.reply("hit", old.header)
 	case asked.has("only-if-cached"):
 		f.release(nil, true)
-		return notStored.reply("fwd=miss", http.Header{})
+		return notStored.reply("detail=only-if-cached", http.Header{})
 	}
 
 	reply := send(conditional(req, old))

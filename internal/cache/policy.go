@@ -2,6 +2,7 @@ package cache
 
 import (
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,13 +14,16 @@ import (
 // directives are those of a Cache-Control header, in lower case.
 type directives map[string]string
 
+// listItem runs to the next comma outside a quoted string. A quote that is never closed counts as any other character.
+var listItem = regexp.MustCompile(`(?:"(?:[^"\\]|\\.)*"|[^,])+`)
+
 func parseDirectives(header http.Header) directives {
 	lines := header.Values("Cache-Control")
 	if lines == nil {
 		lines = header.Values("Pragma")
 	}
 	d := directives{}
-	for part := range strings.SplitSeq(strings.ToLower(strings.Join(lines, ",")), ",") {
+	for _, part := range listItem.FindAllString(strings.ToLower(strings.Join(lines, ",")), -1) {
 		name, value, _ := strings.Cut(part, "=")
 		if name = strings.TrimSpace(name); !d.has(name) { // the first counts (RFC 9111 §4.2.1)
 			d[name] = strings.Trim(value, `" `)

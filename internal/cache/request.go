@@ -14,14 +14,16 @@ import (
 // A digest stands for a URL or a request. Neither is ever stored, since both may hold a credential.
 type digest [16]byte
 
-// A key names a stored reply. Every header is part of it, whatever Vary says:
-// servers seldom list Authorization there, and one user must not get another's reply.
+// A key names a stored reply. Every header is part of it, whatever Vary says: servers seldom list Authorization
+// there, and one user must not get another's reply. The exceptions are those that speak to the cache itself.
 type key struct{ resource, variant digest }
 
 func keyOf(req *http.Request) key {
 	text := fmt.Appendf(nil, "%q %q %q", resourceName(req.URL), req.Host, req.URL.User.String())
 	for _, name := range slices.Sorted(maps.Keys(req.Header)) {
-		text = fmt.Appendf(text, " %q %q", name, req.Header[name])
+		if name != "Cache-Control" && name != "Pragma" {
+			text = fmt.Appendf(text, " %q %q", name, req.Header[name])
+		}
 	}
 	return key{resourceOf(req.URL), hash(text)}
 }
@@ -42,8 +44,7 @@ var ownBusiness = []string{"Range", "If-Range", "If-Match", "If-None-Match", "If
 func isPlainRead(req *http.Request) bool {
 	return (req.Method == http.MethodGet || req.Method == "") &&
 		(req.Body == nil || req.Body == http.NoBody) &&
-		!slices.ContainsFunc(ownBusiness, func(name string) bool { return req.Header.Get(name) != "" }) &&
-		!parseDirectives(req.Header).has("no-store")
+		!slices.ContainsFunc(ownBusiness, func(name string) bool { return req.Header.Get(name) != "" })
 }
 
 // changedBy lists the resources that a write may have changed (RFC 9111 §4.4). resp may be nil.
