@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net"
 	"net/http"
 	"time"
 
@@ -20,13 +21,13 @@ type fetchFlags struct {
 	fetch.Options
 	engine engineFlags
 
-	maxTime              time.Duration
-	silent, showError    bool
-	insecure, compressed bool
+	maxTime, connectTime        time.Duration
+	silent, showError, insecure bool
 }
 
 func (a *app) fetchCommand() *cobra.Command {
 	var flags fetchFlags
+	var urls []string
 	cmd := &cobra.Command{
 		Use:   "fetch URL",
 		Short: "Make one request, with curl's flags, sharing every wait",
@@ -39,9 +40,9 @@ outcome is unknown exits with 3.`,
 		Example: `  heed fetch -fsSL https://api.example.com/items/1
   heed fetch -H "Authorization: Bearer $TOKEN" --json '{"name":"a"}' https://api.example.com/items
   for id in 1 2 3; do heed fetch -f --rate 10/m -o "$id.json" "https://api.example.com/items/$id"; done`,
-		Args: oneArgument("URL"),
+		Args: func(cmd *cobra.Command, args []string) error { return oneArgument("URL")(cmd, append(args, urls...)) },
 		RunE: func(cmd *cobra.Command, args []string) error {
-			flags.URL, flags.Repeatable = args[0], flags.engine.repeatable
+			flags.URL, flags.Repeatable = append(args, urls...)[0], flags.engine.repeatable
 			if cmd.Flags().Changed("proxy") && flags.engine.proxy == "" {
 				flags.engine.proxy = "direct"
 			}
@@ -50,6 +51,7 @@ outcome is unknown exits with 3.`,
 	}
 	set := cmd.Flags()
 	set.SortFlags = false
+	set.StringArrayVar(&urls, "url", nil, "the `URL`, in place of the argument")
 	addRequestFlags(set, &flags.Options)
 	set.VarP(dataFlag(&flags.Options, fetch.Text), "data", "d", "POST this form data; @FILE reads it without line breaks; several are joined with &")
 	set.Var(dataFlag(&flags.Options, fetch.Binary), "data-binary", "like -d, but a file is sent as it is")
@@ -64,7 +66,7 @@ outcome is unknown exits with 3.`,
 	set.StringVarP(&flags.Output, "output", "o", "", "write the body to this `file`")
 	set.BoolVarP(&flags.Include, "include", "i", false, "write the reply's header before its body")
 	set.StringVarP(&flags.DumpHeader, "dump-header", "D", "", "write the reply's header to this `file`")
-	set.StringVarP(&flags.WriteOut, "write-out", "w", "", "print this `text` at the end, filling in %{http_code} and the like")
+	set.StringVarP(&flags.WriteOut, "write-out", "w", "", "print this `text` at the end, filling in %{http_code} and the like; @FILE reads it")
 	set.BoolVarP(&flags.Fail, "fail", "f", false, "fail on an HTTP error, and write no body")
 	set.BoolVar(&flags.FailWithBody, "fail-with-body", false, "fail on an HTTP error, but write the body")
 	set.BoolVarP(&flags.silent, "silent", "s", false, "print no waits and no errors")
@@ -72,7 +74,14 @@ outcome is unknown exits with 3.`,
 	set.VarP(durationFlag(&flags.maxTime), "max-time", "m", "the most time that it may all take, waits included, in seconds or as a duration")
 	set.StringVarP(&flags.engine.proxy, "proxy", "x", "", "send through this HTTP or SOCKS5 proxy `URL`; \"\" for none")
 	set.BoolVarP(&flags.insecure, "insecure", "k", false, "do not verify the server's certificate")
-	set.BoolVar(&flags.compressed, "compressed", false, "ask for gzip, and unpack it")
+	set.BoolVar(&flags.Compressed, "compressed", false, "ask for gzip, and unpack the reply")
+	set.Var(durationFlag(&flags.connectTime), "connect-timeout", "the most time that each attempt may take to connect")
+	set.Var(parsed("N", "3", flags.engine.setRetries), "retry", "after an error, try again at most N times, if that is safe")
+	set.Var(durationFlag(new(time.Duration)), "retry-delay", "no effect: heed chooses its waits")
+	for name, short := range map[string]string{"globoff": "g", "no-buffer": "N", "no-progress-meter": "", "retry-connrefused": "", "retry-all-errors": ""} {
+		set.BoolP(name, short, false, "no effect: heed is always so")
+		set.Lookup(name).Hidden = true
+	}
 	flags.engine.add(cmd, "proxy")
 	return cmd
 }
@@ -82,6 +91,7 @@ func addRequestFlags(set *pflag.FlagSet, o *fetch.Options) {
 	set.StringVarP(&o.Method, "request", "X", "", "the `method`")
 	set.StringArrayVarP(&o.Headers, "header", "H", nil, "a `header` as \"Name: value\"; \"Name:\" removes one, and @FILE reads several")
 	set.StringVarP(&o.User, "user", "u", "", "Basic authentication, as `USER:PASSWORD`")
+	set.StringArrayVarP(&o.Cookies, "cookie", "b", nil, "`cookies` as NAME=VALUE, or a file of them")
 	set.Var(dataFlag(o, fetch.JSON), "json", "a JSON body, or @FILE")
 }
 
@@ -131,7 +141,10 @@ func (a *app) fetch(flags *fetchFlags) (err error) {
 }
 
 func (f *fetchFlags) tune(base *http.Transport) {
-	base.DisableCompression = !f.compressed
+	base.DisableCompression = true
+	if f.connectTime > 0 {
+		base.DialContext, base.TLSHandshakeTimeout = (&net.Dialer{Timeout: f.connectTime}).DialContext, f.connectTime
+	}
 	if f.insecure {
 		base.TLSClientConfig = &tls.Config{InsecureSkipVerify: true} //nolint:gosec // what -k asks for
 	}

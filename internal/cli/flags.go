@@ -24,6 +24,7 @@ type engineFlags struct {
 	scope       heed.Scope
 	timeout     time.Duration
 	maxWait     time.Duration // heed.NoWait for "--max-wait 0"
+	attempts    int           // that may end in an error; zero for heed.toml's or the default
 	repeatable  bool
 	proxy       string
 	cache       bool
@@ -82,6 +83,15 @@ func (f *engineFlags) setCacheSize(text string) error {
 	return nil
 }
 
+func (f *engineFlags) setRetries(text string) error {
+	n, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return errors.New("give a count from 0 to 65535")
+	}
+	f.attempts = int(n) + 1
+	return nil
+}
+
 // given reports whether the user typed the flag.
 func (f *engineFlags) given(name string) bool { return f.set != nil && f.set.Changed(name) }
 
@@ -94,6 +104,9 @@ func (f *engineFlags) override(cfg *config.Config) error {
 		for _, api := range cfg.APIs {
 			api.Repeatable = false
 		}
+	}
+	if f.attempts > 0 {
+		cfg.UseMaxErrors(f.attempts)
 	}
 	if f.proxy != "" || f.given("proxy") {
 		if err := cfg.UseProxy(config.Proxy(f.proxy)); err != nil {

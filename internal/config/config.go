@@ -105,6 +105,14 @@ func (c *Config) add(api *API) error {
 	return nil
 }
 
+// UseMaxErrors replaces every max_errors in the file.
+func (c *Config) UseMaxErrors(n int) {
+	c.MaxErrors = count(n)
+	for _, api := range c.APIs {
+		api.MaxErrors = count(n)
+	}
+}
+
 // Options returns the file's settings for a transport, with overrides winning over them.
 func (c *Config) Options(overrides ...heed.Option) []heed.Option {
 	opts := append(c.options(), overrides...)

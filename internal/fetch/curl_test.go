@@ -2,6 +2,8 @@ package fetch_test
 
 import (
 	"bytes"
+	"compress/gzip"
+	"compress/zlib"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -53,7 +55,7 @@ func write(t *testing.T, path, text string) {
 	}
 }
 
-// echo describes each request. /status/N answers with that status, and a Location.
+// echo describes each request. /status/N answers with that status, and a Location. ?pack= names a content coding.
 func echo(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	if len(body) > 1000 {
@@ -65,10 +67,24 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength == 0 {
 		r.Header.Del("Content-Length")
 	}
+	if strings.HasPrefix(r.Header.Get("Accept-Encoding"), "deflate, gzip") { // all that this curl can unpack
+		r.Header.Set("Accept-Encoding", "gzip")
+	}
+	if cookies := strings.Split(r.Header.Get("Cookie"), "; "); len(cookies) > 1 {
+		r.Header.Set("Cookie", strings.Join(slices.Sorted(slices.Values(cookies)), "; "))
+	}
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "%s %s %s %v\n%q\n", r.Method, r.Host, r.RequestURI, r.TransferEncoding, body)
 	_ = r.Header.WriteSubset(&text, map[string]bool{"Expect": true, "Proxy-Connection": true})
 
+	for _, coding := range r.URL.Query()["pack"] {
+		var packed bytes.Buffer
+		packer := map[string]io.WriteCloser{"gzip": gzip.NewWriter(&packed), "deflate": zlib.NewWriter(&packed), "odd": gzip.NewWriter(&packed)}[coding]
+		_, _ = text.WriteTo(packer)
+		packer.Close()
+		text = packed
+		w.Header().Add("Content-Encoding", coding)
+	}
 	w.Header().Set("Content-Length", strconv.Itoa(text.Len()))
 	w.Header().Set("Content-Type", "text/x-echo")
 	w.Header()["Date"] = nil
@@ -105,6 +121,11 @@ func TestFlagsMeanWhatTheyMeanToCurl(t *testing.T) {
 		"-fsSL ~/status/302", "-fsSLo out ~/status/302", "-sm10 ~", "-m 9.5 ~",
 		`-L -o out -w %{http_code}_%{num_redirects}_%{size_download}_%{content_type}_%{url_effective}_%header{content-type}%%\n ~/status/302`,
 		`-f -w %{http_code} ~/status/403`, "-x HOST ~/proxied", "-x http://u:p@HOST -d a ~/proxied", "-x  ~",
+		"--compressed ~", "--compressed -i -w %{size_download} ~/?pack=gzip", "--compressed -I ~/?pack=gzip", "--compressed ~/?pack=odd",
+		"--compressed -H accept-encoding:gzip,_deflate ~/?pack=deflate", "--compressed -H Accept-Encoding: ~/?pack=gzip&pack=deflate",
+		"-H Accept-Encoding:gzip -o out ~/?pack=gzip", "-w @format ~", "-w @- ~", "-G -d q=a#b -d c=1 ~", "-G -d q=a#b ~/?x=1#top", "-G -d &a& ~/?b&",
+		"--url ~/a", "-g ~/?a[]={1}", "-sN --no-progress-meter --connect-timeout 2.5 --retry 2 --retry-delay 1 --retry-connrefused ~",
+		"-b a=1 ~", "-b a=1;_b=2 -L ~/status/302", "-b a=1 -H Cookie:z=1 ~", "-b jar ~", "-b jar -b a=1 -L ~/status/302", "-b heard ~", "-b absent ~",
 	} {
 		t.Run(line, func(t *testing.T) {
 			t.Parallel()
@@ -127,6 +148,16 @@ func observe(t *testing.T, program string, args []string) string {
 	write(t, filepath.Join(dir, "lines"), "a=1\r\n&b=two words\n"+strings.Repeat("\n", 500))
 	write(t, filepath.Join(dir, "large"), strings.Repeat("0123456789\n", 50_000))
 	write(t, filepath.Join(dir, "headers"), "X-One: 1\r\n\r\nX-Two: 2\nAccept:\n")
+	write(t, filepath.Join(dir, "format"), "status %{http_code}\r\n and\\n\n")
+	write(t, filepath.Join(dir, "heard"), "HTTP/1.1 200 OK\r\nset-cookie: s=1; Path=/\r\nSet-Cookie: o=1; Domain=other.test\r\n")
+	write(t, filepath.Join(dir, "jar"), strings.NewReplacer(" ", "\t", "@", "127.0.0.1").Replace(`# Netscape
+@ FALSE / FALSE 0 plain {"a":1}
+#HttpOnly_@ FALSE / FALSE 99999999999 hidden 1
+@ FALSE /next FALSE 0 later 1
+@ FALSE / FALSE 5 expired 1
+@ FALSE / FALSE 0 empty
+.other.test TRUE / FALSE 0 others 1
+`))
 	cmd := command(t, dir, program, args...)
 	cmd.Stdin = strings.NewReader("from\nstdin\n")
 	r := finish(t, cmd)

@@ -73,7 +73,7 @@ func (f *Fetch) piece(d Data) (io.Reader, error) {
 	}
 	r, err := f.open(name)
 	if d.Kind == Text {
-		r = &filter{src: r, change: strings.NewReplacer("\r", "", "\n", "", "\x00", "").Replace}
+		r = &filter{src: r, change: withoutLineBreaks}
 	}
 	return r, err
 }
@@ -93,6 +93,8 @@ func (f *Fetch) encodedPiece(value string) (r io.Reader, err error) {
 	}
 	return io.MultiReader(strings.NewReader(name), &filter{src: r, change: url.QueryEscape}), err
 }
+
+var withoutLineBreaks = strings.NewReplacer("\r", "", "\n", "", "\x00", "").Replace
 
 // A filter changes a stream byte by byte.
 type filter struct {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"strings"
 	"time"
@@ -22,15 +23,17 @@ import (
 
 // Options are curl's flags, with curl's meanings.
 type Options struct {
-	URL       string
-	Method    string   // -X
-	Headers   []string // -H
-	Data      []Data   // -d and its kin, in the order given
-	Get       bool     // -G
-	Upload    string   // -T
-	Head      bool     // -I
-	User      string   // -u
-	UserAgent string   // -A
+	URL        string
+	Method     string   // -X
+	Headers    []string // -H
+	Data       []Data   // -d and its kin, in the order given
+	Get        bool     // -G
+	Upload     string   // -T
+	Head       bool     // -I
+	User       string   // -u
+	UserAgent  string   // -A
+	Cookies    []string // -b
+	Compressed bool     // --compressed
 
 	Follow       bool // -L
 	MaxRedirects int  // --max-redirs; negative for no limit
@@ -57,9 +60,10 @@ type Fetch struct {
 	closers              []io.Closer
 
 	chain redirect.Chain
-	names []string      // of the headers, as typed
-	last  http.Response // the latest reply
-	size  int64         // of the body written
+	jar   *cookiejar.Jar // from the files of -b
+	names []string       // of the headers, as typed
+	last  http.Response  // the latest reply
+	size  counter        // of its body, as it came
 }
 
 // travelHeaders follow a redirect to another origin. curl drops just Authorization and Cookie.
@@ -70,7 +74,7 @@ var travelHeaders = []string{"Accept", "Accept-Encoding", "Accept-Language", "Co
 func Prepare(options Options, stdin io.Reader, stdout io.Writer) (f *Fetch, err error) {
 	f = &Fetch{Options: options, stdin: stdin, stdout: stdout, chain: redirect.Chain{Limit: options.MaxRedirects, Travel: travelHeaders}}
 	if f.chain.Request, err = f.firstHop(); err == nil {
-		_, err = f.writeOut(0)
+		err = f.readWriteOut()
 	}
 	if err == nil {
 		err = f.openOutput()
@@ -175,7 +179,7 @@ func (f *Fetch) receive(r *result) (job.Outcome, *url.URL) {
 			return outcome, next
 		}
 	case f.wantsBody(r, outcome):
-		err = f.writeBody(resp.Body)
+		err = f.writeBody(resp)
 	}
 	if err != nil && outcome.State == job.Done {
 		outcome.State, outcome.Err = job.Failed, fmt.Errorf("%s, but %w", r.answered(), err)

@@ -1,8 +1,11 @@
 package fetch_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -216,5 +219,57 @@ func TestWaitOutlastsThePause(t *testing.T) {
 	s.want("wait ~", 0, "")
 	if waited := time.Since(*refused.Load()); waited < 2*time.Second || s.hits.Load() != 1 {
 		t.Errorf("returned after %v and %d requests", waited, s.hits.Load())
+	}
+}
+
+func TestRetryCountsErrorsAndRepeatsNoWrite(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]int64{"--retry 0": 1, "--retry 1": 2, "--retry 5 --retry-all-errors -d a": 1} {
+		s := newShell(t, answer(500, "oops"))
+		write(t, filepath.Join(s.dir, "heed.toml"), "[api.a]\nmax_errors = 3\nurl = '"+s.url+"'")
+		if s.heed("fetch --config heed.toml "+line+" ~", ""); s.hits.Load() != want {
+			t.Errorf("%s made %d requests, want %d", line, s.hits.Load(), want)
+		}
+	}
+}
+
+func TestConnectTimeoutBoundsAHandshake(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	// Left to itself, the handshake would last longer than -m.
+	newShell(t, hang).want("fetch -m 9 --retry 0 --connect-timeout 0.1 https://"+silent.Addr().String(), 75, "handshake timeout")
+}
+
+func TestCompressedAsksOnlyForWhatItCanUnpack(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, func(w http.ResponseWriter, r *http.Request, _ int64) { fmt.Fprint(w, r.Header.Get("Accept-Encoding")) })
+	for typed, want := range map[string]string{"br,gzip;q=0.5,zstd,deflate": "gzip;q=0.5,deflate", "br": "gzip"} {
+		if got := s.want("fetch --compressed -H Accept-Encoding:"+typed+" ~", 0, "").stdout; got != want {
+			t.Errorf("%s was sent as %q, want %q", typed, got, want)
+		}
+	}
+}
+
+func TestALimitInAPackedBodyIsSeen(t *testing.T) {
+	t.Parallel()
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	fmt.Fprint(packer, `{"ok":false,"error":"ratelimited","retry_after":600}`)
+	packer.Close()
+	newShell(t, answer(200, packed.String(), "Content-Type", "application/json", "Content-Encoding", "gzip")).want("fetch --compressed ~", 75, "deferred")
+}
+
+func TestBadCurlFlagsSendNothing(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, answer(200, ""))
+	for line, says := range map[string]string{"--url ~ ~": "one URL", "-w @absent ~": "-w: ", "--retry -1 ~": "a count", "-b . ~": "folder"} {
+		s.want("fetch "+line, 2, says)
+	}
+	if s.hits.Load() != 0 {
+		t.Error("a request was sent")
 	}
 }

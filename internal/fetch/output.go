@@ -48,8 +48,22 @@ func (f *Fetch) create(name string) (io.Writer, error) {
 	return file, nil
 }
 
-func (f *Fetch) writeBody(body io.Reader) (err error) {
-	f.size, err = io.Copy(f.body, body)
+// A counter counts the bytes written to it.
+type counter int64
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
+}
+
+func (f *Fetch) writeBody(resp *http.Response) (err error) {
+	body := io.TeeReader(resp.Body, &f.size)
+	if f.Compressed {
+		if body, err = unpack(body, resp.Header); err != nil {
+			return err
+		}
+	}
+	_, err = io.Copy(f.body, body)
 	if file, ok := f.body.(*lateFile); ok && err == nil {
 		err = file.begin() // an empty body makes an empty file
 	}

@@ -17,6 +17,8 @@ import (
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/written"
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxInline bounds what goes from a file into the URL or the headers.
@@ -41,6 +43,9 @@ func (f *Fetch) firstHop() (*http.Request, error) {
 	req := &http.Request{Method: http.MethodGet, URL: u.ResolveReference(u), Header: http.Header{}} // drops . and .. segments
 	if req.URL.User = nil; f.Head {
 		req.Method = http.MethodHead
+	}
+	if err := f.readCookies(req); err != nil {
+		return nil, fmt.Errorf("-b: %w", err)
 	}
 	if err := f.addHeaders(req.Header, u.User); err != nil {
 		return nil, err
@@ -73,7 +78,9 @@ func (f *Fetch) addHeaders(header http.Header, inURL *url.Userinfo) error {
 			return fmt.Errorf("-H number %d: %w", i+1, err)
 		}
 	}
-	maps.Copy(header, typed)
+	if maps.Copy(header, typed); f.Compressed {
+		askForKnownCodings(header)
+	}
 	return nil
 }
 
@@ -81,11 +88,11 @@ func (f *Fetch) addHeaders(header http.Header, inURL *url.Userinfo) error {
 func (f *Fetch) addTyped(header http.Header, arg string) error {
 	lines := []string{arg}
 	if name, isFile := strings.CutPrefix(arg, "@"); isFile {
-		text, err := readInline(f.open(name))
+		text, err := f.readText(name)
 		if err != nil {
 			return err
 		}
-		lines = strings.FieldsFunc(strings.TrimPrefix(text, "\uFEFF"), func(r rune) bool { return r == '\r' || r == '\n' })
+		lines = linesOf(text)
 	}
 	for _, line := range lines {
 		name, value, hasColon := strings.Cut(strings.TrimSpace(line), ":")
@@ -106,13 +113,23 @@ func (f *Fetch) addTyped(header http.Header, arg string) error {
 	return nil
 }
 
+// readText reads a small file of text, in whichever Unicode an editor has saved it.
+func (f *Fetch) readText(name string) (string, error) {
+	r, err := f.open(name)
+	return readInline(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), err)
+}
+
+func linesOf(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' })
+}
+
 func readInline(r io.Reader, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}
 	text, err := io.ReadAll(io.LimitReader(r, maxInline+1))
 	if len(text) > maxInline {
-		return "", errors.New("more than 1 MiB is too much for a URL or for headers: send it as a body")
+		return "", errors.New("more than 1 MiB is too much for anything but a body: check that it is the right file")
 	}
 	return string(text), err
 }
@@ -129,7 +146,10 @@ func (f *Fetch) addBody(req *http.Request) error {
 		} else if strings.ContainsFunc(query, func(r rune) bool { return r <= ' ' }) {
 			return errors.New("-G puts the data in the URL, where it cannot have spaces: use --data-urlencode")
 		}
-		req.URL.RawQuery = strings.Trim(req.URL.RawQuery+"&"+query, "&")
+		if query != "" && req.URL.RawQuery != "" && !strings.HasSuffix(req.URL.RawQuery, "&") {
+			query = "&" + query
+		}
+		req.URL.RawQuery, _, _ = strings.Cut(req.URL.RawQuery+query, "#") // the rest is a fragment
 	}
 	var r io.Reader
 	var err error
@@ -155,6 +175,7 @@ func (f *Fetch) Request(ctx context.Context) (_ *http.Request, err error) {
 	hop := f.chain.Request
 	req := hop.Clone(secret.Declare(written.WithNames(ctx, f.names...), slices.Collect(maps.Keys(hop.Header))...))
 	req.Method, req.Host = cmp.Or(f.Method, hop.Method), hop.Header.Get("Host")
+	f.addCookies(req)
 	if _, given := req.Header["Content-Type"]; !given && hop.Method == http.MethodPost {
 		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}

@@ -11,6 +11,18 @@ import (
 
 var writeOutItem = regexp.MustCompile(`%(header)?\{[^}]*\}|%%|\\[nrt]`)
 
+// readWriteOut checks the template of -w, which may be in a file.
+func (f *Fetch) readWriteOut() (err error) {
+	if name, isFile := strings.CutPrefix(f.WriteOut, "@"); isFile {
+		if f.WriteOut, err = f.readText(name); err != nil {
+			return fmt.Errorf("-w: %w", err)
+		}
+		f.WriteOut = withoutLineBreaks(f.WriteOut)
+	}
+	_, err = f.writeOut(0)
+	return err
+}
+
 // writeOut fills in the template of -w.
 func (f *Fetch) writeOut(took time.Duration) (text string, err error) {
 	values := map[string]any{
