@@ -51,7 +51,7 @@ func (b *Batch) belowBase(u *url.URL) string {
 	if base := b.opts.Base; base != nil && secret.Origin(base) == secret.Origin(u) {
 		prefix := strings.TrimSuffix(base.EscapedPath(), "/")
 		rest, ok := strings.CutPrefix(u.RequestURI(), prefix+"/")
-		if ok && prefix != "" && !strings.HasPrefix(rest, "/") && !strings.HasPrefix("/"+rest, prefix) {
+		if ok && prefix != "" && !strings.HasPrefix(rest, "/") && !strings.HasPrefix("/"+rest, prefix) && written.Overlap(prefix, "/"+strings.Split(rest, "?")[0]) == "" {
 			return "/" + rest
 		}
 	}

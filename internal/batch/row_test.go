@@ -89,6 +89,10 @@ func TestRelativeURLs(t *testing.T) {
 	for _, c := range [][3]string{
 		{"https://a.test", "/v1/x", "https://a.test/v1/x"},
 		{"https://a.test/v1", "/v1/x", "https://a.test/v1/x"},
+		{"https://a.test/openai/v1", "/v1/x", "https://a.test/openai/v1/x"},
+		{"https://a.test/t/api/v2.1/", "api/v2.1", "https://a.test/t/api/v2.1"},
+		{"https://a.test/openai/v1", "/v2/x", "https://a.test/openai/v1/v2/x"},
+		{"https://a.test/v1/videos", "/videos/x", "https://a.test/v1/videos/videos/x"},
 		{"https://a.test/v1/", "x/a%2Fb", "https://a.test/v1/x/a%2Fb"},
 		{"https://a.test/v1", "/v10/x", "https://a.test/v1/v10/x"},
 		{"https://a.test/api?v=2", "/x?y=1", "https://a.test/api/x?v=2&y=1"},

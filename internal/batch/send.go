@@ -79,7 +79,7 @@ func (b *Batch) newExchange(task *job.Task, r *row) *exchange {
 func (x *exchange) run(ctx context.Context) job.Outcome {
 	call := heed.Call{Scope: heed.CallFrom(ctx).Scope, Cost: x.row.cost, Receive: x.receive}
 	x.chain = redirect.Chain{Request: x.request(heed.WithCall(ctx, call), x.row), Limit: maxRedirects}
-	resp, err := x.follow()
+	resp, err := x.follow() //nolint:bodyclose // send has closed it
 	outcome := job.Judge(resp, err, x.task.Report)
 	switch {
 	case err != nil:

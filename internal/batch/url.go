@@ -55,15 +55,14 @@ func hasScheme(text string) bool {
 	return ok && (strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "http"))
 }
 
-// under appends ref's path to base's, unless it begins with it already: SDKs'
-// base URLs end in /v1, and the rows of OpenAI's batch files begin with it.
+// under appends ref's path to base's, unless it begins with it already, and without their [written.Overlap].
 func under(base, ref *url.URL) *url.URL {
 	prefix, path := strings.TrimSuffix(base.EscapedPath(), "/"), ref.EscapedPath()
 	if path != "" && path[0] != '/' {
 		path = "/" + path
 	}
 	if !strings.HasPrefix(path+"/", prefix+"/") {
-		path = prefix + path
+		path = prefix + strings.TrimPrefix(path, written.Overlap(prefix, path))
 	}
 	u := *base
 	u.RawPath = path

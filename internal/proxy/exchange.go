@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,6 +68,10 @@ func (x *exchange) forward() (p *problem) {
 	if p != nil {
 		return p
 	}
+	if n, limited := forwardsLeft(x.in); limited && n == 0 {
+		answerAsLast(&x.w, x.in)
+		return nil
+	}
 	if p := x.joinQueue(&call); p != nil {
 		return p
 	}
@@ -119,6 +124,10 @@ func (x *exchange) rewrite(r *httputil.ProxyRequest) {
 	}
 	header := r.Out.Header
 	maps.DeleteFunc(header, func(name string, _ []string) bool { return isControl(name) })
+	if n, limited := forwardsLeft(r.In); limited {
+		header.Set("Max-Forwards", strconv.FormatUint(n-1, 10))
+	}
+	addVia(header, r.In.Proto)
 	header.Del("Expect") // answered here, by reading the body
 	// h2c would open a tunnel for further requests, past the gate and the base
 	// path. And a connection cannot be handed over while its body is being read.

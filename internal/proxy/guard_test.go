@@ -118,7 +118,7 @@ func TestUpstreamSeesOnlyTheCallersOwnHeaders(t *testing.T) {
 	r := s.get(t, "/", headerToken, "sesame", "Heed-Max-Wait", "5", "Heed-Cost", "2", "Heed-Scope", "team", "Heed-Job", "nightly", "Heed-Repeatable", "true",
 		"Authorization", "Bearer mine", "User-Agent", "", "Accept-Encoding", "br, gzip",
 		"Connection", "Upgrade, HTTP2-Settings", "Upgrade", "h2c", "HTTP2-Settings", "AAMAAABk")
-	if want := up.Listener.Addr().String() + "\nAccept-Encoding: gzip\r\nAuthorization: Bearer mine\r\n"; r.text != want {
+	if want := up.Listener.Addr().String() + "\nAccept-Encoding: gzip\r\nAuthorization: Bearer mine\r\nVia: 1.1 heed\r\n"; r.text != want {
 		t.Errorf("the upstream saw %q, want %q", r.text, want)
 	}
 }

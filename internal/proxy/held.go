@@ -71,7 +71,7 @@ func hideIn(header http.Header, held *secret.Scrubber) {
 	}
 }
 
-var textType = regexp.MustCompile(`(?i)^($|text/|application/[\w.+-]*(json|xml|urlencoded)\b)`)
+var textType = regexp.MustCompile(`(?i)^($|text/|message/http|application/[\w.+-]*(json|xml|urlencoded)\b)`)
 
 // isPlainText reports a whole body in which a credential would stand as it was sent.
 func isPlainText(resp *http.Response) bool {

@@ -31,9 +31,9 @@ func TestTokenAsAnAPIKey(t *testing.T) {
 		{"Authorization", `Token token="` + longToken + `"`}, {"Authorization", basic(longToken + ":")}, {"Authorization", basic("api:" + longToken)},
 		{"x-api-key", longToken}, {"X-Goog-Api-Key", longToken}, {"X-Anything", longToken}, {headerToken, longToken, "Api-Key", longToken},
 	} {
-		s.get(t, "/a?b=1", header...).want(t, http.StatusOK, "/a?b=1 map[]")
+		s.get(t, "/a?b=1", header...).want(t, http.StatusOK, "/a?b=1 map[Via:[1.1 heed]]")
 	}
-	s.get(t, "/a?b=1&key="+longToken+"&c=%7e").want(t, http.StatusOK, "/a?b=1&c=%7e map[]")
+	s.get(t, "/a?b=1&key="+longToken+"&c=%7e").want(t, http.StatusOK, "/a?b=1&c=%7e map[Via:[1.1 heed]]")
 	s.get(t, "/a?key="+longToken[1:], "Authorization", "Bearer "+longToken+"x").want(t, http.StatusUnauthorized, "API key")
 }
 

@@ -27,7 +27,7 @@ func (x *exchange) leadBack(resp *http.Response) {
 		}
 	}
 	for i, cookie := range resp.Header["Set-Cookie"] {
-		resp.Header["Set-Cookie"][i] = x.upstream.rehome(cookie)
+		resp.Header["Set-Cookie"][i] = x.upstream.rehome(cookie, x.upstream.placeIn(x.in.URL.EscapedPath()))
 	}
 	for i, links := range resp.Header["Link"] {
 		resp.Header["Link"][i] = linkTarget.ReplaceAllStringFunc(links, func(link string) string {
@@ -38,7 +38,7 @@ func (x *exchange) leadBack(resp *http.Response) {
 
 // rehome makes a cookie one for the upstream's place in the sidecar. As it
 // was, a caller's jar would refuse it, or send it to the other upstreams too.
-func (u *Upstream) rehome(cookie string) string {
+func (u *Upstream) rehome(cookie, place string) string {
 	parts := strings.Split(cookie, ";")
 	kept := []string{parts[0]}
 	for _, part := range parts[1:] {
@@ -47,7 +47,7 @@ func (u *Upstream) rehome(cookie string) string {
 			continue
 		case "path":
 			if rest, under := strings.CutPrefix(path, u.basePath()+"/"); under && rest != "" {
-				part = " Path=" + u.Mount() + "/" + rest
+				part = " Path=" + place + "/" + rest
 			} else if strings.HasPrefix(u.basePath()+"/", strings.TrimSuffix(path, "/")+"/") {
 				part = " Path=" + cmp.Or(u.Mount(), "/")
 			} else {
@@ -69,7 +69,11 @@ func (x *exchange) relink(link string, sent *url.URL) string {
 	rest, under := strings.CutPrefix(to.EscapedPath(), x.upstream.basePath())
 	switch {
 	case under && (rest == "" || rest[0] == '/') && secret.Origin(to) == secret.Origin(x.upstream.URL):
-		to.Scheme, to.User, to.Host, to.RawPath = "http", nil, x.in.Host, x.upstream.Mount()+rest
+		place := x.upstream.placeIn(x.in.URL.EscapedPath())
+		if written.Overlap(x.upstream.basePath(), rest) != "" { // the upstream does mean it twice
+			place = x.upstream.Mount() + x.upstream.basePath()
+		}
+		to.Scheme, to.User, to.Host, to.RawPath = "http", nil, x.in.Host, place+rest
 		to.Path, _ = url.PathUnescape(to.RawPath) // it came from EscapedPath
 	case ref.IsAbs():
 		return link

@@ -18,6 +18,7 @@ func (x *exchange) passOn(resp *http.Response) error {
 		x.leaveQueue()
 		return nil
 	}
+	addVia(resp.Header, resp.Proto)
 	x.leadBack(resp)
 	x.hideHeld(resp)
 	if kind := x.report.Verdict.Kind; resp.StatusCode >= 400 || kind != verdict.OK && kind != "" {

@@ -47,6 +47,11 @@ func (u *Upstream) Mount() string {
 
 func (u *Upstream) basePath() string { return strings.TrimSuffix(u.URL.EscapedPath(), "/") }
 
+// placeIn returns the start of a caller's path that stands for u's base path.
+func (u *Upstream) placeIn(path string) string {
+	return u.Mount() + written.Overlap(u.basePath(), strings.TrimPrefix(path, u.Mount()))
+}
+
 // route picks the upstream for a request, and the URL to send it to. Only the
 // path and the query come from the caller, each exactly as it was written.
 func (s *Server) route(from *url.URL) (*Upstream, *url.URL, *problem) {
@@ -65,7 +70,7 @@ func (s *Server) route(from *url.URL) (*Upstream, *url.URL, *problem) {
 		return nil, nil, denied(http.StatusNotFound, "the path names no upstream: start it with one of /"+names)
 	}
 	to := &url.URL{Scheme: up.URL.Scheme, Host: up.URL.Host, RawQuery: from.RawQuery, ForceQuery: from.ForceQuery}
-	to.RawPath = up.basePath() + strings.TrimPrefix(path, up.Mount())
+	to.RawPath = up.basePath() + strings.TrimPrefix(path, up.placeIn(path))
 	to.Path, _ = url.PathUnescape(to.RawPath) // both halves came from EscapedPath
 	if up.URL.RawQuery != "" {
 		to.RawQuery = strings.TrimSuffix(up.URL.RawQuery+"&"+from.RawQuery, "&")

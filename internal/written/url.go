@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -82,4 +83,17 @@ func escape(text string, unsafe func(byte) bool) string {
 		return text
 	}
 	return string(escaped) + text[end:]
+}
+
+var versionSegment = regexp.MustCompile(`/v\d[\w.]*(/|$)`)
+
+// Overlap returns the end of a base path that path begins with, if an API's version is in it. SDKs and
+// batch files differ on whether /v1 belongs to the base or to the path, and nobody means /v1/v1.
+func Overlap(base, path string) string {
+	for i := range len(base) {
+		if end := base[i:]; end[0] == '/' && strings.HasPrefix(path+"/", end+"/") && versionSegment.MatchString(end) {
+			return end
+		}
+	}
+	return ""
 }
