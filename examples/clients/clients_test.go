@@ -3,6 +3,7 @@
 package clients
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,11 +15,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/responses"
 
 	"github.com/heed/heed/internal/testenv"
 )
@@ -34,8 +37,12 @@ func command(t *testing.T, home, program string, args ...string) *exec.Cmd {
 func startSidecar(t *testing.T, home string, api http.Handler, flags ...string) string {
 	upstream := httptest.NewServer(api)
 	t.Cleanup(upstream.Close)
+	return startSidecarFor(t, home, upstream.URL, flags...)
+}
+
+func startSidecarFor(t *testing.T, home, upstream string, flags ...string) string {
 	heed, addr := testenv.Heed(t), testenv.FreeAddr(t)
-	cmd := command(t, home, heed, append([]string{"proxy", "--upstream", upstream.URL, "--listen", addr}, flags...)...)
+	cmd := command(t, home, heed, append([]string{"proxy", "--upstream", upstream, "--listen", addr}, flags...)...)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -91,9 +98,9 @@ func (c *chatAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, "data: [DONE]\n\n")
 }
 
-// streamChat leaves the SDK's own retries on.
+// streamChat leaves the SDK's own retries on. Joining a conversation makes the call a write.
 func streamChat(t *testing.T, base, model string) string {
-	client := openai.NewClient(option.WithBaseURL(base), option.WithAPIKey("shared"))
+	client := openai.NewClient(option.WithBaseURL(base), option.WithAPIKey("shared"), option.WithJSONSet("conversation", "c1"))
 	stream := client.Chat.Completions.NewStreaming(t.Context(), openai.ChatCompletionNewParams{
 		Model: model, Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("count")},
 	})
@@ -167,4 +174,58 @@ func TestRealClientsShareOneLimit(t *testing.T) {
 			t.Errorf("%s was applied %d times", id, times)
 		}
 	}
+}
+
+// An unchanged program has the SDK's own retries on, and a base URL that ends in /v1.
+func TestTheSidecarLosesNoCallsToServerErrors(t *testing.T) {
+	const callers, each = 10, 21
+	var requests atomic.Int64
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /v1/", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if requests.Add(1)%10 == 0 || strings.HasPrefix(r.URL.Path, "/v1/v1/") {
+			w.WriteHeader(http.StatusInternalServerError)
+			fmt.Fprint(w, `{"error":{"message":"The server had an error while processing your request.","type":"server_error"}}`)
+			return
+		}
+		fmt.Fprint(w, `{"id":"1"}`)
+	})
+	upstream := httptest.NewServer(mux)
+	defer upstream.Close()
+
+	succeeded := func(base string) int64 {
+		client := openai.NewClient(option.WithBaseURL(base+"/v1"), option.WithAPIKey("shared"))
+		var n atomic.Int64
+		var wg sync.WaitGroup
+		for range callers {
+			wg.Go(func() {
+				for i := range each {
+					if askModel(t.Context(), &client, i) == nil {
+						n.Add(1)
+					}
+				}
+			})
+		}
+		wg.Wait()
+		return n.Load()
+	}
+	direct, through := succeeded(upstream.URL), succeeded(startSidecarFor(t, t.TempDir(), upstream.URL+"/v1"))
+	t.Logf("of %d calls, %d succeed directly and %d through the sidecar", callers*each, direct, through)
+	// Either way a call fails if its every attempt happens to be a tenth one: 1 in 1,000 for the SDK's three, 1 in 10,000 for heed's four.
+	if through < callers*each-1 {
+		t.Fail()
+	}
+}
+
+// askModel makes one of three kinds of call.
+func askModel(ctx context.Context, client *openai.Client, kind int) (err error) {
+	switch kind % 3 {
+	case 0:
+		_, err = client.Chat.Completions.New(ctx, openai.ChatCompletionNewParams{Model: "m", Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage("hi")}})
+	case 1:
+		_, err = client.Embeddings.New(ctx, openai.EmbeddingNewParams{Model: "m", Input: openai.EmbeddingNewParamsInputUnion{OfString: openai.String("hi")}})
+	default:
+		_, err = client.Responses.New(ctx, responses.ResponseNewParams{Model: "m", Input: responses.ResponseNewParamsInputUnion{OfString: openai.String("hi")}})
+	}
+	return err
 }

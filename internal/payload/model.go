@@ -19,7 +19,11 @@ var (
 	// Others that take a model and a prompt start a job, make a file or add to a thread.
 	answersOnly = regexp.MustCompile(`(/(completions|embeddings|embed|moderations|rerank|count_tokens|v1/messages|v1/responses|v2/chat|api/chat|api/generate)/?|` +
 		`:(generateContent|streamGenerateContent|embedContent|batchEmbedContents|countTokens))$`)
-	modelInPath = regexp.MustCompile(`/(?:models|deployments)/([^/:]+)[/:]`)
+	// speechPath matches calls that only answer whatever their body, which may be a form.
+	speechPath = regexp.MustCompile(`/(v1|deployments/[^/]+)/audio/(speech|transcriptions|translations)$`)
+	// paintsAtOnce matches the models whose image is in the reply. With others, the same path starts a job.
+	paintsAtOnce = regexp.MustCompile(`^(dall-e|gpt-image)-`)
+	modelInPath  = regexp.MustCompile(`/(?:models|deployments)/([^/:]+)[/:]`)
 )
 
 // readModelCall knows a call to a model by its having both a model and a prompt.
@@ -50,7 +54,7 @@ func readModelCall(path string, body gjson.Result) Payload {
 		}
 	}
 	if !prompted || p.Model == "" {
-		return Payload{}
+		return Payload{ChangesNothing: prompted && strings.HasSuffix(path, "/v1/moderations")} // that has a default model
 	}
 	for name, value := range body.All() {
 		if value.Type != gjson.Number && name.Str != "model" {
@@ -58,7 +62,7 @@ func readModelCall(path string, body gjson.Result) Payload {
 		}
 	}
 	p.Output *= choices
-	p.ChangesNothing = !acts && answersOnly.MatchString(path)
+	p.ChangesNothing = !acts && answersOnly.MatchString(path) || strings.HasSuffix(path, "/images/generations") && paintsAtOnce.MatchString(p.Model)
 	return p
 }
 

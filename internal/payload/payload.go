@@ -3,6 +3,8 @@
 package payload
 
 import (
+	"strings"
+
 	"github.com/tidwall/gjson"
 )
 
@@ -18,11 +20,11 @@ type Payload struct {
 
 // Read reads the JSON body of a request for path. If whole is false, body is only its start.
 func Read(path string, body []byte, whole bool) Payload {
-	object := gjson.ParseBytes(body)
-	if !object.IsObject() {
-		return Payload{}
+	var p Payload
+	if object := gjson.ParseBytes(body); object.IsObject() {
+		p = readModelCall(path, object)
+		p.ChangesNothing = whole && (p.ChangesNothing || isGraphQLQuery(object))
 	}
-	p := readModelCall(path, object)
-	p.ChangesNothing = whole && (p.ChangesNothing || isGraphQLQuery(object))
+	p.ChangesNothing = p.ChangesNothing || strings.Contains(path, "/audio/") && speechPath.MatchString(path)
 	return p
 }
