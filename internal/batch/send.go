@@ -89,7 +89,7 @@ func (x *exchange) run(ctx context.Context) job.Outcome {
 		call.BeforeSend = onlyQueries
 	}
 	x.chain.Request, x.chain.Limit = x.request(heed.WithCall(ctx, call), x.row), maxRedirects
-	resp, err := x.follow()
+	resp, err := x.follow() //nolint:bodyclose // send has closed it
 	outcome := job.Judge(resp, err, x.task.Report)
 	switch {
 	case err != nil:
