@@ -100,13 +100,20 @@ func TestAMissProvesNothingWhileTheDatabaseIsLocked(t *testing.T) {
 	for _, length := range []time.Duration{42 * time.Second, 10 * time.Minute} {
 		for _, n := range []int{1, 20} {
 			withRig(t, func(r *rig) {
-				ended := r.lockDatabase(length)
-				if _, err := r.try(numbered(n)...); err != nil {
+				ended, rows := r.lockDatabase(length), numbered(n)
+				for _, fields := range rows {
+					fields["tag"] = "go"
+				}
+				if _, err := r.try(rows...); err != nil {
 					r.Fatal(err)
 				}
 				ended()
 				time.Sleep(time.Hour)
-				r.run(repeat("done", n), n, numbered(n)...)
+				r.run(repeat("done", n), n, rows...)
+				r.equal(r.site.Tags(), "[go]")
+				for _, d := range r.site.Documents() {
+					r.equal(d.Tags, "[go]")
+				}
 			})
 		}
 	}
@@ -117,6 +124,21 @@ func TestALoneLostWriteIsSentAgainOnceALaterOneIsStored(t *testing.T) {
 		r.onWrites(1, answerWith(502, ""))
 		r.contains(r.run("uncertain", 0, numbered(1)...)[0].Error, "has stored nothing since")
 		r.run("done done", 2, numbered(2)...)
+	})
+}
+
+func TestALimiterThatClosesTheConnection(t *testing.T) {
+	withRig(t, func(r *rig) {
+		var last time.Time
+		r.front = func(w http.ResponseWriter, req *http.Request) bool {
+			if time.Since(last) < time.Second {
+				return false
+			}
+			last = time.Now()
+			r.site.ServeHTTP(w, req)
+			return true
+		}
+		r.run(repeat("done", 30), 30, numbered(30)...)
 	})
 }
 

@@ -130,7 +130,9 @@ func TestTheSiteIsDownForAWhile(t *testing.T) {
 			r.site.ServeHTTP(w, req)
 			return true
 		}
-		r.run(repeat("done", 100), 100, numbered(100)...)
+		for i, l := range r.run(repeat("done", 100), 100, numbered(100)...) {
+			r.equal(l.Document.ID, i+1)
+		}
 	})
 }
 

@@ -21,7 +21,7 @@ import (
 // DefaultSettle is how long a write whose reply was lost is given to finish, once the site has stored a later one.
 const DefaultSettle = 30 * time.Second
 
-// An Importer is one run of an import. Call [Importer.Open], give a job with one worker and CheckUncertain its
+// An Importer is one run of an import. Call [Importer.Open], give a job with one worker, InOrder and CheckUncertain its
 // [Importer.Items] and [Importer.Handle], call [Importer.Prepare] from OnStart, and then [Importer.Finish].
 type Importer struct {
 	Site   Site
@@ -59,8 +59,9 @@ type Importer struct {
 	categories categories
 	// Unless nil, these are the outcome of every document, and of each that has no id.
 	putOff, putOffAutomatic *job.Outcome
-	lastNew                 time.Time // when a new document last left
-	lastAutomatic           record    // the last to which the site gave an id
+	lastNew, lastStored     time.Time // when a new document last left, and last was stored
+	gap                     gap
+	lastAutomatic           record // the last to which the site gave an id
 	setbacks                map[*document]int
 	looks                   map[*document]time.Time // the last that missed
 	found, unlinked         int

@@ -149,7 +149,7 @@ func (r *rig) tryAs(results string, rows ...row) (job.Summary, error) {
 	}
 	docs := source.Read(cmp.Or(r.folder, "-"), &text, source.Options{Defaults: map[string]string{"content": "Body.", "category": "News"}})
 	s, err := job.Run(r.Context(), job.Config{
-		Results: results, Items: im.Items(docs, "http://site.test"), Handle: im.Handle, CheckUncertain: true, Workers: 1,
+		Results: results, Items: im.Items(docs, "http://site.test"), Handle: im.Handle, CheckUncertain: true, Workers: 1, InOrder: true,
 		Again: im.Again, Stop: r.stop,
 		OnStart: func(c job.Counts) error { return im.Prepare(r.Context(), c.Pending) },
 	})

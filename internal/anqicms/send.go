@@ -81,9 +81,20 @@ func (im *Importer) create(ctx context.Context, task *job.Task, d *document, p p
 	}
 	during := next
 	during.Unfinished = true
+	if p.own == nil {
+		if o := im.keepGap(ctx, d); o.State != job.Done {
+			return o
+		}
+		// Writes that are held up in the site go on together, and each would create a new tag.
+		if next.Unfinished = form.Has("tag") && im.mayBeHeldUp(); next.Unfinished {
+			form.Del("tag")
+		}
+	}
 
 	r, o := im.write(ctx, d, form, during, next)
 	switch {
+	case o.State == job.Done && *r.Code == 0 && next.Unfinished:
+		return im.addTags(ctx, task, d)
 	case o.State == job.Uncertain:
 		o.RetryAt = time.Now()
 	case errors.Is(o.Err, ErrBadToken) && p.own == nil:
@@ -92,6 +103,17 @@ func (im *Importer) create(ctx context.Context, task *job.Task, d *document, p p
 		return im.refused(ctx, d, r, o, earlier, p.own != nil)
 	}
 	return o
+}
+
+// addTags completes a document that was sent without them. Failing that, the next run does.
+func (im *Importer) addTags(ctx context.Context, task *job.Task, d *document) job.Outcome {
+	p, o := im.find(ctx, d)
+	if o.State == job.Done && p.own == nil {
+		return job.Outcome{State: job.Uncertain, RetryAt: time.Now().Add(im.Settle), Err: errors.New("the site took it, and then could not find it")}
+	} else if o.State != job.Done {
+		return o
+	}
+	return im.create(ctx, task, d, p)
 }
 
 // update gives a whole document what has changed in its row.
@@ -186,7 +208,7 @@ func (im *Importer) write(ctx context.Context, d *document, form url.Values, dur
 		res.Note = updatedNote
 	} else if next.Ended = time.Now(); !isNew {
 		res.Note = "an earlier write may have stopped halfway, so it was completed"
-	} else if !form.Has("id") {
+	} else if im.lastStored, im.gap.now = next.Ended, im.gap.now*4/5; !form.Has("id") {
 		im.lastAutomatic = next
 	}
 	o.Fields = res.fields()

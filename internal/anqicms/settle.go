@@ -33,6 +33,7 @@ func (im *Importer) settle(ctx context.Context, task *job.Task, d *document) job
 		if o := im.settleMiss(task, d, asked); o.State != job.Done {
 			return o
 		}
+		delete(im.looks, d)
 		if !im.setback(d) {
 			return stores(job.Outcome{State: job.Failed, Err: fmt.Errorf(
 				"no proper reply in %d tries, and it is not on the site: look in the site's error log", maxSetbacks)}, task.Unapplied())
@@ -97,6 +98,9 @@ func (im *Importer) settleMiss(task *job.Task, d *document, asked time.Time) job
 			o.RetryAt = time.Now().Add(max(im.Settle, time.Second))
 		}
 	}
+	if _, looked := im.looks[d]; !looked {
+		im.gap.widen(im.Settle)
+	}
 	im.looks[d] = asked
 	if own != nil && own.Unfinished { // if it is there at the next look, it came by itself
 		later := *own
@@ -107,6 +111,40 @@ func (im *Importer) settleMiss(task *job.Task, d *document, asked time.Time) job
 		im.OnMiss(task.ID, max(time.Until(o.RetryAt), 0))
 	}
 	return o
+}
+
+// mayBeHeldUp reports a lost write after which the site has not been seen to store anything.
+func (im *Importer) mayBeHeldUp() bool {
+	for _, doubt := range im.turn.doubts {
+		if doubt.Since.After(im.lastStored) {
+			return true
+		}
+	}
+	return false
+}
+
+// A gap is the time between a document's check and its write. A limiter that closes the connection would
+// let each check through and drop the write just behind it, so the gap widens with each write that vanishes.
+type gap struct{ now, widest time.Duration }
+
+func (g *gap) widen(most time.Duration) {
+	g.now = min(max(2*g.now, 100*time.Millisecond), most)
+	g.widest = max(g.widest, g.now)
+}
+
+func (im *Importer) keepGap(ctx context.Context, d *document) job.Outcome {
+	length := im.gap.now
+	if im.setbacks[d] > 0 { // there may be no later write to vouch for another miss
+		length = min(im.gap.widest<<im.setbacks[d], im.Settle)
+	}
+	if im.MaxWait != 0 {
+		length = min(length, im.MaxWait)
+	}
+	if length < time.Millisecond {
+		return job.Outcome{State: job.Done}
+	}
+	now := time.Now()
+	return im.wait(ctx, now, now.Add(length), nil)
 }
 
 // setback counts one, and reports whether the document may go on.

@@ -142,7 +142,7 @@ func (a *app) runImport(cmd *cobra.Command, flags *importFlags, im *anqicms.Impo
 	cfg := a.jobConfig(&flags.jobFlags, eng, shown)
 	cfg.Items, cfg.Handle = im.Items(source.Read(path, a.stdin, flags.source), eng.transport.Scope(sample)), im.Handle
 	// The site itself tells what it has, so a new ledger over the same documents is safe.
-	cfg.CheckUncertain, cfg.StateDir, cfg.Workers = true, "", 1
+	cfg.CheckUncertain, cfg.StateDir, cfg.Workers, cfg.InOrder = true, "", 1, true
 	outside := job.NewMeter(job.Counts{})
 	around := func(batch string) context.Context {
 		return heed.WithCall(cmd.Context(), heed.Call{
@@ -213,6 +213,9 @@ func (a *app) importSummary(cmd *cobra.Command, s progress.Summary, outside job.
 		s.ExitCode = exitDeferred
 	} else if ending.Failed {
 		s.ExitCode = exitFailed
+	}
+	if s.AlreadyFinished && s.Failed == 0 {
+		s.Advice = "once the source has new or edited documents, run the same command again"
 	}
 	if s.Uncertain > 0 && !s.Reason.NeedsPerson() {
 		when := ""
