@@ -41,10 +41,12 @@ func (im *Importer) Handle(ctx context.Context, task *job.Task) job.Outcome {
 func (im *Importer) lookAndBegin(ctx context.Context, task *job.Task, d *document) job.Outcome {
 	for began := time.Now(); ; {
 		p, o := im.find(ctx, d)
+		if o.State == job.Failed {
+			o.Err = fmt.Errorf("not sent, because the check for it failed: %w", o.Err)
+			return o
+		}
 		if o.State == job.Done {
 			o = im.begin(ctx, task, d, p)
-		} else if o.State == job.Failed {
-			o.Err = fmt.Errorf("not sent, because the check for it failed: %w", o.Err)
 		}
 		isDown := o.Reason == job.Deferred && !task.Report.RetryAt.IsZero() && task.Report.Verdict.Kind == verdict.ServerError && o.Status != http.StatusInternalServerError
 		if !isDown {

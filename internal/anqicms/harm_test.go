@@ -73,7 +73,7 @@ func TestAHitThatHasBeenEditedStaysUncertain(t *testing.T) {
 		})
 		r.run("uncertain", 1, row{"title": "A"})
 		r.stop = nil
-		r.edit(1, func(d *anqitest.Document) { d.Content = "By hand." })
+		r.edit(func(d *anqitest.Document) { d.Content = "By hand." })
 		r.contains(r.run("uncertain", 1, row{"title": "A"})[0].Error, "has been saved since")
 		r.equal(r.site.Documents()[0].Content, "By hand.")
 	})
@@ -182,7 +182,7 @@ func TestARenamedAndUnpublishedDocumentIsNotImportedAgain(t *testing.T) {
 	for _, status := range []int{anqitest.Draft, anqitest.Binned} {
 		withRig(t, func(r *rig) {
 			r.run("done", 1, row{"title": "A"})
-			r.edit(1, func(d *anqitest.Document) { d.SetTitle("B"); d.Status = status })
+			r.edit(func(d *anqitest.Document) { d.SetTitle("B"); d.Status = status })
 			r.loseLedger()
 			r.run("exists", 1, row{"title": "A"})
 		})

@@ -95,6 +95,9 @@ func (im *Importer) find(ctx context.Context, d *document) (place, job.Outcome) 
 	if own, o := im.Site.check(ctx, url.Values{"origin_url": {d.key}}); own != nil || o.State != job.Done {
 		return place{own: own}, o
 	}
+	if found.hasIDOf(d) && im.overwrites(d) && im.owners[found.Origin] == nil {
+		return place{own: found}, o
+	}
 	if !found.hasTitleOf(d) || im.isAnothers(found, d) {
 		return place{other: found}, o
 	}

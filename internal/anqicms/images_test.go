@@ -104,7 +104,7 @@ func TestALinkIsNotWorthAnEditorsText(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.save("a.md", "# A\n[b](b.md)")
 		r.run("done", 1)
-		r.edit(1, func(d *anqitest.Document) { d.Content = "By hand." })
+		r.edit(func(d *anqitest.Document) { d.Content = "By hand." })
 		r.save("b.md", "# B\nText.")
 		r.run("done done", 2)
 		r.equal(r.site.Documents()[0].Content, "By hand.")

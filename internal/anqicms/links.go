@@ -94,9 +94,8 @@ func (im *Importer) addresses(d *document) map[string]string {
 	addresses := map[string]string{}
 	for href, target := range d.links {
 		if r := im.memory.records[target.key]; r != nil && r.Link != "" {
-			if addresses[href] = r.Link; strings.Contains(href, "#") {
-				addresses[href] += href[strings.Index(href, "#"):]
-			}
+			_, fragment, _ := strings.Cut(href, "#")
+			addresses[href] = strings.TrimSuffix(r.Link+"#"+fragment, "#")
 		}
 	}
 	return addresses

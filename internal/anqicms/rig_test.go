@@ -221,10 +221,10 @@ func (r *rig) save(pairs ...string) {
 	}
 }
 
-// edit changes a document as an editor would, some time later.
-func (r *rig) edit(id int64, change func(*anqitest.Document)) {
+// edit changes the first document as an editor would, some time later.
+func (r *rig) edit(change func(*anqitest.Document)) {
 	time.Sleep(time.Hour)
-	r.site.Edit(id, change)
+	r.site.Edit(1, change)
 }
 
 func (r *rig) overwrite() { r.tune = func(im *Importer) { im.Overwrite = true } }

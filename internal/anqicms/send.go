@@ -43,7 +43,7 @@ func (im *Importer) form(ctx context.Context, d *document) (url.Values, job.Outc
 		return cmp.Or(links[address], address)
 	})
 	if form.Has("logo") { // the site would put it last, and takes the first for the thumbnail
-		form["images[]"] = append(form["logo"], slices.DeleteFunc(form["images[]"], func(other string) bool { return other == form.Get("logo") })...)
+		form["images[]"] = slices.Concat(form["logo"], slices.DeleteFunc(form["images[]"], func(other string) bool { return other == form.Get("logo") }))
 		form.Del("logo")
 	}
 	form.Set("title", storedTitle(d.Title()))

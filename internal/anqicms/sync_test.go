@@ -1,6 +1,7 @@
 package anqicms
 
 import (
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,7 +36,7 @@ func TestAnUpdateKeepsWhatAnEditorSet(t *testing.T) {
 		withRig(t, func(r *rig) {
 			r.site.NamedPages = true
 			r.run("done", 1, row{"title": "A", "keywords": "one"})
-			r.edit(1, func(d *anqitest.Document) {
+			r.edit(func(d *anqitest.Document) {
 				d.SEOTitle, d.Slug, d.Description, d.Images, d.Price, d.Status = "Theirs", "their-slug", "Their words.", []string{"/uploads/theirs.png"}, 199, anqitest.Draft
 			})
 			if lostLedger {
@@ -55,7 +56,7 @@ func TestAnUpdateKeepsWhatAnEditorSet(t *testing.T) {
 func TestOnlyTheFieldsThatChangedReplaceAnEditors(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.run("done", 1, row{"title": "A", "keywords": "mine", "seo_title": "Mine", "draft": true})
-		r.edit(1, func(d *anqitest.Document) {
+		r.edit(func(d *anqitest.Document) {
 			d.SetTitle("Renamed")
 			d.Keywords, d.SEOTitle, d.Category, d.Status = "theirs", "Theirs", 2, anqitest.Published
 		})
@@ -74,7 +75,7 @@ func TestWhatAnUpdateWouldLoseIsSkipped(t *testing.T) {
 	} {
 		withRig(t, func(r *rig) {
 			r.run("done", 1, row{"title": "A"})
-			r.edit(1, change)
+			r.edit(change)
 			r.overwrite()
 			r.contains(r.run("failed", 1, row{"title": "A", "content": "New."})[0].Error, why)
 			r.equal(r.posts, 1)
@@ -116,5 +117,14 @@ func TestAFileThatHoldsAnotherPostIsAnotherDocument(t *testing.T) {
 		r.run("done", 1)
 		r.save("today.md", "---\ntitle: Tuesday\ndate: 1999-03-02\n---\nSun.")
 		r.run("done", 2)
+	})
+}
+
+func TestAnIDNamesTheDocumentToOverwrite(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.seed(url.Values{"title": {"Theirs"}})
+		r.overwrite()
+		r.run("done", 1, row{"title": "Mine", "id": 1})
+		r.equal(r.site.Documents()[0].Title, "Mine")
 	})
 }
