@@ -208,8 +208,11 @@ func (im *Importer) write(ctx context.Context, d *document, form url.Values, dur
 		res.Note = updatedNote
 	} else if next.Ended = time.Now(); !isNew {
 		res.Note = "an earlier write may have stopped halfway, so it was completed"
-	} else if im.lastStored, im.gap.now = next.Ended, im.gap.now*4/5; !form.Has("id") {
-		im.lastAutomatic = next
+	} else {
+		im.gap.noteStored()
+		if im.lastStored = next.Ended; !form.Has("id") {
+			im.lastAutomatic = next
+		}
 	}
 	o.Fields = res.fields()
 	return r, stores(o, im.memory.save(next))

@@ -99,7 +99,7 @@ func (im *Importer) settleMiss(task *job.Task, d *document, asked time.Time) job
 		}
 	}
 	if _, looked := im.looks[d]; !looked {
-		im.gap.widen(im.Settle)
+		im.gap.noteLost(im.Settle)
 	}
 	im.looks[d] = asked
 	if own != nil && own.Unfinished { // if it is there at the next look, it came by itself
@@ -124,12 +124,27 @@ func (im *Importer) mayBeHeldUp() bool {
 }
 
 // A gap is the time between a document's check and its write. A limiter that closes the connection would
-// let each check through and drop the write just behind it, so the gap widens with each write that vanishes.
-type gap struct{ now, widest time.Duration }
+// let each check through and drop the write just behind it, so the gap widens while writes vanish one after another.
+type gap struct {
+	now, widest time.Duration
+	lost        int // in a row
+	stored      int
+}
 
-func (g *gap) widen(most time.Duration) {
-	g.now = min(max(2*g.now, 100*time.Millisecond), most)
-	g.widest = max(g.widest, g.now)
+// gapTrial is after how many stored writes the gap is halved.
+const gapTrial = 40
+
+func (g *gap) noteLost(most time.Duration) {
+	if g.lost++; g.lost > 1 {
+		g.now = min(max(2*g.now, 100*time.Millisecond), most)
+		g.widest = max(g.widest, g.now)
+	}
+}
+
+func (g *gap) noteStored() {
+	if g.lost, g.stored = 0, g.stored+1; g.stored%gapTrial == 0 {
+		g.now /= 2
+	}
 }
 
 func (im *Importer) keepGap(ctx context.Context, d *document) job.Outcome {
