@@ -135,3 +135,7 @@ func (e *CostError) Error() string {
 // A ProxyError reports a proxy that refused to open a tunnel. The request was not
 // sent. It has the Proxy's scheme and host, and its reply's StatusCode and Header.
 type ProxyError = wire.ProxyError
+
+// A CertificateError reports a request that was not sent because the server refused the client's
+// certificate, or wanted one, or has one that is not trusted. Its Err says which.
+type CertificateError = wire.CertificateError

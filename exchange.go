@@ -28,6 +28,7 @@ type exchange struct {
 	history   retry.History // whether it goes again
 	observers watch.All     // who is told
 	keyHeader string        // where heed puts the idempotency key, if the caller has not
+	signing
 
 	body     io.ReadCloser  // for the next attempt
 	prepared *http.Request  // a request that was not sent after all, and whose body cannot be had again
@@ -47,7 +48,7 @@ func (x *exchange) run() (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		} else if attempt == nil {
-			continue // a pause began while it was being made ready
+			continue // a pause began while it was being made ready, or it has no token yet
 		}
 		step := x.settle(attempt, permit) // again?
 		if step.Move == retry.HandOver {
@@ -75,6 +76,9 @@ func (x *exchange) send(permit *admit.Permit) (*wire.Attempt, error) {
 	if err != nil || stale {
 		permit.Return()
 		x.observers.Settled(&watch.Outcome{SoFar: x.history.Effect()})
+		if errors.Is(err, errNoTokenYet) {
+			return nil, nil
+		}
 		// WithPrepare may have read the body, so the next attempt needs another.
 		if stale && x.settings.prepare != nil {
 			if x.body, x.prepared = req.Body, req; x.rewind() {
@@ -100,7 +104,7 @@ func (x *exchange) makeReady(permit *admit.Permit) (req *http.Request, stale boo
 		}
 		return nil, false, errKeyExpired
 	}
-	if x.observers == nil && x.settings.prepare == nil {
+	if x.observers == nil && x.settings.prepare == nil && x.tokens == nil {
 		req, err = x.outgoing()
 		return req, false, err
 	}
@@ -116,7 +120,7 @@ func (x *exchange) outgoing() (*http.Request, error) {
 	if x.prepared != nil {
 		return x.prepared, nil
 	}
-	if (x.latest == nil || x.body == nil) && x.keyHeader == "" && x.settings.prepare == nil {
+	if (x.latest == nil || x.body == nil) && x.keyHeader == "" && x.settings.prepare == nil && x.tokens == nil {
 		return x.req, nil
 	}
 	req := x.req.Clone(x.req.Context())
@@ -125,6 +129,11 @@ func (x *exchange) outgoing() (*http.Request, error) {
 	}
 	if x.keyHeader != "" {
 		req.Header.Set(x.keyHeader, x.history.Key)
+	}
+	if x.tokens != nil {
+		if err := x.sign(req); err != nil {
+			return nil, err
+		}
 	}
 	if x.settings.prepare != nil && !wire.LeftOrigin(x.req) {
 		return req, x.settings.prepare(req)
@@ -135,12 +144,15 @@ func (x *exchange) outgoing() (*http.Request, error) {
 // settle tells the gate and the observers how an attempt went, and returns the next step.
 func (x *exchange) settle(a *wire.Attempt, permit *admit.Permit) retry.Step {
 	h := &x.history
+	if x.tokens != nil {
+		x.judgeToken(&a.Result)
+	}
 	finding := permit.Done(&a.Result, h.Outcome(&a.Result))
 	step := h.Next(&a.Result, &finding, permit.Number())
 	if x.observers != nil {
 		x.observers.Settled(&watch.Outcome{Result: &a.Result, Finding: finding, SoFar: h.Effect()})
 	}
-	if a.Response != nil {
+	if a.Response != nil && x.tokens == nil { // or else the caller needs the token, to find its echoes
 		a.Response.Request = x.req
 	}
 	switch {

@@ -66,6 +66,9 @@ func (x *exchange) deferred(w *watch.Wait) error {
 	if x.latest != nil {
 		err.Err = x.latest.Err
 	}
+	if x.lacking != nil {
+		err.Err = x.lacking
+	}
 	if deadline, ok := x.req.Context().Deadline(); ok {
 		err.pastDeadline = err.Until.After(deadline)
 	}

@@ -45,6 +45,7 @@ func (t *Transport) open(req *http.Request) (*exchange, error) {
 	x := new(exchange)
 	x.locate(t, req)
 	x.stack()
+	x.tokens = wire.TokensFor(req)
 	var body jsonBody
 	if x.scope, err = scopes.Open(x.scopeName(&body), x.origin); err != nil {
 		return nil, err

@@ -90,7 +90,7 @@ func (t *Transport) scopes() (*admit.Scopes, error) {
 //
 // It returns a response that is final, or the last one when the attempts have
 // run out. Otherwise the error is a [*DeferredError], [*UncertainError],
-// [*ReviewError], [*CostError], [*ProxyError], [ErrStopped], the context's, or the base transport's.
+// [*ReviewError], [*CostError], [*ProxyError], [*CertificateError], [ErrStopped], the context's, or the base transport's.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.URL == nil {
 		closeBody(req.Body)
@@ -99,8 +99,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if wire.LeftOrigin(req) {
 		req = wire.WithoutCredentials(req)
 	}
-	// An outer transport would take a reply from the cache for the server's word.
-	if t.cache != nil && wire.Outer(req.Context()) == nil {
+	// An outer transport would take a reply from the cache for the server's word, and a stand-in does not say whose a token is.
+	if t.cache != nil && wire.Outer(req.Context()) == nil && wire.TokensFor(req) == nil {
 		return t.throughCache(req)
 	}
 	return t.exchange(req, nil)

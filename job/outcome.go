@@ -37,7 +37,7 @@ const (
 	DeadlinePast  Reason = "deadline"       // see [Config.Deadline]
 	Deferred      Reason = "deferred"       // a wait did not fit
 	LockLost      Reason = "lock_lost"      // see [Lock.Check]
-	BadCredential Reason = "bad_credential" // a 401, a proxy's 407, or an API's code for that
+	BadCredential Reason = "bad_credential" // a 401, a proxy's 407, an API's code for that, or a certificate
 	Rejected      Reason = "rejected"       // items from all over a scope were rejected alike, or a proxy forbids it
 	Exhausted     Reason = "exhausted"      // a spent balance
 	Review        Reason = "review"         // see [heed.ReviewError]
@@ -124,6 +124,8 @@ func judgeError(err error, report heed.Report) Outcome {
 		return Outcome{State: Pending, Reason: LockLost, Err: err}
 	case errors.Is(err, heed.ErrStopped), errors.Is(err, context.Canceled):
 		return Outcome{State: Pending, Reason: Stopped, Err: err}
+	case errors.As(err, new(*heed.CertificateError)), errors.As(err, new(*wire.TokenError)):
+		return Outcome{State: Pending, Reason: BadCredential, Err: err}
 	case !report.RetryAt.IsZero():
 		return Outcome{State: Pending, Reason: Deferred, RetryAt: report.RetryAt, Err: err}
 	}

@@ -109,6 +109,13 @@ func (x *exchange) hide(values []secret.Value) {
 	}
 }
 
+// hideToken hides a token that the transport put in, on a copy of the request.
+func (x *exchange) hideToken(resp *http.Response) {
+	if resp.Request != nil && resp.Request.URL != x.url {
+		x.hide(secret.Values(resp.Request))
+	}
+}
+
 // hideInLink hides a credential that the server hands out in its link to the next page.
 func (x *exchange) hideInLink(header http.Header) {
 	if link, exists := paging.NextLink(header); exists {

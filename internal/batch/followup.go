@@ -35,6 +35,11 @@ func (x *exchange) followUp(f followUp, u *url.URL) (*job.FollowUp, error) {
 		return nil, err
 	}
 	values = slices.DeleteFunc(values, func(v secret.Value) bool { return !x.census.hides(x.row.url.Host, v) })
+	for _, v := range x.hidden { // the row has only a stand-in for a token that is renewed
+		if v.Place == secret.Header && v.Name == "Authorization" {
+			values = append(values, v)
+		}
+	}
 	// A reply that was saved has lost the credentials that it echoed.
 	bare := *u
 	bare.RawQuery = without(u.RawQuery, func(field string) bool { return strings.HasSuffix(secret.Unescape(field), "="+secret.Redacted) })

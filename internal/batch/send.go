@@ -100,6 +100,7 @@ func (x *exchange) run(ctx context.Context) job.Outcome {
 	}
 	if uncertain, ok := errors.AsType[*heed.UncertainError](err); ok && uncertain.Response != nil {
 		resp = uncertain.Response
+		x.hideToken(resp)
 		x.body, x.bodyErr = x.readBody(resp)
 	}
 	x.explainLaterPage(&outcome)
@@ -113,6 +114,7 @@ func (x *exchange) run(ctx context.Context) job.Outcome {
 
 // receive is the row's [heed.Call.Receive].
 func (x *exchange) receive(resp *http.Response) {
+	x.hideToken(resp)
 	if x.next, x.unfollowed = x.redirect(resp); x.next == nil {
 		x.body, x.bodyErr = x.readBody(resp)
 	}

@@ -58,7 +58,7 @@ func (a *app) nextStep(cmd *cobra.Command, s progress.Summary) (advice, command 
 		return "restore the ledger from a copy, or move the results file away to have all but the damaged results written anew; then run", same
 	case s.Reason == job.StorageFailed:
 		return "make room on the disk, then run", same
-	case s.Reason == job.Review:
+	case s.Reason == job.Review, errors.As(s.Cause, new(*heed.CertificateError)):
 		return "nothing is lost: " + reviewAdvice + "; then run", same
 	case s.Reason == job.Exhausted:
 		return "nothing is lost: top up the account, then run", same

@@ -95,7 +95,9 @@ func newDocsReader(t *testing.T) docsReader {
 		d.write(engine.Name+".token", pushtest.Token)
 	}
 	listings := d.serve(serveListings).URL
+	crm, bank := d.serveSigningIn()
 	return docsReader{d, strings.NewReplacer(
+		"https://crm.example.com", crm, "https://login.example.com", crm, "https://bank.example.com", bank, "/run/secrets/", "",
 		"https://api.stripe.com", listings, "https://slack.com", listings, "https://api.notion.com", listings, "https://api.github.com/graphql", listings+"/graphql",
 		"https://www.example.com/sitemap.xml", api.URL+"/sitemap.xml",
 		"--site https://www.example.com", "--site $SITE --endpoint "+engines.URL,
@@ -164,7 +166,7 @@ func (r docsReader) start(script string) *jobProcess {
 	if elsewhere || strings.Count(script, "heed push") != strings.Count(script, "--endpoint") {
 		r.Fatalf("this needs a stand-in, or it would leave the machine:\n%s", script)
 	}
-	settings := fmt.Sprintf("export TOKEN=token STRIPE_KEY=token SLACK_TOKEN=token NOTION_TOKEN=token GITHUB_TOKEN=token JOB_COMPLETION_INDEX=1 SITE=%s HEED_BAIDU_TOKEN=%s HEED_INDEXNOW_KEY=%[2]s HEED_ANQICMS_TOKEN=%s\n",
+	settings := fmt.Sprintf("export CRM_SECRET=client-SECRET CRM_REFRESH_TOKEN=refresh-SECRET-0 TOKEN=token STRIPE_KEY=token SLACK_TOKEN=token NOTION_TOKEN=token GITHUB_TOKEN=token JOB_COMPLETION_INDEX=1 SITE=%s HEED_BAIDU_TOKEN=%s HEED_INDEXNOW_KEY=%[2]s HEED_ANQICMS_TOKEN=%s\n",
 		pushtest.Site, pushtest.Token, anqitest.Token)
 	return r.startProgram(testenv.Program(r, "sh"), "-ec", settings+script)
 }

@@ -8,12 +8,14 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/alert"
 	"github.com/heed/heed/internal/config"
 	"github.com/heed/heed/internal/home"
 	"github.com/heed/heed/internal/journal"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/store"
 	"github.com/heed/heed/store/filestore"
 	"github.com/heed/heed/store/redisstore"
@@ -35,6 +37,7 @@ type engine struct {
 	fleet     bool        // other hosts share the store
 	backup    store.Store // of a fleet's store, or nil
 
+	tokens  []io.Closer // a renewal needs all the rest, so they are closed first
 	closers []io.Closer
 }
 
@@ -64,6 +67,7 @@ func (a *app) openEngine(flags *engineFlags, setup engineSetup) (*engine, error)
 	if setup.tune != nil {
 		setup.tune(base)
 	}
+	wire.HearAlerts(base)
 	e := &engine{config: cfg}
 	if err := e.openStore(a.getenv("HEED_STORE")); err != nil {
 		return nil, usageError(err)
@@ -71,7 +75,11 @@ func (a *app) openEngine(flags *engineFlags, setup engineSetup) (*engine, error)
 	opts := slices.Concat(
 		[]heed.Option{heed.WithStore(e.store), heed.WithBackup(e.backup), heed.WithEvents(a.notices(flags, setup.notify))}, e.recorders(a.stderr),
 		flags.options(false), setup.options, cfg.Options(flags.options(true)...))
-	e.transport = heed.NewTransport(base, opts...)
+	if flags.cache { // it cannot see a client certificate, so each has a folder of its own
+		opts = append(opts, heed.WithCache(filepath.Join(e.stateDir, strings.TrimSuffix("cache-"+cfg.ClientName(), "-")), flags.cacheBytes))
+	}
+	e.transport = heed.NewTransport(cfg.Connections(base), opts...)
+	e.tokens = cfg.SignIn(e.transport, filepath.Join(e.stateDir, "tokens"), a.stderr)
 	return e, nil
 }
 
@@ -137,9 +145,9 @@ func (e *engine) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // Close leaves the shared scopes and flushes the journal.
 func (e *engine) Close() error {
-	err := e.transport.Close()
-	for _, closer := range e.closers {
+	var err error
+	for _, closer := range slices.Concat(e.tokens, []io.Closer{e.transport}, e.closers, []io.Closer{e.store}) {
 		err = errors.Join(err, closer.Close())
 	}
-	return errors.Join(err, e.store.Close())
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/heed/heed/internal/config"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/job"
 	"github.com/heed/heed/store"
 )
@@ -100,7 +101,9 @@ func classify(err error) (code int, hint string) {
 		return exitPerson, reviewHint(review)
 	case errors.As(err, &deferred):
 		return exitDeferred, deferredHint(deferred)
-	case errors.As(err, new(*job.StorageError)), errors.Is(err, store.ErrNewerFormat), errors.Is(err, store.ErrConfig):
+	case errors.As(err, new(*heed.CertificateError)):
+		return exitPerson, "give the server's authority with --cacert, and your own certificate with --cert and --key"
+	case errors.As(err, new(*wire.TokenError)), errors.As(err, new(*job.StorageError)), errors.Is(err, store.ErrNewerFormat), errors.Is(err, store.ErrConfig):
 		return exitPerson, ""
 	case errors.Is(err, heed.ErrStopped), errors.Is(err, context.Canceled):
 		return exitDeferred, "run the same command again to go on"

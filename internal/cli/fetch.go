@@ -160,7 +160,7 @@ func fetchExit(o job.Outcome) (code int, hint string) {
 		return exitPerson, "check the proxy's credential, and that it allows this host"
 	case o.State == job.Failed && code == exitDeferred:
 		return exitFailed, "" // cut short after the server had answered
-	case o.State == job.Failed, o.Reason == job.Review, o.Reason == job.Stopped, errors.As(o.Err, new(*heed.DeferredError)):
+	case o.State == job.Failed, o.Reason == job.Review, o.Reason == job.Stopped, errors.As(o.Err, new(*heed.DeferredError)), code == exitPerson:
 		return code, hint
 	case o.Reason == job.Exhausted:
 		return exitPerson, "waiting will not mend this: see to the account's balance or plan"

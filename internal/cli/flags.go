@@ -27,6 +27,7 @@ type engineFlags struct {
 	attempts    int           // that may end in an error; zero for heed.toml's or the default
 	repeatable  bool
 	proxy       string
+	files       config.Certificates
 	cache       bool
 	cacheBytes  int64 // zero for the default
 	verbose     bool
@@ -46,6 +47,9 @@ func (f *engineFlags) add(cmd *cobra.Command, except ...string) {
 	f.set.Var(durationFlag(&f.maxWait), "max-wait", "the longest single wait to sit through; a longer one defers the work")
 	f.set.BoolVar(&f.repeatable, "repeatable", f.repeatable, "applying any of these requests twice does no harm")
 	f.set.StringVar(&f.proxy, "proxy", "", "send through this HTTP or SOCKS5 proxy `URL`, or \"direct\" (default: heed.toml, else HTTPS_PROXY and HTTP_PROXY)")
+	f.set.StringVar(&f.files.CA, "cacert", "", "trust the authorities in this PEM `file`, in place of the system's")
+	f.set.StringVar(&f.files.Cert, "cert", "", "present the client certificate in this PEM `file`")
+	f.set.StringVar(&f.files.Key, "key", "", "the PEM `file` with that certificate's key, if it is a separate one")
 	f.set.BoolVar(&f.cache, "cache", false, "send identical reads in flight once, and keep replies on disk to reuse and revalidate")
 	f.set.Var(parsed("MiB", "256", f.setCacheSize), "cache-size", "the most that the cache keeps on disk; implies --cache")
 	f.set.BoolVarP(&f.verbose, "verbose", "v", false, "print every attempt and every wait")
@@ -113,7 +117,7 @@ func (f *engineFlags) override(cfg *config.Config) error {
 			return usagef("--proxy: %w", err)
 		}
 	}
-	return nil
+	return usageError(cfg.UseCertificates(f.files))
 }
 
 // options returns the settings that the user typed, or else the command's defaults.
@@ -132,9 +136,6 @@ func (f *engineFlags) options(typed bool) []heed.Option {
 	}
 	if f.repeatable && f.given("repeatable") == typed {
 		opts = append(opts, heed.WithRepeatable())
-	}
-	if f.cache && typed {
-		opts = append(opts, heed.WithCache("", f.cacheBytes))
 	}
 	return opts
 }

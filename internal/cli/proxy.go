@@ -137,7 +137,7 @@ func proxyUpstreams(args []string, cfg *config.Config) ([]proxy.Upstream, error)
 		if err != nil {
 			return nil, err
 		}
-		upstreams = append(upstreams, proxy.Upstream{Name: name, URL: u, Holds: proxy.HoldsCredential(req) || credentialUnder(u, cfg)})
+		upstreams = append(upstreams, proxy.Upstream{Name: name, URL: u, Holds: proxy.HoldsCredential(req) || cfg.HasCertificate(u) || credentialUnder(u, cfg)})
 	}
 	return upstreams, nil
 }
@@ -150,7 +150,7 @@ func credentialUnder(base *url.URL, cfg *config.Config) bool {
 			continue
 		}
 		// One whose variable is not set is never sent.
-		if req, err := cfg.Authorize(&http.Request{URL: u}); err == nil && proxy.HoldsCredential(req) {
+		if req, err := cfg.Authorize(&http.Request{URL: u}); err == nil && (proxy.HoldsCredential(req) || cfg.HasCertificate(u)) {
 			return true
 		}
 	}

@@ -37,7 +37,7 @@ be read.`,
 		},
 	}
 	addRequestFlags(cmd.Flags(), &request)
-	flags.add(cmd, "rate", "concurrency", "timeout", "repeatable", "cache")
+	flags.add(cmd, "rate", "concurrency", "timeout", "repeatable", "cache", "cacert", "cert", "key")
 	cmd.Flags().Lookup("max-wait").DefValue = "none"
 	return cmd
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/token"
 	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/verdict"
 )
@@ -32,6 +33,13 @@ type API struct {
 	// Headers and Query may refer to environment variables, as ${NAME}.
 	Headers map[string]string `toml:"headers"`
 	Query   map[string]string `toml:"query"`
+
+	OAuth        *oauth  `toml:"oauth2"`
+	TokenCommand command `toml:"token_command"`
+
+	client    token.Client  // OAuth, filled in
+	clientErr error         // or why it could not be
+	tokens    *token.Source // nil for none
 
 	prefix string // URL in the form that requests are compared with
 	rows   verdict.Codes
@@ -60,7 +68,10 @@ func (a *API) check() error {
 		}
 		a.rows = append(a.rows, code.row(fmt.Sprintf("%s, code %d of [api.%s]", Name, i+1, a.Name)))
 	}
-	return nil
+	if a.OAuth != nil {
+		a.client, a.clientErr = a.OAuth.client(a.getenv)
+	}
+	return a.checkTokens()
 }
 
 func (a *API) options() []heed.Option {
@@ -95,7 +106,7 @@ func (c *Config) Match(u *url.URL) *API {
 	return nil
 }
 
-// Authorize returns req with its API's headers and query parameters, apart
+// Authorize returns req with its API's headers, query parameters and token, apart
 // from those that it has already. It does not change req itself.
 func (c *Config) Authorize(req *http.Request) (*http.Request, error) {
 	api := c.Match(req.URL)
@@ -105,12 +116,21 @@ func (c *Config) Authorize(req *http.Request) (*http.Request, error) {
 			return nil, &CredentialError{"proxy", err}
 		}
 	}
-	if api == nil || len(api.Headers)+len(api.Query)+len(api.IdempotencyHeader) == 0 {
+	if files := c.certificatesOf(api); files != (Certificates{}) {
+		if _, err := c.load(files); err != nil {
+			return nil, &CredentialError{"certificates", err}
+		}
+	}
+	if api == nil || len(api.Headers)+len(api.Query)+len(api.IdempotencyHeader)+len(api.TokenCommand) == 0 && api.OAuth == nil {
 		return req, nil
 	}
 	req = req.Clone(written.WithNames(req.Context(), api.namesToAdd(req.Header)...))
 	req = req.WithContext(secret.Declare(req.Context(), slices.AppendSeq(slices.Collect(maps.Keys(api.Headers)), maps.Keys(api.Query))...))
-	if err := errors.Join(api.addHeaders(req), api.addQuery(req.URL)); err != nil {
+	err := errors.Join(api.addHeaders(req), api.addQuery(req.URL))
+	if err == nil {
+		req, err = api.addToken(req)
+	}
+	if err != nil {
 		return nil, &CredentialError{"[api." + api.Name + "]", err}
 	}
 	return req, nil
@@ -163,7 +183,7 @@ func (a *API) addQuery(u *url.URL) error {
 }
 
 // A CredentialError reports a request that was not sent because its
-// headers, query parameters or proxy could not be filled in.
+// headers, query parameters, token, certificates or proxy could not be filled in.
 type CredentialError struct {
 	Setting string
 	Err     error

@@ -8,7 +8,9 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/BurntSushi/toml"
@@ -31,6 +33,9 @@ type Config struct {
 
 	longestFirst []*API
 	getenv       func(string) string
+	dir          string       // the file's folder
+	given        Certificates // by flags
+	loaded       sync.Map     // see [Config.load]
 }
 
 // Shared are the settings that can be given for all APIs as well as for one.
@@ -44,6 +49,7 @@ type Shared struct {
 	MaxRefusals        count           `toml:"max_refusals"`
 	MaxErrors          count           `toml:"max_errors"`
 	UnreadableAsAbsent bool            `toml:"unreadable_as_absent"`
+	Certificates
 }
 
 // Empty returns the configuration of a user who has no file.
@@ -51,12 +57,7 @@ func Empty(getenv func(string) string) *Config { return &Config{getenv: getenv} 
 
 // Load reads the file at path. getenv supplies the variables that it refers to.
 func Load(path string, getenv func(string) string) (*Config, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	text, err := readText(path)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +65,18 @@ func Load(path string, getenv func(string) string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	config.dir = filepath.Dir(path)
 	return config, nil
+}
+
+// readText reads a file as an editor may have saved it, and no more than shows it to be too large.
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize+1))
 }
 
 func parse(text string, getenv func(string) string) (*Config, error) {

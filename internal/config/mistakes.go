@@ -13,7 +13,7 @@ import (
 )
 
 // mayBeSecret matches the keys whose values must not be quoted in an error.
-var mayBeSecret = regexp.MustCompile(`(^|\.)(headers|query)(\.|$)`)
+var mayBeSecret = regexp.MustCompile(`(^|\.)(headers|query|oauth2)(\.|$)`)
 
 func syntaxError(err error) error {
 	parse, ok := errors.AsType[toml.ParseError](err)
@@ -46,7 +46,7 @@ func checkKeys(meta toml.MetaData, text string) error {
 		return nil
 	}
 	key := unknown[0]
-	if key[0] == "api" && len(key) > 3 && key[2] != "codes" && meta.Type(key...) == "Hash" {
+	if key[0] == "api" && len(key) > 3 && key[2] != "codes" && key[2] != "oauth2" && meta.Type(key...) == "Hash" {
 		return fmt.Errorf("unknown table [%s]: a name with dots needs quotes, as in [api.%q]", key, strings.Join(key[1:], "."))
 	}
 	return unknownKeyError(key, text)
@@ -59,6 +59,8 @@ func unknownKeyError(key toml.Key, text string) error {
 		known, depth = keysOf[API](), 2
 		if key[2] == "codes" && len(key) > 3 {
 			known, depth = keysOf[code](), 3
+		} else if key[2] == "oauth2" && len(key) > 3 {
+			known, depth = keysOf[oauth](), 3
 		}
 	}
 	name, distance := key[depth], levenshtein.ComputeDistance
@@ -68,7 +70,9 @@ func unknownKeyError(key toml.Key, text string) error {
 	switch {
 	case depth == 0 && slices.Contains(keysOf[API](), name):
 		advice = "it belongs in an [api.NAME] table"
-	case depth == 2 && name == "alert_command", depth == 3 && slices.Contains(keysOf[API](), name):
+	case depth == 2 && slices.Contains(keysOf[oauth](), name):
+		advice = "it belongs in oauth2 = { … }"
+	case depth == 2 && name == "alert_command", depth == 3 && slices.Contains(keysOf[API](), name) && distance(name, nearest) > 1:
 		advice = "it belongs higher up, above this table"
 	case distance(name, nearest) <= 2 || strings.HasPrefix(name, nearest) || strings.HasPrefix(nearest, name):
 		advice = "did you mean " + nearest + "?"

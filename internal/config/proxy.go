@@ -54,7 +54,7 @@ func (c *Config) UseProxy(proxy Proxy) error {
 // ProxyFor is a proxy function for [http.Transport]. It takes the API's setting,
 // else the file's, else the environment's.
 func (c *Config) ProxyFor(req *http.Request) (*url.URL, error) {
-	proxy := c.proxyOf(c.Match(req.URL))
+	proxy := c.proxyOf(c.reaching(req.URL))
 	if proxy == "" {
 		return http.ProxyFromEnvironment(req)
 	}

@@ -93,8 +93,8 @@ func (r *result) serversWords() string {
 
 func (r *result) explainError() error {
 	switch {
-	case errors.As(r.err, new(*heed.ProxyError)):
-		return r.err // it names the proxy and its status
+	case errors.As(r.err, new(*heed.ProxyError)), errors.As(r.err, new(*heed.CertificateError)):
+		return r.err // it names who refused, and why
 	case r.status != 0:
 		return fmt.Errorf("%s: %w", r.answered(), r.err)
 	case r.report.Attempts > 0 && r.err == context.DeadlineExceeded: //nolint:errorlint // heed's errors that match it say more

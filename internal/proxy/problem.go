@@ -75,7 +75,7 @@ func unanswered(err error, sent bool, message string, retryAt time.Time) *proble
 		return &problem{http.StatusBadGateway, "connection_terminated", "uncertain", message, retryAt}
 	case errors.As(err, new(*net.DNSError)):
 		p.cause = "dns_error"
-	case errors.As(err, new(*tls.CertificateVerificationError)):
+	case errors.As(err, new(*tls.CertificateVerificationError)), errors.As(err, new(*heed.CertificateError)):
 		p.cause = "tls_certificate_error"
 	case errors.Is(err, syscall.ECONNREFUSED):
 		p.cause = "connection_refused"

@@ -24,6 +24,8 @@ const (
 	aloneFactor = 2
 	// maxBreaks is how many times a read is sent while its reply's body keeps breaking off.
 	maxBreaks = 3
+	// maxRenewals bounds a request that is refused token after token, while each works for others.
+	maxRenewals = 3
 
 	firstBackoff = 250 * time.Millisecond
 	maxBackoff   = 30 * time.Second
@@ -52,8 +54,9 @@ type History struct {
 	// RetryAt is set when the attempts ran out through no fault of the request's.
 	RetryAt time.Time
 
-	spent  int // attempts used up by errors
-	breaks int
+	spent    int // attempts used up by errors
+	breaks   int
+	renewals int
 	// The gate tells a bad request from a bad server by these: see [gate.Outcome].
 	failures                  int
 	firstFailure, lastFailure uint64
@@ -107,6 +110,9 @@ func (h *History) Next(r *wire.Result, f *gate.Finding, ticket uint64) Step {
 	case partial:
 		h.doubt(r)
 		return Step{Move: Uncertain}
+	case r.OldToken && h.CanResend(r.Ended):
+		h.renewals++
+		return Step{Move: Again}
 	case h.doubtful && (!limited && !failed || !h.CanResend(r.Ended)):
 		return Step{Move: Uncertain}
 	case r.Fatal, !limited && !failed, v.NoRetry:
@@ -128,6 +134,9 @@ func (h *History) Next(r *wire.Result, f *gate.Finding, ticket uint64) Step {
 	}
 	return Step{Move: Again}
 }
+
+// MayRenew reports whether a refused token is worth another attempt with a new one.
+func (h *History) MayRenew() bool { return h.renewals < maxRenewals }
 
 func (h *History) count(r *wire.Result, limited bool, ticket uint64) {
 	kind := r.Verdict.Kind

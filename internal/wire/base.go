@@ -15,12 +15,14 @@ import (
 // A Base is the transport that heed sends through. The zero value stands for [http.DefaultTransport].
 type Base struct {
 	Transport  http.RoundTripper
-	tunnelling atomic.Pointer[tunnelling]
+	tunnelling sync.Map    // a copy of each *http.Transport, for requests through a proxy
 	inDefault  atomic.Bool // http.DefaultTransport leads back here
 }
 
-// tunnelling is a copy of a transport, for requests through a proxy.
-type tunnelling struct{ of, copy *http.Transport }
+// A Router is a base transport that picks among others, as for several client certificates.
+type Router interface {
+	For(*http.Request) http.RoundTripper
+}
 
 // builtIn is net/http's own default, unless that was replaced even before heed was loaded.
 var builtIn, _ = http.DefaultTransport.(*http.Transport)
@@ -59,6 +61,9 @@ func (v viaDefault) RoundTrip(req *http.Request) (*http.Response, error) {
 // For returns the transport through which self sends req, and the proxy that it will go through if that can be seen.
 func (b *Base) For(req *http.Request, self http.RoundTripper) (http.RoundTripper, *url.URL) {
 	base := b.transport(req.Context(), self)
+	if router, ok := base.(Router); ok {
+		base = router.For(req)
+	}
 	standard, ok := base.(*http.Transport)
 	if !ok || standard.Proxy == nil {
 		return base, nil
@@ -67,19 +72,20 @@ func (b *Base) For(req *http.Request, self http.RoundTripper) (http.RoundTripper
 	if proxy == nil {
 		return base, nil
 	}
-	if known := b.tunnelling.Load(); known == nil || known.of != standard {
-		b.tunnelling.CompareAndSwap(known, &tunnelling{standard, keepingRefusals(standard)})
+	tunnelling, known := b.tunnelling.Load(standard)
+	if !known {
+		tunnelling, _ = b.tunnelling.LoadOrStore(standard, keepingRefusals(standard))
 	}
-	return b.tunnelling.Load().copy, proxy
+	return tunnelling.(*http.Transport), proxy
 }
 
-// CloseIdleConnections closes those of the transport and of its copy.
+// CloseIdleConnections closes those of the transport and of its copies.
 func (b *Base) CloseIdleConnections(self http.RoundTripper) {
 	if base, ok := b.transport(context.Background(), self).(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}
-	if known := b.tunnelling.Load(); known != nil {
-		known.copy.CloseIdleConnections()
+	for _, tunnelling := range b.tunnelling.Range {
+		tunnelling.(*http.Transport).CloseIdleConnections()
 	}
 }
 

@@ -26,6 +26,10 @@ func (a *Attempt) readError(req *http.Request) {
 		a.Err, a.Source, a.Effect, a.ByProxy = refusal, FromProxy, Unsent, true
 		return
 	}
+	if refusal := a.certificateError(req.URL.Host); refusal != nil {
+		a.Err, a.Effect, a.Fatal = refusal, Unsent, true
+		return
+	}
 	if a.neverLeft() {
 		a.Effect = Unsent
 	}

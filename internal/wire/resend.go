@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net/http"
 	"net/http/httptrace"
@@ -55,6 +56,8 @@ func KeyIn(header http.Header, name string) string {
 type trace struct {
 	dialing, connected, written atomic.Bool
 	streaming                   atomic.Bool // an HTTP/2 stream is waiting for its reply
+	sentBefore                  atomic.Bool // it was written to another connection before the latest
+	secure                      atomic.Pointer[tls.Conn]
 }
 
 // traced follows a write that must not be repeated, to learn whether it left.
@@ -68,8 +71,13 @@ func (a *Attempt) traced() context.Context {
 		}
 	}
 	return httptrace.WithClientTrace(&a.ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { t.dialing.Store(true); stopResend() },
-		GotConn: func(httptrace.GotConnInfo) { t.connected.Store(true); stopResend() },
+		GetConn: func(string) { t.dialing.Store(true); t.sentBefore.Store(t.written.Load()); stopResend() },
+		GotConn: func(got httptrace.GotConnInfo) {
+			secure, _ := got.Conn.(*tls.Conn)
+			t.secure.Store(secure)
+			t.connected.Store(true)
+			stopResend()
+		},
 		WroteHeaderField: func(name string, _ []string) {
 			if t.written.Store(true); name == ":method" {
 				t.streaming.Store(true)

@@ -60,6 +60,8 @@ type Result struct {
 	ByProxy bool
 	// Fatal says that another attempt would meet Err too.
 	Fatal bool
+	// OldToken says that it was refused for a token that can be renewed.
+	OldToken bool
 
 	Sent, Ended time.Time
 	// SentAs is the request as it left the base transport.
