@@ -59,7 +59,7 @@ func (x *exchange) run() (*http.Response, error) {
 		if permit.Release(); step.Move != retry.Again {
 			return nil, x.ended(step.Move)
 		}
-		x.claim.Own, x.claim.Retry = step.Own, x.history.Erred
+		x.claim.Own, x.claim.Retry, x.claim.First = step.Own, x.history.Erred, x.history.Probing
 	}
 }
 

@@ -148,12 +148,15 @@ func TestItemsThatEachFailAtFirstAllGetThrough(t *testing.T) {
 	for _, times := range []int{1, 2} {
 		for _, workers := range []int{4, 16, 100} {
 			t.Run(fmt.Sprintf("%d times with %d workers", times, workers), func(t *testing.T) {
-				inWorld(t, nil, func(w *world) {
-					w.answer = failEachPath(times, reply(500))
-					c := w.caller()
-					spread(100, workers, func(i int) { c.succeed(fmt.Sprint("GET /", i)) })
-					w.wantTime(0, time.Duration(times)*20*second)
-				})
+				for _, patient := range []bool{false, true} {
+					inWorld(t, nil, func(w *world) {
+						w.answer = failEachPath(times, reply(500))
+						c := w.caller()
+						c.patient = patient
+						spread(100, workers, func(i int) { c.succeed(fmt.Sprint("GET /", i)) })
+						w.wantTime(0, time.Duration(times)*20*second)
+					})
+				}
 			})
 		}
 	}

@@ -21,6 +21,8 @@ type Claim struct {
 	Kind any
 	// Watched says that its observer must hear of a wait even while it is behind others.
 	Watched bool
+	// First puts it at the head of its line.
+	First bool
 	// Own is a wait that this call alone sits out first. Acquire clears it.
 	Own gate.Decision
 }

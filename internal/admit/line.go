@@ -82,6 +82,11 @@ func (s *Scope) join(p *Permit, always bool) {
 	}
 	l := s.lines[i]
 	p.line, p.place, p.wake = l, l.waiters.PushBack(p), make(chan struct{}, 1)
+	if head := l.head(); p.claim.First && head != p {
+		l.waiters.MoveToFront(p.place)
+		head.awake, p.awake = false, true
+		return
+	}
 	if p.awake = l.awake < l.width && l.awake == l.waiters.Len()-1; p.awake {
 		l.awake++
 	}

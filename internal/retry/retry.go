@@ -49,6 +49,9 @@ type History struct {
 	Attempts, Refusals, Errors int
 	// Erred says that a server has failed it, so that another attempt is a retry.
 	Erred bool
+	// Probing says that it should be the outage's next probe too. A server that fails
+	// each request at first looks like one that is down, until one is tried a few times running.
+	Probing bool
 	// RetryAt is set when the attempts ran out through no fault of the request's.
 	RetryAt time.Time
 
@@ -142,6 +145,7 @@ func (h *History) count(r *wire.Result, limited bool, ticket uint64) {
 	if kind == verdict.ServerError {
 		h.failures, h.lastFailure = h.failures+1, ticket
 	}
+	h.Probing = false
 	h.record(r)
 }
 
@@ -153,7 +157,7 @@ func (h *History) afterError(r *wire.Result, f *gate.Finding) Step {
 		// A probe uses up no attempt: the outage is one wait, and has that bound. The
 		// gate spaces out the probes, but not a request that it thinks is at fault.
 		wait := gate.Decision{Wait: firstBackoff / 4, Basis: gate.BasisOutage, Outage: math.MaxInt64}
-		if f.Alone {
+		if h.Probing = !f.Alone && h.failures > 1 && h.failures%defaultErrors != 0; f.Alone {
 			wait.Wait = h.backOff(h.failures).Own.Wait
 		}
 		return Step{Again, wait}
