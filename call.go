@@ -34,8 +34,12 @@ type Call struct {
 	Cost float64
 	// Repeatable declares that applying the request twice does no harm.
 	Repeatable bool
-	// Patient marks work that nobody is waiting on, as a job's is. heed waits for the body of its
-	// reply, however late, before it judges the reply. A read's body ends soon after Deadline.
+	// Priority above zero goes ahead of a backlog in its scope, in any process, and below zero
+	// gives way. Each of the three levels gets eight turns for one of the next, so none is starved.
+	Priority int
+	// Patient marks work that nobody is waiting on, as a job's is. It sits out an outage, and
+	// opens a cold scope slowly. heed waits for the body of its reply, however late, before it
+	// judges the reply. A read's body ends soon after Deadline.
 	Patient bool
 	// Fresh sends the request to the server even when there is a cache.
 	Fresh bool

@@ -58,6 +58,7 @@ func (t *Transport) open(req *http.Request) (*exchange, error) {
 
 	c.Member, c.Route, c.Limits = scopes.Link.Member(x.call.Job), gate.RouteOf(req.Method, req.URL.Path, said.Model), s.limits
 	c.Repeatable, c.Job, c.Bounds, c.Kind = x.history.Repeatable || x.history.Key != "", x.call.Patient, x.bounds(), s
+	c.Priority = cmp.Compare(x.call.Priority, 0)
 	if x.call.Workers != nil {
 		c.Workers = &x.call.Workers.pool
 	}

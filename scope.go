@@ -1,6 +1,7 @@
 package heed
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/heed/heed/internal/gate"
 	"github.com/heed/heed/internal/secret"
 )
 
@@ -22,14 +24,18 @@ type Scope struct {
 	// Host leaves the credential out, for a limit on the address or the account.
 	Host bool
 	// Paths gives the requests under each of these prefixes a scope of their own.
+	// A segment that is * stands for any, and each value has its own: "/channels/*".
 	Paths []string
+	// Endpoint gives each method and path a scope of its own. Paths that differ
+	// only in ids, which are segments with a digit in them, are one endpoint.
+	Endpoint bool
 	// Field gives each value of this field of a JSON body a scope of its own.
 	// Dots reach into nested objects.
 	Field string
 }
 
 // ParseScope reads a comma-separated list of "credential" (the default),
-// "host", "name:LABEL", "path:/PREFIX" and "body:FIELD".
+// "host", "endpoint", "name:LABEL", "path:/PREFIX" and "body:FIELD".
 func ParseScope(text string) (Scope, error) {
 	var s Scope
 	for part := range strings.SplitSeq(text, ",") {
@@ -38,6 +44,8 @@ func ParseScope(text string) (Scope, error) {
 		case kind == "credential" && value == "":
 		case kind == "host" && value == "":
 			s.Host = true
+		case kind == "endpoint" && value == "":
+			s.Endpoint = true
 		case kind == "name" && value != "":
 			s.Name = value
 		case kind == "path" && strings.HasPrefix(value, "/"):
@@ -45,7 +53,7 @@ func ParseScope(text string) (Scope, error) {
 		case kind == "body" && value != "":
 			s.Field = value
 		default:
-			return Scope{}, fmt.Errorf("%q is not a scope: use credential, host, name:LABEL, path:/PREFIX or body:FIELD", part)
+			return Scope{}, fmt.Errorf("%q is not a scope: use credential, host, endpoint, name:LABEL, path:/PREFIX or body:FIELD", part)
 		}
 	}
 	return s, nil
@@ -66,14 +74,18 @@ func (s *Scope) name(req *http.Request, origin string, body *jsonBody) string {
 	}
 	prefix := ""
 	for _, p := range s.Paths {
-		if len(p) > len(prefix) && under(req.URL.Path, p) {
-			prefix = p
+		if start := startOf(req.URL.Path, p); len(start) > len(prefix) {
+			prefix = start
 		}
 	}
 	if masked := secret.Path(prefix); masked != prefix {
 		name += masked + "~" + digest(prefix)
 	} else {
 		name += prefix
+	}
+	if s.Endpoint {
+		method := cmp.Or(req.Method, http.MethodGet)
+		name += fmt.Sprintf("~endpoint=%08x", gate.RouteOf(method, req.URL.Path, "").Endpoint>>32)
 	}
 	if s.Field != "" {
 		if value := gjson.GetBytes(body.bytes(req), s.Field); value.Exists() {
@@ -107,6 +119,23 @@ func fieldsOf(req *http.Request, body *jsonBody) string {
 	defer form.Close()
 	data, _ := io.ReadAll(io.LimitReader(form, maxFields))
 	return string(data)
+}
+
+// startOf returns pattern with each * replaced by path's segment, or "" if path does not lie under that.
+func startOf(path, pattern string) string {
+	if strings.Contains(pattern, "*") {
+		want, have := strings.Split(pattern, "/"), strings.Split(path, "/")
+		for i := range min(len(want), len(have)) {
+			if want[i] == "*" {
+				want[i] = have[i]
+			}
+		}
+		pattern = strings.Join(want, "/")
+	}
+	if !under(path, pattern) {
+		return ""
+	}
+	return pattern
 }
 
 // under reports whether path is prefix or lies below it.

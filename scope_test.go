@@ -35,6 +35,12 @@ func TestWhoWaitsTogether(t *testing.T) {
 		"one name":           {"name:shop", []string{"GET /", a}, []string{"GET " + newURL(), b}, true},
 		"under a path":       {"path:/search", []string{"GET /search/code"}, []string{"GET /search"}, true},
 		"beside a path":      {"path:/search", []string{"GET /search/code"}, []string{"GET /searches"}, false},
+		"one channel":        {"path:/channels/*", []string{"GET /channels/7/pins"}, []string{"POST /channels/7"}, true},
+		"two channels":       {"path:/channels/*", []string{"GET /channels/7/pins"}, []string{"GET /channels/8/pins"}, false},
+		"no channel":         {"path:/channels/*", []string{"GET /channels"}, []string{"GET /users/1"}, true},
+		"one endpoint":       {"endpoint", []string{"GET /v1/users/7"}, []string{"GET /v1/users/8?a=b"}, true},
+		"two endpoints":      {"endpoint", []string{"GET /v1/users/7"}, []string{"GET /v1/users/7/posts"}, false},
+		"two methods":        {"endpoint", []string{"GET /users"}, []string{"POST /users"}, false},
 		"one tenant":         {"body:tenant", []string{"POST /", `{"tenant":1}`}, []string{"POST /", `{"n":2,"tenant":1}`}, true},
 		"two tenants":        {"body:tenant", []string{"POST /", `{"tenant":1}`}, []string{"POST /", `{"tenant":2}`}, false},
 	} {

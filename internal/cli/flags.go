@@ -41,7 +41,7 @@ func (f *engineFlags) add(cmd *cobra.Command, except ...string) {
 	f.set.Var(parsed("rate", "", f.addRate), "rate", "keep within a rate such as 20/s or 100/5m, counting all processes; repeat for several")
 	f.set.IntVar(&f.concurrency, "concurrency", f.concurrency, "at most this many requests in flight in a scope, counting all processes")
 	f.set.Var(parsed("scope", "", func(s string) error { return f.scope.UnmarshalText([]byte(s)) }), "scope",
-		"what shares a limit: credential (the default), host, name:LABEL, path:/PREFIX or body:FIELD")
+		"what shares a limit: credential (the default), host, endpoint, name:LABEL, path:/PREFIX or body:FIELD")
 	f.set.Var(durationFlag(&f.timeout), "timeout", "give up on an attempt with no reply after this long; 0 for never (default 1m for reads, 10m for writes)")
 	f.set.Var(durationFlag(&f.maxWait), "max-wait", "the longest single wait to sit through; a longer one defers the work")
 	f.set.BoolVar(&f.repeatable, "repeatable", f.repeatable, "applying any of these requests twice does no harm")

@@ -44,6 +44,7 @@ A caller may send these headers, which go no further:
   Heed-Scope       a name for the limit that it shares
   Heed-Job         a label for 'heed status' and 'heed log'
   Heed-Repeatable  true if applying it twice does no harm
+  Heed-Priority    high to go ahead of a backlog, low to give way
   Heed-Token       the sidecar's token, if it has one
 
 A wait that does not fit gets a 429 with the true Retry-After. The sidecar's own

@@ -34,7 +34,7 @@ type Request struct {
 	// Job marks work that nobody is waiting for. Only that sits out an outage,
 	// stops after uncertain probes and opens a cold scope slowly.
 	Job bool
-	// Priority above zero goes ahead of a backlog, and below zero gives way.
+	// Priority is 1 to go ahead of a backlog, -1 to give way, or 0.
 	Priority int
 	Retry    bool // it has met an error before
 	// Patience is the longest wait that it can take. Zero means any.

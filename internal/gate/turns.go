@@ -84,7 +84,7 @@ func (s *State) takeTurn(h *hearing, c claim) {
 			}
 		}
 	}
-	own.Turns, own.Due = own.Turns+math.Pow(precedence, -float64(clamp(h.Priority, -1, 1))), 0
+	own.Turns, own.Due = own.Turns+math.Pow(precedence, -float64(h.Priority)), 0
 	if h.Behind > 0 {
 		own.Due = now
 	}

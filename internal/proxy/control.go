@@ -4,6 +4,7 @@ import (
 	"math"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -59,6 +60,12 @@ func setControl(call *heed.Call, name, value string) (ok bool, form string) {
 	case "Heed-Repeatable":
 		call.Repeatable, err = strconv.ParseBool(value)
 		return err == nil, "true or false"
+	case "Heed-Priority":
+		if level := slices.Index([]string{"low", "normal", "high"}, strings.ToLower(value)); level >= 0 {
+			value = strconv.Itoa(level - 1)
+		}
+		call.Priority, err = strconv.Atoi(value)
+		return err == nil, "high, normal or low"
 	}
-	return name == headerToken, "a header that the sidecar knows: Heed-Max-Wait, Heed-Cost, Heed-Scope, Heed-Job, Heed-Repeatable or Heed-Token"
+	return name == headerToken, "a header that the sidecar knows: Heed-Max-Wait, Heed-Cost, Heed-Scope, Heed-Job, Heed-Repeatable, Heed-Priority or Heed-Token"
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -71,6 +72,14 @@ func (r *Result) scrubber() *secret.Scrubber {
 	s := new(secret.Scrubber)
 	s.AddRequest(r.SentAs)
 	return s
+}
+
+// hideName replaces a quota's name by a digest if it may hold a credential, since names are stored and shown.
+func (r *Result) hideName(name *string) {
+	if len(*name) < secret.MinLength || *name == "requests" || !secret.LooksRandom(*name) && !r.scrubber().Holds(*name) {
+		return
+	}
+	*name = fmt.Sprintf("%.4x", sha256.Sum256([]byte(*name)))
 }
 
 // Header returns as much of the header of the reply, or of a proxy's refusal, as is safe to log.

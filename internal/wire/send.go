@@ -111,6 +111,10 @@ func (a *Attempt) readReply(req *http.Request) {
 		echoes := a.scrubber()
 		v.Reason, v.Message, v.Unreadable = echoes.Text(v.Reason), echoes.Text(v.Message), echoes.Text(v.Unreadable)
 	}
+	a.hideName(&a.Verdict.Partition)
+	for i := range a.Verdict.Quotas {
+		a.hideName(&a.Verdict.Quotas[i].Name)
+	}
 	a.Effect = EffectOf(req.Method, resp.StatusCode, &a.Verdict)
 
 	// Over plain HTTP, a proxy's own reply looks like the origin's.
