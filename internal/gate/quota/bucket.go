@@ -86,7 +86,7 @@ func (q *Quota) readBucket(r *reading, now Instant) (closed Instant) {
 	noneBack := r.Remaining < 1 && r.spent <= b.Proof
 	if !b.Declared && !r.stray && (allBack || noneBack) {
 		q.Refills, q.Bucket, q.Heard, r.stray, r.lastSend = false, bucket{}, 0, true, q.Sent
-		q.Window.Renewed, q.Window.Tried = true, true
+		q.Window.Renewed = true
 		return q.readWindow(r, now)
 	}
 	// Remaining is rounded down, so the level may be nearly a unit more.
@@ -114,7 +114,7 @@ func (q *Quota) fitRate(r *reading, now Instant) {
 		return
 	case b.Fades:
 		// What fades through this window is what was spent in the last.
-		if q.Window.Period = max(q.Window.Period, r.Reset); r.ends > q.Ends {
+		if r.ends > q.Ends {
 			if b.Base != 0 {
 				b.Rate = min(max(r.spent-b.Base, 1), q.size()) / q.Window.Period.Seconds()
 			}

@@ -192,7 +192,9 @@ func (s *Set) noteBehind(told *verdict.Quota, reply *Reply, now Instant) bool {
 	}
 	// The wait is rounded up, and the log's times are a little late.
 	period := max((now + min(reply.Wait, longest) - began + time.Second/8).Truncate(time.Second), time.Second)
-	if i >= 0 {
+	if i < 0 && !told.ResetAt.IsZero() {
+		period = max(period-told.Step, time.Second) // a time that is rounded up, less a Date that is rounded down
+	} else if i >= 0 {
 		period = max(period, s.Quotas[i].Window.Period+4*sendlog.Margin(period))
 		s.Quotas = slices.Delete(s.Quotas, i, i+1)
 	}

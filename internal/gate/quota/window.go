@@ -44,7 +44,7 @@ func (q *Quota) slack() time.Duration {
 	if w.Coarse && !w.Renewed {
 		// A weighted counter looks like a window until its reset, and has room only two units' time after it.
 		slack += min(seconds(2*w.Period.Seconds()/q.size()), w.Period/10)
-		if w.Period > 5*q.Step && w.Period%(5*q.Step) == 4*q.Step {
+		if w.Period%(5*q.Step) == 4*q.Step {
 			slack += q.Step // people choose round periods, so this one was rounded down
 		}
 	}
@@ -127,7 +127,9 @@ func (q *Quota) spendWindow(m *mark, now Instant) {
 	left := q.Left(now)
 	if try := q.trial(); try > 0 && left < 2 && left >= 1 {
 		age := now - w.Log.Frees(1)
-		m.trial = age >= try && age < w.Period
+		if m.trial = age >= try && age < w.Period; m.trial && try >= q.Step {
+			m.doubt = 0 // the others have had time to arrive, however slow their replies
+		}
 	}
 	// After a wait the limit may have changed, or someone else may have got in first.
 	rested := q.Held && now-q.Sent > w.Period/4 && (q.Lag <= w.Period/8 || !w.Renewed && !w.Stated)
@@ -162,8 +164,9 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 	switch {
 	case r.trial:
 		q.judgeTrial(r, back, used, now)
-	case r.look && surprise >= q.size()/4 && r.Remaining <= q.size()/4 && q.size() >= 4 && w.timed() && r.Reset+r.Step >= w.Period-w.Period/8:
+	case r.look && r.Remaining <= q.size()/4 && q.size() >= 4 && w.timed() && q.began(r, surprise):
 		// A new window has begun with the last one's count still in it.
+		w.Period = max(w.Period, min(r.ends-q.Ends, w.Period+r.Step))
 		q.becomeBucket(bucket{Rate: q.size() / w.Period.Seconds(), Fades: true}, r, now)
 	case r.look && r.refused && r.late == 0 && w.Coarse && !w.Floors:
 		w.Floors = true
@@ -201,6 +204,12 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 	}
 }
 
+// began reports a reading from the start of a new window.
+func (q *Quota) began(r *reading, surprise float64) bool {
+	period := q.Window.Period
+	return r.ends-q.Ends >= period && period > r.Step && !q.Window.Shared || surprise >= q.size()/4 && r.Reset+r.Step >= period-period/8
+}
+
 // adopt counts a request that left before the quota was known.
 func (q *Quota) adopt(r *reading, used float64) {
 	w := &q.Window
@@ -224,16 +233,17 @@ func (q *Quota) judgeTrial(r *reading, back, used float64, now Instant) {
 	case back < 1 || try == 0:
 		w.Tried = true
 	case w.Coarse && w.Over == 0 && w.Period > q.Step:
-		// It proves nothing unless the reset has moved on before the server's clock reached it.
-		if r.ends > q.Ends && r.date < q.Ends {
+		if r.date < q.Ends && (r.ends > q.Ends || back > q.size()/4) { // otherwise it came too late to prove anything
 			w.Period, w.Over = try, q.Step
-		} else {
-			w.Halved, w.Tried = w.Halved+1, w.Halved > 1
 		}
 	case used <= r.units && w.Halved == 0:
 		w.Halved++ // a window on the clock may have ended meanwhile, but not twice running
 	default:
-		q.becomeBucket(bucket{Rate: back / (r.sent - w.Log.Frees(1)).Seconds(), Proof: r.Remaining + r.spent}, r, now)
+		b := bucket{Rate: back / (r.sent - w.Log.Frees(1)).Seconds()}
+		if used > r.units {
+			b.Proof = r.Remaining + r.spent
+		}
+		q.becomeBucket(b, r, now)
 	}
 }
 
