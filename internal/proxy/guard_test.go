@@ -123,13 +123,21 @@ func TestUpstreamSeesOnlyTheCallersOwnHeaders(t *testing.T) {
 	}
 }
 
+func TestPriorityIsAWordOrANumber(t *testing.T) {
+	for value, want := range map[string]int{"high": 1, "Normal": 0, "low": -1, "1": 1, "-1": -1} {
+		if call, err := readControls(http.Header{"Heed-Priority": {value}}); err != nil || call.Priority != want {
+			t.Errorf("%s gives %d, %v", value, call.Priority, err)
+		}
+	}
+}
+
 func TestBadControlsAreRefused(t *testing.T) {
 	t.Parallel()
 	up := newAPI(t, answerOK)
 	s := startFor(t, up.URL)
 	for _, header := range [][]string{
 		{"Heed-Max-Wait", "soon"}, {"Heed-Max-Wait", "-1s"}, {"Heed-Max-Wait", ""}, {"Heed-Cost", "NaN"}, {"Heed-Cost", "0"}, {"Heed-Cost", "Inf"},
-		{"Heed-Scope", strings.Repeat("x", 201)}, {"Heed-Repeatable", "maybe"}, {"Heed-Maxwait", "1"}, {"X-Heed-Token", "sesame"},
+		{"Heed-Scope", strings.Repeat("x", 201)}, {"Heed-Repeatable", "maybe"}, {"Heed-Priority", "urgent"}, {"Heed-Maxwait", "1"}, {"X-Heed-Token", "sesame"},
 		{"Heed-Cost", "1", "Heed-Cost", "2"},
 	} {
 		s.get(t, "/", header...).want(t, http.StatusBadRequest, header[0])

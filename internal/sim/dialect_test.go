@@ -27,6 +27,7 @@ const (
 	draft7     dialect = "draft-7"     // their older form
 	epoch      dialect = "epoch"       // X-RateLimit-*, the reset in epoch seconds: Express
 	delta      dialect = "delta"       // the reset in seconds from now: Fastify, throttled
+	floored    dialect = "floored"     // the same rounded down, as is Retry-After
 	resetAfter dialect = "reset-after" // the reset in fractional seconds from now
 	openAI     dialect = "openai"      // X-RateLimit-*-Requests, the reset being when a bucket is full
 	koa        dialect = "koa"         // a fractional epoch, and Retry-After rounded down
@@ -101,7 +102,7 @@ func (p *reply) refuse(r *reading) {
 	case millis, openAI:
 		p.set("Retry-After-Ms", roundUp(r.reopens-p.now, time.Millisecond))
 		p.announced = r.reopens
-	case koa:
+	case koa, floored:
 		p.retryAfter(int64((r.reopens - p.now) / time.Second))
 	case httprate:
 		p.retryAfter(int64(r.period / time.Second))
@@ -146,6 +147,8 @@ func (p *reply) describe(r *reading) {
 		reset = roundUp(at, time.Second)
 	case delta:
 		reset = roundUp(in, time.Second)
+	case floored:
+		reset = int64(in / time.Second)
 	case koa:
 		reset = fmt.Sprintf("%d.%06d", at/time.Second, at%time.Second/time.Microsecond)
 	case flask:

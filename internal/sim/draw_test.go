@@ -180,6 +180,8 @@ var advertising = []model{
 	{"ulule", exact, window(anchored, ulule, 3, 5, 10)},
 	{"ulule-1s", rounded, window(anchored, ulule, 1, 2)},
 	{"sethvargo", exact, window(fixed, sethvargo, 2, 3, 5, 10)},
+	{"floored", rounded, window(anchored, floored, 2, 3, 5, 10, 60)},
+	{"on-the-clock", aim{1.2, 2}, window(fixed, delta, 1, 2, 5, 60)},
 	{"httprate", rounded, window(weighted, httprate, 2, 5, 10, 60)},
 	{"throttled", rounded, steady(bucket, delta, 0.1, 1)},
 	{"tollbooth", hidden, steady(bucket, tollbooth, 1, 1)},

@@ -13,12 +13,9 @@ type bucket struct {
 	Fills    bool // its reset is the time until it is full
 	Fades    bool // it is a window's count that fades through the next: nothing is back at the reset
 	Emptied  bool // Rate has been too high
-	Look     bool // the next request should go alone
 
-	// Base is remaining plus spent at the start of a stretch of replies, which only a refill raises.
-	Base   float64
-	BaseAt Instant
-	// Proof is the same at the trial that showed a bucket. If it runs out with no more than that, it was none.
+	Base float64 // what had been spent when a window that fades began
+	// Proof is remaining plus spent at the trial that showed a bucket. If it runs out with no more than that, it was none.
 	Proof float64
 }
 
@@ -48,7 +45,7 @@ func (q *Quota) refill(now Instant) {
 	}
 }
 
-func (q *Quota) bucketOpens(need float64, queued bool, now Instant) Opening {
+func (q *Quota) bucketOpens(need float64, now Instant) Opening {
 	b, size := &q.Bucket, q.size()
 	// A bucket refills as fast half full as empty, so a reserve costs nothing in the long run.
 	reserve := min(size*(0.03+0.1*q.Misses)+1, (size-1)/2)
@@ -56,8 +53,6 @@ func (q *Quota) bucketOpens(need float64, queued bool, now Instant) Opening {
 	case b.Declared:
 	case b.Fades:
 		reserve = 1.5 + q.Misses // here a reserve is lost in every period
-	case !queued && b.Fills && b.Rate*q.Step.Seconds() < 1:
-		reserve = 0
 	default:
 		reserve = max(reserve, 1) // spending the last unit would bring a wait until the reset
 	}
@@ -93,9 +88,6 @@ func (q *Quota) readBucket(r *reading, now Instant) (closed Instant) {
 	b.Left = min(b.Left, level+1-tiny, q.size())
 	if r.Remaining < 1 && !b.Declared && r.late != 0 {
 		closed = r.late // it is called a window, so its reset is an announced wait
-		if b.Fades {
-			b.Left, b.At, b.Look = min(b.Left, 0), max(b.At, closed+r.Step), true
-		}
 	}
 	if r.sent >= q.Heard {
 		b.Left = max(b.Left, min(level-r.doubt, q.size()))
@@ -123,21 +115,11 @@ func (q *Quota) fitRate(r *reading, now Instant) {
 		return
 	}
 
-	// What has come back over a stretch of replies is a lower bound.
-	level := r.Remaining + r.spent
 	switch {
 	case r.refused || r.Remaining < 1 && !b.Fills:
-		b.Rate, b.BaseAt, b.Emptied = b.Rate*0.85, 0, true
-	case r.stray:
+		b.Rate, b.Emptied = b.Rate*0.85, true
 	case r.held && !b.Fills && r.Remaining+r.units >= q.size():
-		b.Rate, b.BaseAt = b.Rate*b.growth(), 0 // it was full, so it has been running over
-	case b.BaseAt == 0 || r.sent-b.BaseAt > 4*max(q.Longest, q.Lag):
-		b.Base, b.BaseAt = level+min(r.after, r.doubt)+1, r.sent
-	case q.Unit == requests && r.Step >= time.Second:
-		b.Rate = max(b.Rate, (level-r.doubt-b.Base)/(now-b.BaseAt).Seconds())
-	}
-	if r.Window > 0 && q.Limit > 0 && !r.Named {
-		b.Rate = q.Limit / r.Window.Seconds()
+		b.Rate *= b.growth() // it was full, so it has been running over
 	}
 	if b.Fills && r.late != 0 {
 		// The reset is rounded up, so it too only brackets the rate.

@@ -94,8 +94,6 @@ func (q *Quota) spend(units float64, now Instant) mark {
 	m := mark{id: q.ID, units: units, doubt: min(q.Open, 2*q.Recent), credit: q.Bucket.Credit, held: q.Held}
 	if q.Refills {
 		q.Bucket.Left -= units
-		m.look = q.Bucket.Look
-		q.Bucket.Look = false
 	} else {
 		q.spendWindow(&m, now)
 	}

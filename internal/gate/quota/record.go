@@ -3,7 +3,7 @@ package quota
 import "github.com/heed/heed/internal/gate/codec"
 
 // Version is that of the stored form. A set of another version is dropped, and learned again.
-const Version = 1
+const Version = 2
 
 // Code reads or writes the set.
 func (s *Set) Code(c *codec.Codec) {
@@ -11,7 +11,6 @@ func (s *Set) Code(c *codec.Codec) {
 	codec.Signed(c, &p.Tariff)
 	c.Bools(&p.Pinned)
 	c.Floats(&p.Usual, &p.Output, &p.Markup)
-	c.Times(&s.Skew.Least, &s.Skew.Most, &s.Skew.At)
 	for i := range codec.List(c, &s.Quotas) {
 		s.Quotas[i].code(c)
 	}
@@ -23,9 +22,9 @@ func (q *Quota) code(c *codec.Codec) {
 	c.Strings(&q.Name, &q.Source)
 	codec.Signed(c, &q.Unit)
 	c.Bools(&q.Inferred, &q.PerCall, &q.Confirmed, &q.Behind, &q.Held, &q.Refills,
-		&w.Shared, &w.Stated, &w.Coarse, &w.Floors, &w.Renewed, &w.Tried, &b.Declared, &b.Fills, &b.Fades, &b.Emptied, &b.Look)
+		&w.Shared, &w.Stated, &w.Coarse, &w.Floors, &w.Renewed, &w.Tried, &b.Declared, &b.Fills, &b.Fades, &b.Emptied)
 	c.Floats(&q.Limit, &q.Most, &q.Spent, &q.Open, &q.Recent, &q.Misses, &w.Others, &b.Left, &b.Rate, &b.Credit, &b.Base, &b.Proof)
-	c.Times(&q.Sent, &q.Heard, &q.Looked, &q.Lag, &q.Early, &q.Reset, &q.Ends, &q.Longest, &q.Step, &q.MissedAt, &w.Period, &w.Over, &w.Under, &b.At, &b.BaseAt)
+	c.Times(&q.Sent, &q.Heard, &q.Looked, &q.Lag, &q.Early, &q.Reset, &q.Ends, &q.Longest, &q.Step, &q.MissedAt, &w.Period, &w.Over, &w.Under, &b.At)
 	c.Ints(&w.Fresh, &w.Halved, &w.Tests)
 	w.Log.Code(c)
 	c.Require(w.Halved >= 0 && w.Tests >= 0)

@@ -28,7 +28,6 @@ const (
 type Set struct {
 	Quotas []Quota
 	Prices prices
-	Skew   skew
 }
 
 // A Demand is a request that wants to leave.
@@ -57,7 +56,7 @@ func (s *Set) Opens(i int, d *Demand, now Instant) Opening {
 	need := min(s.Prices.units(q.Unit, d.Cost), q.size())
 	var o Opening
 	if q.Refills {
-		o = q.bucketOpens(need, d.Queued, now)
+		o = q.bucketOpens(need, now)
 	} else {
 		o = q.windowOpens(need, d.Queued, now)
 	}
@@ -166,7 +165,7 @@ func (s *Set) Read(reply *Reply, now Instant) (news News) {
 		if q == nil {
 			continue
 		}
-		s.date(&r, reply, now)
+		r.place(now)
 		q.advance(now)
 		news.Closed = max(news.Closed, q.read(&r, now))
 		news.Explained = news.Explained || q.Confirmed && told.Remaining < r.units
@@ -244,19 +243,15 @@ func (s *Set) index(told *verdict.Quota) int {
 	return -1
 }
 
-// date puts a reading's reset on the caller's clock, as the earliest and the latest that it can be.
-func (s *Set) date(r *reading, reply *Reply, now Instant) {
+// place puts the reset on the caller's clock, as the earliest and the latest that it can be.
+func (r *reading) place(now Instant) {
 	reset := min(r.Reset, longest)
 	if reset <= 0 {
 		return
 	}
-	r.early, r.late = r.sent+reset-r.Step, now+reset
-	if !r.ResetAt.IsZero() {
-		r.ends, r.date = Instant(r.ResetAt.UnixNano()), Instant(r.ResetAt.UnixNano())-reset
-	}
-	if r.ends != 0 && !reply.Date.IsZero() {
-		ahead, behind := s.Skew.observe(time.Duration(reply.Date.UnixNano()), r.sent, now)
-		r.early, r.late = r.early-behind, r.late-ahead
+	if r.early, r.late = r.sent+reset-r.Step, now+reset; !r.ResetAt.IsZero() {
+		r.ends = Instant(r.ResetAt.UnixNano())
+		r.early, r.date = r.early-time.Second, r.ends-reset // it is counted from Date, which drops its fraction
 	}
 }
 

@@ -155,7 +155,7 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 		q.adopt(r, used)
 	}
 	// A slow reply may mean a slow arrival, as on a new connection, and the server counts from that.
-	if lag := now - r.sent; lag > 2*q.Lag+sendlog.Margin(w.Period) {
+	if lag := now - r.sent; lag > 2*q.Lag+sendlog.Margin(w.Period) && (!w.Renewed || r.look) {
 		w.Log.Postpone(r.sent, r.sent+min(lag, time.Second, max(w.Period, r.Reset)/4))
 	}
 
@@ -168,10 +168,10 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 		// A new window has begun with the last one's count still in it.
 		w.Period = max(w.Period, min(r.ends-q.Ends, w.Period+r.Step))
 		q.becomeBucket(bucket{Rate: q.size() / w.Period.Seconds(), Fades: true}, r, now)
-	case r.look && r.refused && r.late == 0 && w.Coarse && !w.Floors:
-		w.Floors = true
-	case r.look && r.refused && r.late == 0:
+	case r.look && r.refused && q.Longest == 0:
 		w.Tests = min(w.Tests+1, 12)
+	case r.look && r.refused && r.late == 0 && !w.Floors:
+		w.Floors = true
 	case r.look && r.refused && w.Others == 0 && r.Reset <= 2*r.Step:
 		w.Under = min(max(4*w.Under, 4*sendlog.Margin(w.Period)), max(q.Step, w.Period/10))
 	case r.look && !r.refused:
