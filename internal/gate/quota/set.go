@@ -208,7 +208,12 @@ func (s *Set) noteBehind(told *verdict.Quota, reply *Reply, now Instant) bool {
 func (s *Set) follow(r *reading, reply *Reply, now Instant) *Quota {
 	i := s.index(r.Quota)
 	if i < 0 {
-		named := slices.ContainsFunc(s.Quotas, func(q Quota) bool { return q.Name == r.Name })
+		fresh := Quota{ID: uint64(now) + uint64(len(s.Quotas)), Name: r.Name, Limit: r.Limit}
+		before := slices.IndexFunc(s.Quotas, func(q Quota) bool { return q.Name == r.Name })
+		named := before >= 0
+		if named && s.Quotas[before].Bucket.Fills { // a bucket whose limit has changed
+			fresh.Refills, fresh.Most, fresh.Bucket = true, min(s.Quotas[before].Most, r.Limit), bucket{Left: r.Remaining, At: now, Fills: true}
+		}
 		if r.refused && named {
 			return nil
 		}
@@ -218,7 +223,7 @@ func (s *Set) follow(r *reading, reply *Reply, now Instant) *Quota {
 			}
 			s.Quotas = s.Quotas[1:]
 		}
-		i, s.Quotas = len(s.Quotas), append(s.Quotas, Quota{ID: uint64(now) + uint64(len(s.Quotas)), Name: r.Name, Limit: r.Limit})
+		i, s.Quotas = len(s.Quotas), append(s.Quotas, fresh)
 	}
 	q := &s.Quotas[i]
 	q.Source, q.Confirmed, q.Behind = reply.Source, q.Confirmed || !r.refused, false

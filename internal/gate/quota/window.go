@@ -85,6 +85,9 @@ func (q *Quota) windowOpens(need float64, queued bool, now Instant) Opening {
 	}
 	short := min(need+reserve, q.size()) - left
 	if short <= tiny {
+		if w.Shared && q.Open > left && now-q.Sent < q.Lag/8 {
+			return Opening{At: q.Sent + q.Lag/8, Guess: true} // replies will show what the stranger has taken meanwhile
+		}
 		if try := q.trial(); try > 0 && left < 2 && (queued || w.Renewed && try <= 2*time.Second) {
 			return Opening{At: w.Log.Frees(1) + try + sendlog.Margin(try), Guess: true}
 		}
@@ -173,7 +176,7 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 	case r.look && r.refused && r.late == 0 && !w.Floors:
 		w.Floors = true
 	case r.look && r.refused && w.Others == 0 && r.Reset <= 2*r.Step:
-		w.Under = min(max(4*w.Under, 4*sendlog.Margin(w.Period)), max(q.Step, w.Period/10))
+		w.Under = min(max(4*w.Under, sendlog.Margin(w.Period)), max(q.Step, w.Period/10))
 	case r.look && !r.refused:
 		w.Renewed, w.Tests = true, 0
 	}
@@ -235,6 +238,8 @@ func (q *Quota) judgeTrial(r *reading, back, used float64, now Instant) {
 	case w.Coarse && w.Over == 0 && w.Period > q.Step:
 		if r.date < q.Ends && (r.ends > q.Ends || back > q.size()/4) { // otherwise it came too late to prove anything
 			w.Period, w.Over = try, q.Step
+		} else if used <= r.units && r.Reset == try {
+			w.Period, w.Tried = try, true
 		}
 	case used <= r.units && w.Halved == 0:
 		w.Halved++ // a window on the clock may have ended meanwhile, but not twice running
