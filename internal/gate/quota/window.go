@@ -85,9 +85,6 @@ func (q *Quota) windowOpens(need float64, queued bool, now Instant) Opening {
 	}
 	short := min(need+reserve, q.size()) - left
 	if short <= tiny {
-		if w.Shared && q.Open > left && now-q.Sent < q.Lag/8 {
-			return Opening{At: q.Sent + q.Lag/8, Guess: true} // replies will show what the stranger has taken meanwhile
-		}
 		if try := q.trial(); try > 0 && left < 2 && (queued || w.Renewed && try <= 2*time.Second) {
 			return Opening{At: w.Log.Frees(1) + try + sendlog.Margin(try), Guess: true}
 		}
