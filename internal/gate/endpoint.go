@@ -69,8 +69,11 @@ func (v *evidence) spared(t *tally) bool {
 	if t.Refused > 0 || t.Accepted < 8 || v.Refused < 3 || v.Told && t.Amid < 2 {
 		return false
 	}
-	share := float64(t.Accepted) / float64(v.Accepted+v.Refused)
-	return math.Pow(1-share, float64(v.Refused)) < 0.05/float64(len(v.Tallies))
+	share, chance := float64(t.Accepted)/float64(v.Accepted+v.Refused), 0.05
+	if v.Told {
+		chance = 1e-5 // a mistake would send requests into those waits
+	}
+	return math.Pow(1-share, float64(v.Refused)) < chance/float64(len(v.Tallies))
 }
 
 func (s *State) endpoint(route Route) *meter {
