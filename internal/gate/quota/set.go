@@ -28,7 +28,6 @@ const (
 type Set struct {
 	Quotas []Quota
 	Prices prices
-	Skew   skew
 }
 
 // A Demand is a request that wants to leave.
@@ -57,7 +56,7 @@ func (s *Set) Opens(i int, d *Demand, now Instant) Opening {
 	need := min(s.Prices.units(q.Unit, d.Cost), q.size())
 	var o Opening
 	if q.Refills {
-		o = q.bucketOpens(need, d.Queued, now)
+		o = q.bucketOpens(need, now)
 	} else {
 		o = q.windowOpens(need, d.Queued, now)
 	}
@@ -166,7 +165,7 @@ func (s *Set) Read(reply *Reply, now Instant) (news News) {
 		if q == nil {
 			continue
 		}
-		s.date(&r, reply, now)
+		r.place(now)
 		q.advance(now)
 		news.Closed = max(news.Closed, q.read(&r, now))
 		news.Explained = news.Explained || q.Confirmed && told.Remaining < r.units
@@ -192,7 +191,9 @@ func (s *Set) noteBehind(told *verdict.Quota, reply *Reply, now Instant) bool {
 	}
 	// The wait is rounded up, and the log's times are a little late.
 	period := max((now + min(reply.Wait, longest) - began + time.Second/8).Truncate(time.Second), time.Second)
-	if i >= 0 {
+	if i < 0 && !told.ResetAt.IsZero() {
+		period = max(period-told.Step, time.Second) // a time that is rounded up, less a Date that is rounded down
+	} else if i >= 0 {
 		period = max(period, s.Quotas[i].Window.Period+4*sendlog.Margin(period))
 		s.Quotas = slices.Delete(s.Quotas, i, i+1)
 	}
@@ -207,7 +208,12 @@ func (s *Set) noteBehind(told *verdict.Quota, reply *Reply, now Instant) bool {
 func (s *Set) follow(r *reading, reply *Reply, now Instant) *Quota {
 	i := s.index(r.Quota)
 	if i < 0 {
-		named := slices.ContainsFunc(s.Quotas, func(q Quota) bool { return q.Name == r.Name })
+		fresh := Quota{ID: uint64(now) + uint64(len(s.Quotas)), Name: r.Name, Limit: r.Limit}
+		before := slices.IndexFunc(s.Quotas, func(q Quota) bool { return q.Name == r.Name })
+		named := before >= 0
+		if named && s.Quotas[before].Bucket.Fills { // a bucket whose limit has changed
+			fresh.Refills, fresh.Most, fresh.Bucket = true, min(s.Quotas[before].Most, r.Limit), bucket{Left: r.Remaining, At: now, Fills: true}
+		}
 		if r.refused && named {
 			return nil
 		}
@@ -217,7 +223,7 @@ func (s *Set) follow(r *reading, reply *Reply, now Instant) *Quota {
 			}
 			s.Quotas = s.Quotas[1:]
 		}
-		i, s.Quotas = len(s.Quotas), append(s.Quotas, Quota{ID: uint64(now) + uint64(len(s.Quotas)), Name: r.Name, Limit: r.Limit})
+		i, s.Quotas = len(s.Quotas), append(s.Quotas, fresh)
 	}
 	q := &s.Quotas[i]
 	q.Source, q.Confirmed, q.Behind = reply.Source, q.Confirmed || !r.refused, false
@@ -242,19 +248,15 @@ func (s *Set) index(told *verdict.Quota) int {
 	return -1
 }
 
-// date puts a reading's reset on the caller's clock, as the earliest and the latest that it can be.
-func (s *Set) date(r *reading, reply *Reply, now Instant) {
+// place puts the reset on the caller's clock, as the earliest and the latest that it can be.
+func (r *reading) place(now Instant) {
 	reset := min(r.Reset, longest)
 	if reset <= 0 {
 		return
 	}
-	r.early, r.late = r.sent+reset-r.Step, now+reset
-	if !r.ResetAt.IsZero() {
-		r.ends, r.date = Instant(r.ResetAt.UnixNano()), Instant(r.ResetAt.UnixNano())-reset
-	}
-	if r.ends != 0 && !reply.Date.IsZero() {
-		ahead, behind := s.Skew.observe(time.Duration(reply.Date.UnixNano()), r.sent, now)
-		r.early, r.late = r.early-behind, r.late-ahead
+	if r.early, r.late = r.sent+reset-r.Step, now+reset; !r.ResetAt.IsZero() {
+		r.ends = Instant(r.ResetAt.UnixNano())
+		r.early, r.date = r.early-time.Second, r.ends-reset // it is counted from Date, which drops its fraction
 	}
 }
 
