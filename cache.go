@@ -26,6 +26,9 @@ const defaultCacheSize = 256 << 20
 // 9111). Nothing is shared between requests whose headers differ. Several
 // processes may use one folder.
 //
+// Callers that share a request each keep their own context and bounds, and share no
+// error, refusal, event stream or cookie. Of stacked transports, only the outer caches.
+//
 // An empty dir means the heed command's folder, and a maxBytes of zero 256 MiB.
 //
 // The cache must see each request's credential. It is passed by under

@@ -64,7 +64,9 @@ func And(count int, period time.Duration) Option {
 // Past that, the one whose window is nearest its end gets a new window early.
 func MaxClients(n int) Option { return func(l *Limiter) { l.maxClients = max(n, 1) } }
 
-// Wrap returns a handler that passes admitted requests to next and refuses the rest.
+// Wrap returns a handler that passes admitted requests to next and refuses the rest,
+// with an application/problem+json body. Only a hash of each client is kept. A period
+// that is not whole seconds is enforced exactly, but has no w in RateLimit-Policy.
 func (l *Limiter) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		standings, wait := l.take(l.client(r))

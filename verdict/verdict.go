@@ -1,6 +1,31 @@
 // Package verdict reads what an HTTP response says about rate limits: whether
 // it is a refusal, how long to wait, and how much quota is left. It goes by
 // general rules and a table of vendors' codes, and never looks at the host.
+//
+// # Bodies
+//
+// Codes and messages are looked for under keys such as error, code, type, reason,
+// message and detail, however spelt, in XML's Code and in X-Amzn-ErrorType, but never
+// in results or echoed input. A message written LIKE_THIS counts as a code. A record
+// is known by a key such as id, name or created_at, or in a GET's reply by three fields
+// that no envelope has. Its errors are data to a GET, and errors beside results otherwise.
+//
+// # Waits
+//
+// A 4xx that gives a wait is a limit, apart from 404, 405, 410, 411, 414, 415 and 422.
+// A Retry-After that only repeats the reset of a quota with room is no wait, unless the
+// reply is a 503 or a limit for another reason. One that reads as a Unix time within a
+// year of now is that time if a reset confirms it, and is otherwise unreadable.
+//
+// A reset below 10⁹ is seconds from now, one below 10¹² Unix seconds, and a larger one
+// Unix milliseconds. A relative one is milliseconds if its name ends in -Ms, or if as
+// seconds it would be over ten times the window. Quotas are ignored if their limit is 0
+// or -1, if they are in money or in Beta- headers, and on a reply with an Age above 0.
+//
+// A quota of "requests" or "tokens" refills, and its reset is when it will be full. So a
+// stated wait outranks that reset, and otherwise the wait is for the units needed, or
+// the whole reset if a request of unknown weight was refused. A built-in row with a
+// backoff, such as GitHub's secondary limit, does not wait for a quota that has room.
 package verdict
 
 import (

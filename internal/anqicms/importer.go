@@ -1,5 +1,8 @@
 // Package anqicms imports documents into an AnQiCMS site, each exactly once, and keeps them
 // up to date. It turns documents into the items of a job, and the site's replies into outcomes.
+//
+// The tests' stand-in reproduces exchanges recorded from AnQiCMS 3.5.8, built without its
+// full-text engine. The ban's length, the memory guard and site_id are known only from its source.
 package anqicms
 
 import (

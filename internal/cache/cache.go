@@ -3,6 +3,9 @@
 //
 // It sits outside the retry loop, so a reply from the cache takes no turn and
 // its headers are never mistaken for news of a quota.
+//
+// The size limit counts file sizes, not the file system's blocks. No URL, request
+// header or Set-Cookie is written.
 package cache
 
 import (

@@ -166,7 +166,7 @@ func TestPushLinesInTheDocs(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("cron lines need a POSIX shell")
 	}
-	for _, page := range []string{"push.md", "zh/push.md"} {
+	for _, page := range []string{"recipes/push-urls-from-cron.md", "zh/push.md"} {
 		t.Run(page, func(t *testing.T) {
 			u := newPushUser(t, "", 2)
 			source := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, pushtest.Sitemap(3)) }))

@@ -1,6 +1,11 @@
 // Package proxy is the sidecar: a reverse proxy that sends its callers'
 // requests through heed's transport, so that programs in any language share
 // one wait. The waiting and the retrying are the transport's.
+//
+// It forwards only under its upstreams' URLs, and never CONNECT, a full URL or a path
+// with "..". Callers may use HTTP/1.1, or HTTP/2 without TLS. A reply that breaks off
+// upstream breaks off for the caller too, and is never replayed. A body is kept for
+// resending in memory up to 256 KiB, and beyond that in a private temporary file.
 package proxy
 
 import (

@@ -3,6 +3,10 @@
 // A run reads its sources into a queue on disk, then sends the queue, newest
 // articles first, in batches that fit the engine's quota. It never waits or retries by
 // itself: an engine's codes become verdicts, and the transport does the rest.
+//
+// After a lost reply Bing is asked for its quota, and a fall by just the batch's size
+// counts as its answer. Otherwise a run repeats one batch to Baidu or Bing, and is
+// deferred at a second loss. In the order, a date within the last day counts as now.
 package push
 
 import (

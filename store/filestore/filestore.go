@@ -3,6 +3,7 @@
 //
 // Records survive any crash of a process. They are not flushed to the disk, so
 // a power cut may lose the latest. The folder may be deleted at any time.
+// A process that is suspended while it holds a lock is, after 3 s, an outage to the others.
 package filestore
 
 import (
