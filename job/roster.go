@@ -25,9 +25,12 @@ type rosterSum struct {
 }
 
 func (s *rosterSum) add(r *row, h heading) {
-	s.buf = appendListing(s.buf[:0], r, h)
-	s.sum = crc64.Update(s.sum, rosterTable, s.buf)
+	if s.buf = appendListing(s.buf, r, h); len(s.buf) >= rosterPart { // short pieces are summed a byte at a time
+		s.sum, s.buf = s.total(), s.buf[:0]
+	}
 }
+
+func (s *rosterSum) total() uint64 { return crc64.Update(s.sum, rosterTable, s.buf) }
 
 func appendListing(b []byte, r *row, h heading) []byte {
 	b = binary.LittleEndian.AppendUint64(append(b, r.key[:]...), r.content)
@@ -61,7 +64,7 @@ func (l *ledger) rosterHead() (layout string, sum uint64, known bool, err error)
 func (r *run) putRoster() error {
 	l := r.ledger
 	layout, sum, known, err := l.rosterHead()
-	if err != nil || known && layout == r.cfg.Layout && sum == r.in.roster.sum {
+	if err != nil || known && layout == r.cfg.Layout && sum == r.in.roster.total() {
 		return err
 	}
 	if err := l.conn.Exec(`DELETE FROM input; DELETE FROM roster`); err != nil {
@@ -71,7 +74,7 @@ func (r *run) putRoster() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(head.BindText(1, r.cfg.Layout), head.BindInt64(2, int64(r.in.roster.sum)), head.Exec(), head.Close()); err != nil {
+	if err := errors.Join(head.BindText(1, r.cfg.Layout), head.BindInt64(2, int64(r.in.roster.total())), head.Exec(), head.Close()); err != nil {
 		return err
 	}
 	insert, _, err := l.conn.Prepare(`INSERT INTO roster VALUES (?)`)

@@ -123,6 +123,7 @@ func TestRecordsOfOtherShapes(t *testing.T) {
 	d.write("cut.json", `{"data":[{"id":1}`)
 	for _, c := range []struct{ results, path, want, err string }{
 		{page(`[1,"a"]`), "body", "value\n1\na\n", ""},
+		{"[\n" + page("[{\"a\": [\n1]}]") + "]", "body", "a\n[1]\n", ""},
 		{page(`{"id":1}`), "body", "id\n1\n", ""},
 		{page(`{"data":[]}`), "body.data", "value\n", ""},
 		{page(`{"resultSizeEstimate":0}`), "body.messages", "value\n", ""},

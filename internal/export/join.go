@@ -141,7 +141,7 @@ func objectOf(line []byte) gjson.Result {
 	if line[0] != '{' || !json.Valid(line) {
 		line, _ = json.Marshal(map[string]string{"url": string(line)}) // strings always encode
 	}
-	return gjson.ParseBytes(line)
+	return parseOneLine(line)
 }
 
 var (

@@ -97,7 +97,7 @@ func (r *Results) all() iter.Seq2[result, error] {
 			yield(result{}, err)
 			return
 		}
-		for line, err := range f.Lines() {
+		for line, err := range f.Records() {
 			var one result
 			if err == nil {
 				one, err = r.parse(line)
@@ -117,11 +117,19 @@ type result struct {
 }
 
 func (r *Results) parse(line input.Line) (result, error) {
-	one := result{gjson.ParseBytes(line.Text), r.Name, line.Number}
+	one := result{parseOneLine(line.Text), r.Name, line.Number}
 	if !json.Valid(line.Text) || !one.Get("state").Exists() {
 		return one, one.fault(errors.New("not a result: give the file that 'heed run' wrote, not the one that it read"))
 	}
 	return one, nil
+}
+
+// parseOneLine parses JSON, less its spacing if it has several lines.
+func parseOneLine(text []byte) gjson.Result {
+	if compact := new(bytes.Buffer); bytes.ContainsAny(text, "\r\n") && json.Compact(compact, text) == nil {
+		return gjson.Parse(compact.String())
+	}
+	return gjson.ParseBytes(text)
 }
 
 func (r result) fault(err error) error { return &input.Error{File: r.file, Line: r.line, Err: err} }

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"archive/zip"
 	"cmp"
 	"errors"
 	"fmt"
@@ -28,6 +29,8 @@ type bookWriter struct {
 
 func newBookWriter(w io.Writer, names []string) *bookWriter {
 	book := excelize.NewFile()
+	// excelize would pack the whole file in memory, and then write it.
+	book.SetZipWriter(func(io.Writer) excelize.ZipWriter { return zip.NewWriter(w) })
 	sheet, _ := book.NewStreamWriter(book.GetSheetName(0)) // a new workbook has that sheet
 	return &bookWriter{w: w, names: names, book: book, sheet: sheet}
 }
