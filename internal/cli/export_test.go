@@ -32,9 +32,9 @@ func (d jobDir) ask(api *jobAPI, sheet, prompt string, flags ...string) *jobProc
 	return d.start(append([]string{"run", sheet, "-o", "out.jsonl", "--url", api.URL + "/v1/completions", "--json-body", "@prompt.json"}, flags...)...)
 }
 
-func (d jobDir) wantAnswers(sheet string, want ...string) {
+func (d jobDir) wantAnswers(want ...string) {
 	d.Helper()
-	d.start("export", "out.jsonl", "--input", sheet, "--field", "answer=body.text", "-o", "answers.csv").exits(0)
+	d.start("export", "out.jsonl", "--input", "in.csv", "--field", "answer=body.text", "-o", "answers.csv").exits(0)
 	got := strings.Split(strings.Trim(string(d.read("answers.csv")), "\ufeff\n"), "\n")
 	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		d.Fatalf("got  %q\nwant %q", got, want)
@@ -47,14 +47,14 @@ func TestAnswersStayWithTheirRows(t *testing.T) {
 	d.write("in.csv", "state;review", "TX;good", "-5;rude", "=A1;good", "#N/A;bad", "NY;late")
 	d.ask(api, "in.csv", "{review}", "--limit", "4").exits(exitFailed, "--json-body @prompt.json")
 	const header, changed = "state,review,answer,heed_state,error", `,,pending,"the job has not read`
-	d.wantAnswers("in.csv", header, "TX,good,GOOD,done,", "-5,rude,RUDE,failed,", "'=A1,good,GOOD,done,", "#N/A,bad,BAD,done,", "NY,late,,pending,")
+	d.wantAnswers(header, "TX,good,GOOD,done,", "-5,rude,RUDE,failed,", "'=A1,good,GOOD,done,", "#N/A,bad,BAD,done,", "NY,late,,pending,")
 
 	d.write("in.csv", "review,state", "new,CA", "bad,edited", "good!,TX", "good,1", "good,2", "good,3")
-	d.wantAnswers("in.csv", "review,state,answer", "new,CA"+changed, "bad,edited,BAD,done", "good!,TX"+changed, "good,1,GOOD", "good,2,GOOD", "good,3"+changed)
+	d.wantAnswers("review,state,answer", "new,CA"+changed, "bad,edited,BAD,done", "good!,TX"+changed, "good,1,GOOD", "good,2,GOOD", "good,3"+changed)
 
 	// The answers to the old prompt are still in the ledger.
 	d.ask(api, "in.csv", "so {review}", "--limit", "1").exits(0)
-	d.wantAnswers("in.csv", "review", "new,CA,SO NEW,done", "bad,edited,,pending", "good!,TX,,", "good,1,,", "good,2,,", "good,3,,")
+	d.wantAnswers("review", "new,CA,SO NEW,done", "bad,edited,,pending", "good!,TX,,", "good,1,,", "good,2,,", "good,3,,")
 
 	d.write("other.csv", "review", "else")
 	d.start("export", "out.jsonl", "--input", "other.csv").exits(2, "none of its rows")
@@ -68,7 +68,7 @@ func TestAnIdAloneJoinsNothing(t *testing.T) {
 	d.write("in.csv", "id,review", "1,a", "2,b", "3,c")
 	d.ask(api, "in.csv", "{review}").exits(0)
 	d.write("in.csv", "id,review", "1,b", "2,a", "3,c")
-	d.wantAnswers("in.csv", "id", "1,b,,pending", "2,a,,pending", "3,c,C,done")
+	d.wantAnswers("id", "1,b,,pending", "2,a,,pending", "3,c,C,done")
 	d.ask(api, "in.csv", "so {review}").exits(2, "start over")
 }
 

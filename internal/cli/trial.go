@@ -48,7 +48,10 @@ func readUsage(results string) usage {
 		return u // the summary says why there are no results
 	}
 	defer file.Close()
-	for line := range file.Lines() {
+	for line, err := range file.Lines() {
+		if err != nil {
+			return usage{}
+		}
 		result := gjson.ParseBytes(line.Text)
 		in, out, ok := payload.Usage(result.Get("body"))
 		if !ok {
