@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -181,11 +182,12 @@ func TestKillAfterARotationLosesNothing(t *testing.T) {
 func TestTokenEndpointInTrouble(t *testing.T) {
 	answering := func(times, status int, wait string) func(http.ResponseWriter, *http.Request, int) bool {
 		return func(w http.ResponseWriter, r *http.Request, nth int) bool {
-			if r.URL.Path != "/token" || nth > times {
+			switch {
+			case r.URL.Path != "/token" || nth > times:
 				return false
-			} else if status == 0 {
+			case status == 0:
 				hangUp()
-			} else if wait != "" {
+			case wait != "":
 				w.Header().Set("Retry-After", wait)
 			}
 			w.WriteHeader(status)
@@ -261,4 +263,26 @@ func TestNextLinkWithTheTokenOutlivesIt(t *testing.T) {
 	s.job("--paginate").exits(0)
 	s.want(2, 2)
 	s.wantNoSecret("heed.toml")
+}
+
+func TestInterruptWaitsForARotation(t *testing.T) {
+	arrived, interrupted := make(chan struct{}), make(chan struct{})
+	s := newJobDir(t).serveIssuer(100, func(_ http.ResponseWriter, r *http.Request, nth int) bool {
+		if r.URL.Path == "/token" && nth == 2 { // the first has its secret in the wrong place
+			close(arrived)
+			<-interrupted
+		}
+		return false
+	})
+	s.configure(withRefresh)
+	p := s.fetch()
+	<-arrived
+	if err := p.Process.Signal(os.Interrupt); err != nil {
+		close(interrupted)
+		t.Skip(err) // Windows
+	}
+	time.AfterFunc(500*time.Millisecond, func() { close(interrupted) })
+	_ = p.Wait()
+	s.fetch().exits(0)
+	s.wantSent(s.jobAPI, map[string]int{"POST /token": 2})
 }

@@ -52,7 +52,7 @@ func (c *Config) certificatesOf(api *API) Certificates {
 	if api == nil {
 		return c.given.over(c.Certificates)
 	}
-	return c.given.over(api.Certificates.over(c.Certificates))
+	return c.given.over(api.over(c.Certificates))
 }
 
 // HasCertificate reports whether requests for u present a client certificate.
@@ -125,9 +125,8 @@ func (c Certificates) read(readFile func(string) ([]byte, error)) (*tls.Config, 
 	if err != nil {
 		return nil, fmt.Errorf("%s and %s are not a certificate and its key: %w", c.Cert, keyFile, err)
 	}
-	// It is presented whatever authorities the server lists, as curl does, so that a refusal is about this certificate.
+	// It is held back from a server that lists other authorities. Node's then refuses with an alert, where it would just hang up.
 	settings.Certificates = []tls.Certificate{pair}
-	settings.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 	return settings, nil
 }
 
