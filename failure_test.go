@@ -90,6 +90,18 @@ func TestAnOutageIsProbedOneRequestAtATime(t *testing.T) {
 	}
 }
 
+func TestARefusalInAnOutageIsNoRecovery(t *testing.T) {
+	inWorlds(t, func(w *world) {
+		gateway := either(func(h *hit) bool { return h.at > 20*second && h.at < 30*second }, reply(429, "Retry-After: 10"), reply(500))
+		w.answer = either(func(h *hit) bool { return h.at > second && h.at < time.Minute }, gateway, reply(200))
+		c := w.batch()
+		spread(2000, 16, func(int) { c.succeed("GET /") })
+		if alerts, recoveries := w.heard(heed.EventAlert), w.heard(heed.EventRecovered); len(alerts) != 1 || len(recoveries) != 1 || recoveries[0].Time.Sub(w.began) < time.Minute {
+			w.Errorf("alerts %+v\nrecoveries %+v", alerts, recoveries)
+		}
+	})
+}
+
 func TestALongOutageDefersAndSaysWhy(t *testing.T) {
 	inWorlds(t, func(w *world) {
 		w.answer = dropped

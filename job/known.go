@@ -84,13 +84,13 @@ func (r *run) refuseKnownWrites() error {
 		}
 		// A job that was moved finds its own list under the old name.
 		if moved := r.resumed && !hasLedger(header.Results); len(repeats) > 0 && !moved {
-			return r.knownWritesError(first, len(repeats), header.Results)
+			return r.knownWritesError(first, len(repeats), header.Results, path)
 		}
 	}
 	return nil
 }
 
-func (r *run) knownWritesError(first uint32, count int, results string) error {
+func (r *run) knownWritesError(first uint32, count int, results, list string) error {
 	h, _, err := r.in.item(first)
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ func (r *run) knownWritesError(first uint32, count int, results string) error {
 		others = fmt.Sprintf(" (and %d more)", count-1)
 	}
 	if !hasLedger(results) {
-		resume = "its ledger is gone; "
+		resume = fmt.Sprintf("its ledger is gone, but %s lists what it sent; ", list)
 	}
 	return badInput(h.line, "the write %q%s was already given to the job with results in %s: %s%s",
 		h.name(), others, results, resume, r.againAdvice())

@@ -59,7 +59,8 @@ type Progress struct {
 	Requests  int `json:"requests"`  // attempts
 	Refusals  int `json:"refusals"`  // attempts that were limited, which is no error
 	Errors    int `json:"errors"`    // attempts that met a server error or no reply
-	Deferrals int `json:"deferrals"` // notable waits, served or put off to a later run
+	Waits     int `json:"waits"`     // notable waits that were sat through
+	Deferrals int `json:"deferrals"` // scopes whose wait did not fit, so that their items are left for a later run
 	// Pages counts the items that had records, and Records those: see [Outcome.Records].
 	Pages   int `json:"pages,omitempty"`
 	Records int `json:"records,omitempty"`
@@ -137,7 +138,7 @@ func (m *Meter) Observe(e heed.Event) {
 		}
 	case e.Kind == heed.EventWait && e.Level >= slog.LevelInfo && e.Basis != heed.BasisError:
 		if e.Basis != heed.BasisOutage && e.Basis != heed.BasisBudget {
-			p.Deferrals++
+			p.Waits++
 		}
 		if until := e.Time.Add(e.Wait); until.After(p.Wait.Until) {
 			p.Wait = Wait{Scope: e.Scope, Until: until, Basis: e.Basis, Source: e.Source}

@@ -1,11 +1,13 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/heed/heed"
@@ -94,7 +96,9 @@ type Outcome struct {
 func Judge(resp *http.Response, err error, report heed.Report) Outcome {
 	var o Outcome
 	if err != nil {
-		o = judgeError(err, report)
+		if o = judgeError(err, report); o.Status != 0 && report.Verdict.Message != "" {
+			o.Err = fmt.Errorf("%w: %s", o.Err, report.Verdict.Message)
+		}
 	} else {
 		o = judgeResponse(resp, report)
 	}
@@ -173,18 +177,22 @@ func judgeResponse(resp *http.Response, report heed.Report) Outcome {
 
 func isGone(status int) bool { return status == http.StatusNotFound || status == http.StatusGone }
 
+// answered leads with the API's own words, since a status seldom says what to mend.
 func answered(code int, v *verdict.Verdict) error {
-	text := fmt.Sprintf("the reply was %d %s", code, http.StatusText(code))
+	status := strings.TrimSpace(fmt.Sprintf("%d %s", code, http.StatusText(code)))
 	if v.HasData {
-		text += ", with errors beside its results"
+		status += ", with errors beside its results"
+	} else if code < 300 {
+		status += ", with an error in its body"
 	}
-	if v.Reason != "" && v.Reason != v.Message {
-		text += fmt.Sprintf(" (%q)", v.Reason)
+	words := cmp.Or(v.Message, v.Reason)
+	if words == "" {
+		return errors.New("the reply was " + status)
 	}
-	if v.Message != "" {
-		text += ": " + v.Message
+	if !strings.Contains(words, v.Reason) {
+		words = v.Reason + ": " + words
 	}
-	return errors.New(text)
+	return fmt.Errorf("%s (%s)", words, status)
 }
 
 func statusOf(resp *http.Response) int {

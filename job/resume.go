@@ -30,11 +30,11 @@ func (r *run) resume(ctx context.Context) (Counts, error) {
 		var err error
 		if r.cfg.SameRows {
 			if err = r.adopt(); err != nil {
-				return counts, err
+				return counts, r.nameLedger(err)
 			}
 		}
 		if counts, amend, err = r.match(); err != nil {
-			return counts, err
+			return counts, r.nameLedger(err)
 		}
 		if r.resumed {
 			if err = r.refuseKnownWrites(); err != nil {
@@ -263,4 +263,12 @@ func (r *run) keepScopes(now time.Time) {
 			r.in.queues[row.queue].scope.kept = true
 		}
 	}
+}
+
+// nameLedger adds to the refusal of a row which file remembers otherwise.
+func (r *run) nameLedger(err error) error {
+	if refusal, ok := errors.AsType[*InputError](err); ok && refusal.Line > 0 {
+		return badInput(refusal.Line, "%w (what was sent is on record in %s)", refusal.Err, LedgerPath(r.cfg.Results))
+	}
+	return err
 }

@@ -75,11 +75,15 @@ func (c *complaint) gather(value gjson.Result, depth int, skip ...role) {
 // add takes a single word for a code, and anything else for prose.
 func (c *complaint) add(value gjson.Result, prose *[]string) {
 	switch text := scalar(value); {
-	case strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || r > unicode.MaxASCII }):
+	case isProse(text):
 		*prose = appendText(*prose, text)
 	case !saysSuccess(text) && !saysFailure(text):
 		c.codes = appendText(c.codes, text)
 	}
+}
+
+func isProse(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || r > unicode.MaxASCII })
 }
 
 // appendText keeps the start of each different text, up to a number that no real reply needs.
@@ -93,7 +97,7 @@ func appendText(texts []string, text string) []string {
 
 var (
 	xmlCode    = regexp.MustCompile(`<Code>([^<]{1,100})</Code>`)
-	xmlMessage = regexp.MustCompile(`<(?:Message|title)>([^<]+)</`)
+	xmlMessage = regexp.MustCompile(`<(?:[Mm]essage|title|faultstring)>([^<]+)</`)
 )
 
 // gatherText reads a body that is XML, HTML or plain text.
@@ -136,13 +140,31 @@ func (c *complaint) says(pattern *regexp.Regexp) []string {
 
 // message returns the server's words on one line. It drops the whole of a word
 // that does not fit, since half a credential could not be recognised and hidden.
-func (c *complaint) message() string {
+func (d *document) message() string {
 	const longest = 300
-	texts := slices.DeleteFunc(slices.Concat(c.messages, c.captions, c.codes), saysFailure)
-	text := cmp.Or(cmp.Or(texts...), c.raw)
+	texts := slices.DeleteFunc(slices.Concat(d.messages, d.captions, d.codes), saysFailure)
+	text := cmp.Or(cmp.Or(texts...), d.raw)
+	if text == "" && !d.results {
+		text = firstSentence(d.root)
+	}
 	text = strings.Join(strings.Fields(text[:min(len(text), 4*longest)]), " ")
 	if len(text) > longest {
 		text = strings.TrimRightFunc(strings.ToValidUTF8(text[:longest], ""), func(r rune) bool { return r != ' ' && r <= unicode.MaxASCII }) + "…"
 	}
 	return strings.Clone(strings.ToValidUTF8(text, ""))
+}
+
+// firstSentence finds a complaint under a key of the API's own, as in {"email":["is taken"]}.
+// It is only shown: no decision rests on it.
+func firstSentence(root gjson.Result) (text string) {
+	root.ForEach(func(key, member gjson.Result) bool {
+		if member.IsArray() {
+			member = member.Get("0")
+		}
+		if role := roleOf(key.Str); root.IsObject() && role == unknown && isProse(member.Str) {
+			text = key.Str + ": " + member.Str
+		}
+		return text == ""
+	})
+	return text
 }

@@ -61,7 +61,7 @@ func (r *reading) verdict() Verdict {
 		}
 	}
 	if r.setKind(&v); v.Kind != OK || v.HasData {
-		v.Message = r.body.complaint.message()
+		v.Message = r.body.message()
 	}
 	r.setWait(&v)
 	r.setQuotas(&v)
@@ -88,7 +88,7 @@ func (r *reading) amend(v Verdict, hook Hook) Verdict {
 		}
 	} else if v.Kind != OK {
 		r.body.gatherAll()
-		v.Message = cmp.Or(v.Message, r.body.complaint.message())
+		v.Message = cmp.Or(v.Message, r.body.message())
 	}
 	if v.Kind == Limited && r.resp.StatusCode < 300 {
 		v.HasData = v.HasData || r.body.root.IsObject() && (r.body.results || !gjson.Valid(r.body.text))

@@ -28,6 +28,8 @@ type app struct {
 
 	configPath string
 	config     *config.Config // once loadConfig has read it
+	// unreadConfig is a notice for a command that sends requests, where the missing settings matter.
+	unreadConfig string
 }
 
 func (a *app) stopping() <-chan struct{} { return a.untilSignal().Done() }

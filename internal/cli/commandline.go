@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,8 +14,7 @@ import (
 )
 
 // commandLine writes the running command for a POSIX shell, less the flags
-// named in omit. A value that may hold a credential becomes a variable, in the
-// form that makes the shell stop if it is not set.
+// named in omit. It never holds a credential: see [shellWord].
 func (a *app) commandLine(cmd *cobra.Command, omit ...string) string {
 	var flags []string
 	// It parsed once already. ParseAll gives each flag as it was typed, and sets none.
@@ -27,8 +26,8 @@ func (a *app) commandLine(cmd *cobra.Command, omit ...string) string {
 	})
 	words := []string{"heed"}
 	for _, arg := range cmd.Flags().Args() {
-		if strings.Contains(arg, "://") && mayHideSecret(arg) {
-			words = append(words, variable("source"))
+		if strings.Contains(arg, "://") {
+			words = append(words, shellWord("source", arg))
 		} else {
 			words = append(words, shellPath(arg))
 		}
@@ -36,58 +35,81 @@ func (a *app) commandLine(cmd *cobra.Command, omit ...string) string {
 	return strings.Join(append(words, flags...), " ")
 }
 
+// pastable returns command or, if it needs a variable that is not set, words that say how it differs from the running one.
+func pastable(cmd *cobra.Command, command string) string {
+	if !strings.Contains(command, unsetVariable) {
+		return command
+	}
+	text := "the same command (not shown, since it may hold a credential)"
+	for _, name := range []string{"again", "retry-failed", "limit", "same-rows", "new-rows", "resubmit"} {
+		had, has := cmd.Flags().Changed(name), slices.Contains(strings.Fields(command), "--"+name)
+		if had && !has {
+			text += "; leave out --" + name
+		} else if has && !had {
+			text += "; add --" + name
+		}
+	}
+	return text
+}
+
 func flagWords(flag *pflag.Flag, value string) string {
 	name := "--" + flag.Name
 	if flag.Shorthand != "" {
 		name = "-" + flag.Shorthand
 	}
-	header, headerValue, _ := strings.Cut(value, ":")
-	isURL := flag.Name == "url" || flag.Name == "check" || strings.Contains(value, "://")
 	switch {
 	case flag.NoOptDefVal != "" && value == flag.NoOptDefVal:
 		return name
 	case flag.NoOptDefVal != "":
 		return name + "=" + display.Quote(value)
-	case flag.Name == "header" && !isPlainHeader(header, headerValue):
-		return name + " " + display.Quote(header+": ") + variable(header)
-	case (flag.Name == "json-body" && !strings.HasPrefix(value, "@") || flag.Name == "form") && hasLiteralValue(value),
-		flag.Name == "proxy" && strings.Contains(value, "@"),
-		secret.IsParam(flag.Name), isURL && mayHideSecret(value):
-		return name + " " + variable(flag.Name)
-	default:
-		return name + " " + display.Quote(value)
 	}
+	return name + " " + shellWord(flag.Name, value)
 }
+
+// unsetVariable ends a variable in the form that makes the shell stop if it is not set.
+const unsetVariable = `:?}"`
 
 var (
-	templateHole = regexp.MustCompile(`\{\+?\pL[\pL\pN_. -]{0,30}\}`)
-	// bodyFrame matches what a JSON or form template has besides its values.
-	bodyFrame   = regexp.MustCompile(`"[^"]*"\s*:|(^|&)[\w.\[\]-]+=|\b(true|false|null)\b|[][{}",\s]`)
-	plainHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-type|user-agent|[\w-]*version)$`)
-	notInName   = regexp.MustCompile(`\W+`)
+	variableName = regexp.MustCompile(`^[A-Za-z]\w*$`)
+	notInName    = regexp.MustCompile(`\W+`)
 )
 
-// isPlainHeader reports a header that is known to hold no credential.
-func isPlainHeader(name, value string) bool {
-	return plainHeader.MatchString(name) || strings.TrimSpace(templateHole.ReplaceAllString(value, "")) == ""
-}
-
-// hasLiteralValue reports a body's template with a value that does not come from a cell.
-func hasLiteralValue(template string) bool {
-	return bodyFrame.ReplaceAllString(templateHole.ReplaceAllString(template, ""), "") != ""
-}
-
-// mayHideSecret reports a URL, or a template for one, that has more in it than is safe to log.
-func mayHideSecret(text string) bool {
-	u, err := url.Parse(templateHole.ReplaceAllString(text, ""))
-	if err != nil || u.User != nil || secret.Path(u.EscapedPath()) != u.EscapedPath() {
-		return true
+// shellWord writes a flag's value as one word. A credential in it becomes the
+// exported variable that it came from or, failing that, one for the user to set.
+func shellWord(flag, value string) string {
+	if !holdsSecret(flag, value) {
+		return display.Quote(value)
 	}
-	return slices.ContainsFunc(strings.Split(u.RawQuery, "&"), func(field string) bool { return field != "" && !strings.HasSuffix(field, "=") })
+	if word, rest := withVariables(value); !holdsSecret(flag, rest) {
+		return word
+	}
+	name, start := flag, ""
+	if flag == "header" {
+		name, _, _ = strings.Cut(value, ":")
+		start = display.Quote(name + ": ")
+	}
+	return start + `"${` + strings.ToUpper(notInName.ReplaceAllString(strings.TrimSpace(name), "_")) + unsetVariable
 }
 
-func variable(name string) string {
-	return `"${` + strings.ToUpper(notInName.ReplaceAllString(strings.TrimSpace(name), "_")) + `:?}"`
+// withVariables writes value with the environment's variables in place of their
+// texts. It also returns what that shows of value, with a hole for each variable.
+func withVariables(value string) (word, rest string) {
+	var name, text string // the longest in value
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
+		if n, t, _ := strings.Cut(entry, "="); len(t) >= max(secret.MinLength, len(text)+1) && variableName.MatchString(n) && strings.Contains(value, t) {
+			name, text = n, t
+		}
+	}
+	switch {
+	case value == "":
+		return "", ""
+	case name == "":
+		return display.Quote(value), value
+	}
+	before, after, _ := strings.Cut(value, text)
+	wordBefore, restBefore := withVariables(before)
+	wordAfter, restAfter := withVariables(after)
+	return wordBefore + `"$` + name + `"` + wordAfter, restBefore + hole + restAfter
 }
 
 // shellPath writes a file's path as one word that is not taken for a flag.

@@ -21,11 +21,18 @@ func (a *app) conclude(cmd *cobra.Command, s progress.Summary, asJSON bool) erro
 	if s.Advice == "" {
 		s.Advice, s.Next = a.nextStep(cmd, s)
 	}
+	if way := wayOut(s.Cause, s.ResumeAt); way != "" {
+		s.Notes = append(s.Notes, way)
+	}
+	if s.ExitCode != exitDeferred {
+		s.Deferrals = 0
+	}
 	if asJSON {
 		if err := s.WriteJSON(a.stdout); err != nil {
 			return err
 		}
 	} else if quiet, _ := cmd.Flags().GetBool("quiet"); !quiet || s.ExitCode != exitOK {
+		s.Next = pastable(cmd, s.Next)
 		fmt.Fprint(a.stderr, s.Text())
 	}
 	if s.ExitCode == exitOK {

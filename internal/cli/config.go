@@ -32,7 +32,7 @@ func (a *app) loadConfig() (*config.Config, error) {
 		cfg, err = config.Empty(a.getenv), nil
 		// A file that can name a command to run is never read for merely being here.
 		if _, statErr := os.Stat(config.Name); statErr == nil {
-			fmt.Fprintf(a.stderr, "heed: the %s in this folder is not read: add --config %[1]s, or move it to %s\n", config.Name, path)
+			a.unreadConfig = fmt.Sprintf("heed: the %s in this folder is not read: add --config %[1]s, or move it to %s\n", config.Name, path)
 		}
 	}
 	a.config = cfg

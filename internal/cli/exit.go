@@ -27,9 +27,6 @@ const (
 	exitDeferred = 75 // nothing lost: run it again later (EX_TEMPFAIL)
 )
 
-// absurdWait is longer than any monthly quota would ask for.
-const absurdWait = 32 * 24 * time.Hour
-
 // An exitError gives an error its exit status or its next step, in place of those from [classify].
 type exitError struct {
 	error
@@ -112,13 +109,19 @@ func classify(err error) (code int, hint string) {
 }
 
 func deferredHint(deferred *heed.DeferredError) string {
-	switch scope := display.Quote(deferred.Scope); {
-	case deferred.Basis == heed.BasisHold:
-		return "nothing is lost; 'heed resume " + scope + "' lifts the hold"
-	case time.Until(deferred.Until) > absurdWait:
-		return "nothing is lost; if so long a wait is a mistake, 'heed forget " + scope + "' drops it"
+	if way := wayOut(deferred, deferred.Until); way != "" {
+		return "nothing is lost; " + way
 	}
 	return "nothing is lost: run it again at " + display.Time(deferred.Until) + ", or wait longer with --max-wait"
+}
+
+// wayOut is [display.WayOut] for work that err has put off until the given time.
+func wayOut(err error, until time.Time) string {
+	deferred, ok := errors.AsType[*heed.DeferredError](err)
+	if !ok {
+		deferred = &heed.DeferredError{Until: until}
+	}
+	return display.WayOut(deferred.Scope, deferred.Basis, time.Until(deferred.Until))
 }
 
 // reviewHint says how to go on after a stop for review.

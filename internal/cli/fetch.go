@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -106,7 +107,7 @@ func dataFlag(o *fetch.Options, kind fetch.DataKind) pflag.Value {
 func (a *app) fetch(flags *fetchFlags) (err error) {
 	setup := engineSetup{tune: flags.tune}
 	if flags.silent && !flags.engine.verbose {
-		setup.notify = func(heed.Event) {}
+		flags.engine.quiet, setup.notify = true, func(heed.Event) {}
 	}
 	eng, err := a.openEngine(&flags.engine, setup)
 	if err != nil {
@@ -167,5 +168,5 @@ func fetchExit(o job.Outcome) (code int, hint string) {
 	case o.Reason.NeedsPerson():
 		return exitPerson, "check the credential for whoever answered"
 	}
-	return exitDeferred, "nothing is lost: run it again at " + display.Time(o.RetryAt)
+	return exitDeferred, cmp.Or(wayOut(o.Err, o.RetryAt), "nothing is lost: run it again at "+display.Time(o.RetryAt))
 }

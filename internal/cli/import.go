@@ -202,7 +202,7 @@ func (a *app) importSummary(cmd *cobra.Command, s progress.Summary, outside job.
 	s.Requests += outside.Requests
 	s.Refusals += outside.Refusals
 	s.Errors += outside.Errors
-	s.Deferrals += outside.Deferrals
+	s.Waits += outside.Waits
 	s.Notes, s.Details = ending.Notes, map[string]any{"changed": ending.Changed}
 	s.Absent = 0     // each earlier version of an edited row is one
 	s.LimitedBy = "" // no flag adds workers

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"log"
 	"log/slog"
 
@@ -16,6 +17,10 @@ func (a *app) notices(flags *engineFlags, notify func(heed.Event)) func(heed.Eve
 		level = slog.LevelDebug
 	} else if flags.quiet {
 		level = slog.LevelWarn
+	}
+	if sends := flags.set != nil; sends && !flags.quiet {
+		fmt.Fprint(a.stderr, a.unreadConfig)
+		a.unreadConfig = ""
 	}
 	lines := log.New(a.stderr, "heed: ", 0)
 	return func(e heed.Event) {

@@ -143,7 +143,7 @@ func TestRunThroughAnHTTPProxy(t *testing.T) {
 	}})
 	defer proxy.Close()
 	d.write("in.jsonl", api.rows("POST a", "POST b")...)
-	d.run("--proxy", "http://user:SECRET@"+proxy.Listener.Addr().String(), "--limit", "1").exits(0, `--proxy "${PROXY:?}"`)
+	d.run("--proxy", "http://user:SECRET@"+proxy.Listener.Addr().String(), "--limit", "1").exits(0, "the same command (not shown, since it may hold a credential); leave out --limit")
 	if got := api.got("POST /a")[0].Header.Get("Via"); got != "Basic dXNlcjpTRUNSRVQ=" {
 		t.Errorf("came by %q", got)
 	}

@@ -110,7 +110,7 @@ func TestRunGivesACredentialOnlyToItsHostAndNeverStoresIt(t *testing.T) {
 		`{"id":"away","url":"/away","headers":{"X-Tenant":"t1"}}`, other.rows("GET other")[0])
 	flags := []string{"--config", "heed.toml", "--base-url", api.URL, "-H", "Accept: text/plain", "-H"}
 
-	d.run(append(flags, "Authorization: Bearer SECRET-stale")...).exits(3, "3 pending", `-H 'Authorization: '"${AUTHORIZATION:?}"`, "1 row will go without it")
+	d.run(append(flags, "Authorization: Bearer SECRET-stale")...).exits(3, "3 pending", "the same command (not shown", "1 row will go without it")
 	d.run(append(flags, "Authorization: Bearer SECRET-fresh")...).exits(0)
 	d.wantStates("echo=done large=done away=done other=done")
 	if h := other.got("GET /other")[0].Header; h.Get("Authorization")+h.Get("X-Api-Key") != "" || h.Get("Accept") != "text/plain" {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/heed/heed"
 )
@@ -53,4 +54,22 @@ func Status(code int) string {
 		return "no reply"
 	}
 	return strings.TrimSpace(fmt.Sprintf("%d %s", code, http.StatusText(code)))
+}
+
+// AbsurdWait is longer than any monthly quota would ask for.
+const AbsurdWait = 32 * day
+
+// WayOut names the command that ends a wait which is a person's to end, or returns "".
+func WayOut(scope, basis string, wait time.Duration) string {
+	word := "SCOPE"
+	if scope != "" {
+		word = Quote(scope)
+	}
+	switch {
+	case basis == heed.BasisHold:
+		return "to lift the hold, run: heed resume " + word
+	case wait > AbsurdWait:
+		return "if so long a wait is a mistake, drop it with: heed forget " + word
+	}
+	return ""
 }

@@ -90,7 +90,7 @@ func (p *parser) head() (resp http.Response, err error) {
 	// A line that is indented further than the header before it continues that header.
 	var last []string
 	var margin int
-	for line = p.next(); line != ""; line = p.next() {
+	for line = p.next(); line != "" && (len(p.rest) > 0 || !p.cut); line = p.next() { // the limit may fall inside a line
 		if n := len(last) - 1; n >= 0 && indent(line) > margin && len(last[n]) < longestFolded {
 			last[n] += " " + strings.TrimSpace(line)
 			continue

@@ -64,7 +64,8 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"HTTP/1.1 4290\n":                    "not a status line",
 		"HTTP/1.1 429\nA: b\n{\"a\": 1}":     "line 3 is not a header",
 		"HTTP/1.1 429\n\nRetry-After: 7\n\n": "line 2 is empty",
-		"HTTP/1.1 429\nA: " + strings.Repeat("x", readLimit): "past the limit",
+		"HTTP/1.1 429\nA: " + strings.Repeat("x", readLimit-20) + "\nRetry-After: 7\n": "past the limit",
+		"HTTP/1.1 429\nA: " + strings.Repeat("x", readLimit):                           "past the limit",
 	} {
 		if _, err := Parse(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)

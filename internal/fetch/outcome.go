@@ -82,10 +82,10 @@ func (r *result) answered() string {
 	return text
 }
 
-// serversWords returns the API's code for what went wrong and, where the status tells nothing, its message.
+// serversWords returns the API's code for what went wrong, and its message.
 func (r *result) serversWords() string {
 	v, words := r.report.Verdict, r.report.Verdict.Reason
-	if r.status < 300 && v.Message != "" && v.Message != words {
+	if v.Message != "" && v.Message != words {
 		words = strings.TrimPrefix(words+": "+v.Message, ": ")
 	}
 	return r.echoes.Text(words)

@@ -116,13 +116,14 @@ func (s *State) spendHealth(r *Request, now Instant) bool {
 	return false
 }
 
-// recover is told of a sign of life. It reports whether that ends a spell that raised an alert.
-func (s *State) recover(t *Ticket) (recovered bool) {
+// recover is told of a sign of life. It reports whether that ends a spell that
+// raised an alert, which takes a request that was served: a gateway can refuse for a server that is down.
+func (s *State) recover(t *Ticket, served bool) (recovered bool) {
 	s.abandonProbe(t)
 	if len(s.Broken) > 0 {
 		s.Broken = slices.DeleteFunc(s.Broken, func(b brokenEndpoint) bool { return b.Key == t.route.Endpoint && t.number >= b.From })
 	}
-	return s.Health.succeed(t)
+	return s.Health.succeed(t, served)
 }
 
 func (s *State) countFailure(x *observation) {
@@ -171,13 +172,13 @@ func (s *State) restHealth(idle time.Duration) {
 }
 
 // succeed reports whether it ends a spell that raised an alert.
-func (h *health) succeed(t *Ticket) (recovered bool) {
+func (h *health) succeed(t *Ticket, served bool) (recovered bool) {
 	h.Debt = max(h.Debt-retryPerSuccess, 0)
-	if h.Failing == 0 || t.number < h.From {
+	if h.Failing == 0 && !h.Alerted || t.number < h.From {
 		return false // a slow reply from before the trouble shows nothing
 	}
-	recovered = h.Alerted
-	*h = health{Debt: h.Debt, DebtAt: h.DebtAt}
+	recovered = h.Alerted && served
+	*h = health{Debt: h.Debt, DebtAt: h.DebtAt, Alerted: h.Alerted && !served}
 	return recovered
 }
 

@@ -18,6 +18,8 @@ type Outcome struct {
 	Source string
 	// Bare marks a 503 with no hint, which is an outage or nginx's way of refusing.
 	Bare bool
+	// Faulty marks a 5xx, whatever its verdict.
+	Faulty bool
 	// Uncertain marks a write whose outcome is unknown.
 	Uncertain bool
 	// Failures counts the same request's earlier errors, and FirstFailure is
@@ -108,7 +110,7 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 	case accepted:
 		s.accept(&x)
 	case v.Kind == verdict.Limited:
-		x.Recovered = s.recover(x.t) // a refusal is a sign of life
+		s.recover(x.t, false) // a refusal is a sign of life
 		s.refuse(&x)
 	default:
 		s.fail(&x)
@@ -168,7 +170,7 @@ func (s *State) accept(x *observation) {
 	s.Latency = cmp.Or(s.Latency, x.now-t.sent)
 	s.Latency += (x.now - t.sent - s.Latency) / 8
 	s.noteAccepted(t.sent)
-	x.Recovered = s.recover(t)
+	x.Recovered = s.recover(t, !x.Faulty)
 	if x.counted {
 		e.Learner.Accept(t.mark, x.now)
 		// A slow success may come back after further refusals. Those before it left are over all the same.

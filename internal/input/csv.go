@@ -3,6 +3,7 @@ package input
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -41,13 +42,20 @@ func (f *File) openCSV(opts TableOptions) (header cells, next func() (cells, err
 		}
 	}
 	var best csvReader
+	var wide *Error // the first line with too many columns
 	for i := range head {
 		for _, sep := range separators {
 			trial := csvReader{file: f, sep: sep, head: head[i:], exact: opts.Exact}
 			if row, err := trial.next(); err == nil && row.betterHeader(header, opts.Expect) {
 				header, best = row, trial
+			} else if wide == nil && errors.Is(err, errTooWide) {
+				errors.As(err, &wide)
 			}
 		}
+	}
+	// With the wrong separator that line passes for one column, or a later line for the header.
+	if wide != nil && (header.line > wide.Line || len(header.values) <= 1 && header.matches(opts.Expect) == 0) {
+		return cells{}, nil, wide
 	}
 	best.more = true
 	return header, best.next, nil
@@ -86,6 +94,8 @@ func (r *csvReader) line() (line Line, err error) {
 // maxColumns is Excel's own limit.
 const maxColumns = 16384
 
+var errTooWide = fmt.Errorf("more than the limit of %d columns: is this a table?", maxColumns)
+
 func (r *csvReader) next() (cells, error) {
 	line, err := r.line()
 	if err != nil {
@@ -109,7 +119,7 @@ func (r *csvReader) next() (cells, error) {
 		}
 		room -= len(value)
 		if row.values = append(row.values, unwrapText(value)); len(row.values) > maxColumns {
-			return cells{}, r.file.Errorf(row.line, "more than the limit of %d columns: is this a table?", maxColumns)
+			return cells{}, r.file.Errorf(row.line, "%w", errTooWide)
 		}
 	}
 	return row, nil

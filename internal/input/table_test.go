@@ -59,6 +59,7 @@ func TestCSV(t *testing.T) {
 		"lines in a cell":      {"id,full_name\r\n1,\"a\r\n\r\n\"\"b\"\"\"\r\n2,c", "2:1,a\n\n\"b\"|5:2,c"},
 		"quote in a bare cell": {"id,full_name\n1,<a href=\"x\">", `2:1,<a href="x">`},
 		"long id":              {"id\n1234567890123456789\n=\"007\"\n12e45", "2:1234567890123456789|3:007|4:12e45"},
+		"commas in a cell":     {"id;full_name;x\n1;a;" + strings.Repeat(",", maxColumns), "2:1,a"},
 		"rounded, but unused":  {"id,mass\n1,5.97E+24", "2:1"},
 
 		"rounded id":       {"id\n1.23457E+18", `in: line 2: column "id" has 1.23457E+18, a long number that a spreadsheet has rounded...`},
@@ -70,6 +71,8 @@ func TestCSV(t *testing.T) {
 		"unclosed quote":   {"id,full_name\n1,\"Ada\n2,Bo\n", "in: line 2: a quote is never closed..."},
 		"stray quote":      {"id,full_name\n1,\"Ada\n2,\"Bo\"\n", `in: line 2: "Bo\"" follows a closing quote...`},
 		"no header":        {"1,Ada\n", `in: line 1: no header found: expected columns such as ["id" "full_name"], but the first row has ["1" "Ada"]`},
+		"too wide":         {"id" + strings.Repeat(",x", maxColumns) + "\n1,2", "in: line 1: more than the limit of 16384 columns..."},
+		"too wide, quoted": {`"id"` + strings.Repeat(`;"x"`, maxColumns), "in: line 1: more than the limit of 16384 columns..."},
 		"empty":            {"\n\n", "in: empty..."},
 	} {
 		if got := showTable(open(t, strings.NewReader(c.text), ""), people); !matches(got, c.want) {

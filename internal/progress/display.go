@@ -4,6 +4,7 @@ package progress
 import (
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,6 +22,10 @@ const (
 	// longWait is a wait that gets a line of its own even under the bar, so
 	// that it can still be seen afterwards.
 	longWait = 30 * time.Second
+	// shortWait is over before a line about it could be read.
+	shortWait = 250 * time.Millisecond
+	// Away from a terminal, lines of progress come further apart as a run goes on, within these bounds.
+	minLineGap, maxLineGap = 15 * time.Second, 5 * time.Minute
 	// maxRepeats is how many lines are printed about events that concern one item each.
 	maxRepeats = 10
 
@@ -34,19 +39,20 @@ type Options struct {
 }
 
 // A Display shows a running job: as a bar on a terminal, and elsewhere as a
-// line for each notable wait. It is safe for concurrent use.
+// line for each notable wait and one of progress now and then. It is safe for concurrent use.
 type Display struct {
 	opts   Options
 	locale *locale.Locale
 
-	mu        sync.Mutex // held while calling mpb
-	out       io.Writer
-	wantBar   bool
-	screen    *mpb.Progress // nil while there is no bar
-	bar       *mpb.Bar
-	advised   map[string]bool
-	repeats   map[heed.EventKind]int
-	lastProbe time.Time
+	mu              sync.Mutex // held while calling mpb
+	out             io.Writer
+	wantBar         bool
+	screen          *mpb.Progress // nil while there is no bar
+	bar             *mpb.Bar
+	advised         map[string]bool
+	repeats         map[heed.EventKind]int
+	lastProbe       time.Time
+	began, nextLine time.Time
 
 	gauge gauge
 }
@@ -56,23 +62,28 @@ func New(out io.Writer, opts Options) *Display {
 	out, l := locale.Unwrap(out) // the bar needs the terminal itself
 	return &Display{
 		opts: opts, locale: l, out: out, wantBar: !opts.Quiet && display.IsTerminal(out),
-		advised: map[string]bool{}, repeats: map[heed.EventKind]int{},
+		advised: map[string]bool{}, repeats: map[heed.EventKind]int{}, began: time.Now(), nextLine: time.Now().Add(minLineGap),
 	}
 }
 
 // Update shows the latest counts. It suits [job.Config.OnProgress].
 func (d *Display) Update(p job.Progress) {
-	d.gauge.set(p, time.Now())
+	now := time.Now()
+	d.gauge.set(p, now)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.wantBar || p.Total == 0 {
-		return
+	switch {
+	case d.opts.Quiet, p.Total == 0:
+	case d.wantBar:
+		if d.screen == nil {
+			d.openBar()
+		}
+		d.bar.SetTotal(int64(p.Total), false)
+		d.bar.SetCurrent(int64(p.Total - p.Pending))
+	case p.Pending > 0 && !now.Before(d.nextLine):
+		d.nextLine = now.Add(min(max(now.Sub(d.began)/2, minLineGap), maxLineGap))
+		d.print(strings.TrimSuffix(d.gauge.status(now)+"; "+d.gauge.waiting(now), "; "))
 	}
-	if d.screen == nil {
-		d.openBar()
-	}
-	d.bar.SetTotal(int64(p.Total), false)
-	d.bar.SetCurrent(int64(p.Total - p.Pending))
 }
 
 func (d *Display) openBar() {
@@ -125,7 +136,7 @@ func (d *Display) isNews(e heed.Event) bool {
 		d.lastProbe = e.Time
 		return true
 	case e.Kind == heed.EventWait:
-		return !d.wantBar || e.Wait >= longWait
+		return !d.wantBar && e.Wait >= shortWait || e.Wait >= longWait
 	default:
 		return true
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/heed/heed"
@@ -54,6 +55,35 @@ func TestSummaryHidesURLsInItsCause(t *testing.T) {
 	for _, got := range []string{s.Text(), asJSON.String()} {
 		if strings.Contains(got, "SECRET") || !strings.Contains(got, "refused") || !strings.Contains(got, "a.test") {
 			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestOffATerminalALongRunIsNeverSilentForLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out, quiet strings.Builder
+		d, q := New(&out, Options{}), New(&quiet, Options{Quiet: true})
+		p := job.Progress{Counts: job.Counts{Total: 9, Done: 2, Pending: 7}, Wait: job.Wait{Scope: "api", Until: time.Now().Add(time.Hour), Basis: "quota"}}
+		for spoke := time.Now(); time.Now().Before(p.Wait.Until); time.Sleep(time.Second) {
+			before := out.Len()
+			q.Update(p)
+			if d.Update(p); out.Len() > before {
+				spoke = time.Now()
+			} else if time.Since(spoke) > 5*time.Minute {
+				t.Fatalf("silent after:\n%s", &out)
+			}
+		}
+		if text := out.String(); !strings.HasPrefix(text, "heed: 2/9 done; waiting 59m45s (quota) for api\n") || strings.Count(text, "\n") > 20 || quiet.Len() > 0 {
+			t.Errorf("got:\n%s\nand with -q:\n%s", text, &quiet)
+		}
+	})
+}
+
+func TestOnlyARunThatCanSimplyGoOnIsCalledDeferred(t *testing.T) {
+	s := Summary{Summary: job.Summary{Reason: job.Deferred, Cause: &heed.DeferredError{Scope: "api"}}}
+	for uncertain, want := range []string{"deferred: api is closed", "held back: api is closed"} {
+		if s.Uncertain = uncertain; !strings.HasPrefix(s.Why(), want) {
+			t.Errorf("got %q, want %q", s.Why(), want)
 		}
 	}
 }

@@ -45,17 +45,25 @@ func (s Summary) Why() string {
 		job.Review:        "needs review",
 		job.StorageFailed: "stopped",
 	}[s.Reason]
+	if s.Reason == job.Deferred && s.Uncertain > 0 { // to run it again is not enough
+		why = "held back"
+	}
 	if s.Cause == nil || s.Reason == job.Stopped || s.Reason == job.DeadlinePast {
 		return why
 	}
 	cause := strings.TrimPrefix(secret.Error(s.Cause).Error(), "heed: ")
-	return why + ": " + strings.TrimPrefix(cause, why+": ")
+	return why + ": " + strings.TrimPrefix(strings.TrimPrefix(cause, "deferred: "), why+": ")
+}
+
+// Tally says where the items stand.
+func (s Summary) Tally() string {
+	return display.Count(s.Total, cmp.Or(s.Noun, "item")) + ": " + fmt.Sprintf("%d done", s.Done) +
+		unlessZero(s.Exists, "already there") + unlessZero(s.Failed, "failed") + unlessZero(s.Uncertain, "uncertain") + unlessZero(s.Pending, "pending")
 }
 
 // Text returns the summary for a person.
 func (s Summary) Text() string {
-	lines := []string{display.Count(s.Total, cmp.Or(s.Noun, "item")) + ": " + fmt.Sprintf("%d done", s.Done) +
-		unlessZero(s.Exists, "already there") + unlessZero(s.Failed, "failed") + unlessZero(s.Uncertain, "uncertain") + unlessZero(s.Pending, "pending")}
+	lines := []string{s.Tally()}
 	add := func(present bool, line string) {
 		if present {
 			lines = append(lines, line)
@@ -63,7 +71,7 @@ func (s Summary) Text() string {
 	}
 	add(s.AlreadyFinished, "nothing was sent: this job finished at "+display.Time(s.FinishedAt))
 	add(!s.AlreadyFinished, fmt.Sprintf("this run: %s in %s; limits: %d refused, %s; errors: %d",
-		display.Count(s.Requests, "request"), display.Duration(s.EndedAt.Sub(s.StartedAt)), s.Refusals, display.Count(s.Deferrals, "deferral"), s.Errors))
+		display.Count(s.Requests, "request"), display.Duration(s.EndedAt.Sub(s.StartedAt)), s.Refusals, display.Count(s.Waits, "wait"), s.Errors))
 	add(s.Records > 0, fmt.Sprintf("fetched %s in %s", display.Count(s.Records, "record"), display.Count(s.Pages, "page")))
 	add(s.LimitedBy != "", "what limited it: "+map[string]string{
 		job.ByLimit:   "the rate limit",

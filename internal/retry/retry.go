@@ -92,6 +92,7 @@ func (h *History) Outcome(r *wire.Result) gate.Outcome {
 		Verdict: v, Unsent: r.Effect == wire.Unsent, Source: r.Source,
 		Refusals: h.Refusals, Failures: h.failures, FirstFailure: h.firstFailure, LastFailure: h.lastFailure,
 		Bare:      v.Kind == verdict.ServerError && !v.HasWait && r.Status() == http.StatusServiceUnavailable,
+		Faulty:    r.Status() >= http.StatusInternalServerError,
 		Uncertain: r.Effect == wire.Unknown && !h.Repeatable && h.Key == "",
 	}
 	if r.Fatal || r.ByProxy && (v.Kind != verdict.ServerError || v.HasWait) {
