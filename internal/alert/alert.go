@@ -44,11 +44,14 @@ func (r *Runner) Observe(e heed.Event) {
 		return
 	}
 	entry := journal.NewEntry(e, os.Getpid())
-	r.running.Go(func() {
-		if err := r.run(&entry); err != nil {
-			fmt.Fprintf(r.output, "heed: the alert command failed: %v: check alert_command in heed.toml\n", err)
-		}
-	})
+	r.running.Go(func() { r.Send(&entry) })
+}
+
+// Send runs the command for an entry, and waits for it.
+func (r *Runner) Send(entry *journal.Entry) {
+	if err := r.run(entry); err != nil {
+		fmt.Fprintf(r.output, "heed: the alert command failed: %v: check alert_command in heed.toml\n", err)
+	}
 }
 
 // run passes the alert as data, never as part of the command line.
@@ -67,6 +70,7 @@ func (r *Runner) run(entry *journal.Entry) error {
 	cmd.Stdout, cmd.Stderr = r.output, r.output
 	cmd.WaitDelay = time.Second // for a child that it left holding the pipes
 	cmd.Env = append(os.Environ(),
+		"HEED_ALERT_KIND="+string(entry.Kind),
 		"HEED_ALERT_SCOPE="+display.Safe(entry.Scope),
 		"HEED_ALERT_ORIGIN="+display.Safe(entry.Origin),
 		"HEED_ALERT_JOB="+display.Safe(entry.Job),

@@ -8,10 +8,13 @@ import (
 	"io"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed/internal/config"
+	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/progress"
 )
 
 // An app is what every subcommand gets from the process.
@@ -30,6 +33,11 @@ type app struct {
 	config     *config.Config // once loadConfig has read it
 	// unreadConfig is a notice for a command that sends requests, where the missing settings matter.
 	unreadConfig string
+
+	// For the record of a job's run:
+	attended bool              // stderr is a terminal
+	summary  *progress.Summary // once there is one
+	pushName string
 }
 
 func (a *app) stopping() <-chan struct{} { return a.untilSignal().Done() }
@@ -38,7 +46,7 @@ func (a *app) stopping() <-chan struct{} { return a.untilSignal().Done() }
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, getenv func(string) string) int {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	a := &app{args: args, stdin: stdin, stdout: stdout, stderr: stderr, getenv: getenv}
+	a := &app{args: args, stdin: stdin, stdout: stdout, stderr: stderr, getenv: getenv, attended: display.IsTerminal(stderr)}
 	a.untilSignal = sync.OnceValue(func() context.Context { return watchSignals(ctx, cancel) })
 
 	root := a.rootCommand()
@@ -50,12 +58,15 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer, getenv func(
 		started = err == nil
 		return err
 	}
+	began := time.Now()
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
 		// cobra's complaints about flags and arguments have no type of their own.
 		err = withHint(usageError(err), "see '%s --help'", cmd.CommandPath())
 	}
-	return a.finish(err)
+	code := a.finish(err)
+	a.recordEnding(cmd, code, err, time.Since(began))
+	return code
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -18,7 +18,7 @@ import (
 // An ExitCode that the command has set stands if the counts give no other.
 func (a *app) conclude(cmd *cobra.Command, s progress.Summary, asJSON bool) error {
 	s.ExitCode = cmp.Or(exitCode(s.Summary), s.ExitCode)
-	if s.Advice == "" {
+	if a.summary = &s; s.Advice == "" {
 		s.Advice, s.Next = a.nextStep(cmd, s)
 	}
 	if way := wayOut(s.Cause, s.ResumeAt); way != "" {

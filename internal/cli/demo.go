@@ -12,20 +12,54 @@ import (
 	"github.com/heed/heed/internal/demo"
 )
 
+const demoPort = 8430
+
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var serve bool
+	var port uint16
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Take a batch through a rate-limited API on this machine",
 		Long: `Start a rate-limited API on loopback and take a batch of writes through it, with
-the same code as 'heed run'. It lasts some seconds, and nothing leaves this machine.`,
-		Example: "  heed demo",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.demo(cmd) },
+the same code as 'heed run'. It lasts some seconds, and nothing leaves this machine.
+
+With --serve, leave the API running for commands of your own, until Ctrl-C.`,
+		Example: `  heed demo
+  heed demo --serve`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if serve {
+				return a.serveDemo(port)
+			} else if cmd.Flags().Changed("port") {
+				return usagef("--port goes with --serve, which is not given")
+			}
+			return a.demo(cmd)
+		},
 	}
+	cmd.Flags().BoolVar(&serve, "serve", false, "send nothing, and leave the API running")
+	cmd.Flags().Uint16Var(&port, "port", demoPort, "with --serve: listen on this `PORT` of 127.0.0.1")
+	return cmd
+}
+
+func (a *app) serveDemo(port uint16) error {
+	stop := a.stopping()
+	api, err := demo.Start(port, demo.Slow)
+	if err != nil {
+		return withHint(usageError(err), "if that is an earlier demo, use it or stop it; or choose another port with --port")
+	}
+	defer api.Close()
+	fmt.Fprintf(a.stderr, "An API is listening on %s. It allows %s.\n\n%s\nTry it from another terminal. Ctrl-C stops it.\n\n  heed fetch %[1]s/users/1\n",
+		api.URL, demo.Slow, demo.Endpoints)
+	<-stop
+	fmt.Fprintln(a.stderr, "\nthe API's own count:", api.Tally())
+	return nil
 }
 
 func (a *app) demo(cmd *cobra.Command) error {
-	api := demo.Start()
+	api, err := demo.Start(0, demo.Brisk)
+	if err != nil {
+		return err
+	}
 	defer api.Close()
 	dir, err := os.MkdirTemp("", "heed-demo-")
 	if err != nil {
@@ -42,8 +76,8 @@ func (a *app) demo(cmd *cobra.Command) error {
 	// An earlier demo may have had the same port, and so the same writes.
 	flags.results, flags.again = filepath.Join(dir, "demo.jsonl"), true
 
-	fmt.Fprintf(a.stderr, "An API at %s allows %d requests every %s.\nheed is not told that. It has %d writes to send, like this one:\n\n  %s\n",
-		api.URL, demo.Quota, demo.Window, demo.Orders, firstLine(rows))
+	fmt.Fprintf(a.stderr, "An API at %s allows %s.\nheed is not told that. It has %d writes to send, like this one:\n\n  %s\n",
+		api.URL, demo.Brisk, demo.Orders, firstLine(rows))
 	summary, err := a.runBatch(cmd, &flags, "-", false)
 	if err != nil {
 		return err

@@ -71,13 +71,16 @@ func (a *app) finish(err error) int {
 	if errors.Is(err, errSaid) {
 		return code
 	}
-	// The library's errors start with its name, and one may wrap another.
-	message := strings.ReplaceAll(strings.TrimPrefix(secret.Error(err).Error(), "heed: "), ": heed: ", ": ")
-	fmt.Fprintf(a.stderr, "heed: %s\n", display.SafeLines(strings.TrimSpace(message)))
+	fmt.Fprintf(a.stderr, "heed: %s\n", display.SafeLines(errorText(err)))
 	if hint != "" {
 		fmt.Fprintf(a.stderr, "hint: %s\n", display.Safe(hint))
 	}
 	return code
+}
+
+// errorText returns err's text without secrets, or the name with which the library's errors start.
+func errorText(err error) string {
+	return strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(secret.Error(err).Error(), "heed: "), ": heed: ", ": "))
 }
 
 // classify gives an error's exit status and next step.

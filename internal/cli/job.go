@@ -70,9 +70,13 @@ func (f *jobFlags) check(cmd *cobra.Command, input string) error {
 		return usagef("results are JSON Lines: give -o a name that ends in .jsonl, and afterwards 'heed export' turns them into CSV")
 	}
 	if f.results == "" {
-		f.results = strings.TrimSuffix(filepath.Clean(input), ".jsonl") + ".results.jsonl"
+		f.results = resultsBeside(input)
 	}
 	return nil
+}
+
+func resultsBeside(input string) string {
+	return strings.TrimSuffix(filepath.Clean(input), ".jsonl") + ".results.jsonl"
 }
 
 // display returns the progress display that these flags ask for. Give its

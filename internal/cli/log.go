@@ -19,7 +19,7 @@ import (
 // logKinds are the values of [journal.Entry.Label].
 var logKinds = []string{
 	"wait", "deferred", "limited", "error", "rejected", "ok", "uncertain", "review",
-	"alert", "recovered", "store", "advice", "resumed", "forgotten",
+	"alert", "recovered", "store", "advice", "resumed", "forgotten", "run",
 }
 
 type logFlags struct {

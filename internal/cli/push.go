@@ -120,6 +120,7 @@ func (a *app) pushConfig(cmd *cobra.Command, flags *pushFlags, args []string) (c
 			return cfg, usagef("--endpoint: %w", err)
 		}
 	}
+	a.pushName = cfg.Name()
 	if _, err := input.New("", nil, flags.encoding); err != nil {
 		return cfg, usageError(err)
 	}
@@ -248,7 +249,7 @@ func (a *app) concludePush(cmd *cobra.Command, flags *pushFlags, result push.Res
 		s.Advice, s.Next = "nothing is lost: from "+display.Time(s.ResumeAt)+", run again", a.commandLine(cmd, "resubmit")
 	}
 	routine := s.Failed+s.Errors+result.Missed == 0 && !flags.json
-	switch {
+	switch a.summary = &s; {
 	case routine && s.Total == 0:
 		return nil
 	case routine && flags.quiet && s.Reason == job.Deferred:

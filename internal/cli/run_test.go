@@ -250,9 +250,10 @@ func TestRunNextCommandWorksInAShell(t *testing.T) {
 	api := d.serve(answerOK)
 	const name = `-it's $HOME; "x".jsonl`
 	d.write(name, api.rows("POST a", "POST b")...)
-	output := d.start("run", "--limit=1", "-H", "X-Api-Key: SECRET 1", "--", name).exits(0)
+	output := d.startProgram(shell, "-c", `export KEY='SECRET 1'; heed run --limit=1 -H "X-Api-Key: $KEY" -- "$0"`, name).exits(0)
 	next := output[strings.LastIndex(output, "heed run"):]
-	d.startProgram(shell, "-c", "X_API_KEY='SECRET 2'; "+next).exits(0, "2 done")
+	d.startProgram(shell, "-c", "KEY='SECRET 2'; "+next).exits(0, "2 done")
+	d.start("run", "--json", "-H", "X-Api-Key: SECRET 2", "--", name).exits(0, `${X_API_KEY:?}`)
 	if got := api.got("POST /b")[0].Header.Get("X-Api-Key"); got != "SECRET 2" {
 		t.Errorf("sent %q", got)
 	}

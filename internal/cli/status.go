@@ -11,6 +11,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/journal"
 	"github.com/heed/heed/internal/status"
 	"github.com/heed/heed/job"
 )
@@ -19,21 +20,26 @@ import (
 const storeTimeout = 10 * time.Second
 
 func (a *app) statusCommand() *cobra.Command {
-	var asJSON, watch bool
+	var asJSON, watch, all bool
+	var jobName string
 	cmd := &cobra.Command{
 		Use:   "status [SCOPE]",
-		Short: "Show what is waiting, why, and who is using each quota",
-		Long: `Show each scope with its pause, its quota, its rate and the processes using it,
-and each job with its counts and when it can go on. It sends no requests.
+		Short: "Show what needs a person, what is waiting, and who is using each quota",
+		Long: `Show first what needs a person, then what is running or waiting, and fold the
+rest. A job has its counts and when it can go on; a scope has its pause, its
+quota, its rate and the processes using it. It sends no requests.
 
 ` + scopeNameHelp,
 		Example: `  heed status
+  heed status --job results.jsonl
   heed status --watch api.example.com
   heed status --json`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object; with --watch, one a line")
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show it afresh every second, until Ctrl-C")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "fold nothing")
+	cmd.Flags().StringVar(&jobName, "job", "", "only the job with this `NAME`, or a part of it, and its recent runs")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		eng, err := a.openEngine(&engineFlags{}, engineSetup{})
 		if err != nil {
@@ -45,6 +51,12 @@ and each job with its counts and when it can go on. It sends no requests.
 			if err != nil {
 				return err
 			}
+			runs, err := journal.ReadRuns(journalDir(eng.stateDir))
+			if err != nil {
+				return err
+			}
+			snapshot.All = all
+			snapshot.AddRuns(runs, jobName)
 			return writeSnapshot(a.stdout, snapshot, asJSON, watch)
 		}
 		if watch {

@@ -38,7 +38,7 @@ func TestStatusAndWaitWithManyCredentials(t *testing.T) {
 
 	var out strings.Builder
 	run := func(args ...string) int { return Main(args, nil, &out, &out, func(string) string { return "" }) }
-	if code, paused := run("status"), strings.Count(out.String(), "(Retry-After"); code != exitOK || paused != credentials {
+	if code, paused := run("status", "--all"), strings.Count(out.String(), "(Retry-After"); code != exitOK || paused != credentials {
 		t.Errorf("status exited with %d, and showed %d pauses", code, paused)
 	}
 	if code := run("wait", api, "--max-wait", "1s"); code != exitDeferred {

@@ -4,8 +4,8 @@ package demo
 import (
 	"bytes"
 	"fmt"
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,42 +13,55 @@ import (
 	"github.com/heed/heed/limit"
 )
 
-// The size of the batch, and the API's limit.
-const (
-	Orders = 200
-	Quota  = 50
-	Window = 2 * time.Second
-)
+// Orders is the size of the batch.
+const Orders = 200
+
+// A Limit is the API's.
+type Limit struct {
+	Quota  int
+	Window time.Duration
+}
+
+func (l Limit) String() string { return fmt.Sprintf("%d requests every %s", l.Quota, l.Window) }
+
+// Brisk lets the batch through in some seconds. Slow leaves a person time to stop a job.
+var Brisk, Slow = Limit{50, 2 * time.Second}, Limit{20, 5 * time.Second}
 
 // latency makes the API about as slow as a real one nearby.
 const latency = 40 * time.Millisecond
 
-// An API takes orders on loopback, and keeps its own tally of what it was sent.
+// An API is a shop on loopback, which keeps its own tally of what it was sent.
 type API struct {
-	*httptest.Server
-	requests, accepted, doubled atomic.Int64
-	orders                      sync.Map
+	URL string
+
+	server                            *http.Server
+	requests, admitted, made, doubled atomic.Int64
+	orders                            sync.Map // by reference
 }
 
-// Start starts an API. The caller closes it.
-func Start() *API {
-	api := new(API)
-	limited := limit.New(Quota, Window).Wrap(http.HandlerFunc(api.create))
-	api.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		api.requests.Add(1)
-		limited.ServeHTTP(w, r)
-	}))
-	return api
-}
-
-func (api *API) create(w http.ResponseWriter, r *http.Request) {
-	if _, known := api.orders.LoadOrStore(r.FormValue("reference"), true); known {
-		api.doubled.Add(1)
+// Start starts an API on a port, or for zero on any. The caller closes it.
+func Start(port uint16, l Limit) (*API, error) {
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+	if err != nil {
+		return nil, err
 	}
-	time.Sleep(latency)
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(http.StatusCreated)
-	fmt.Fprintf(w, `{"order":%d}`, api.accepted.Add(1))
+	api := &API{URL: "http://" + listener.Addr().String()}
+	api.server = &http.Server{
+		Handler:           counted(&api.requests, limit.New(l.Quota, l.Window).Wrap(counted(&api.admitted, api.routes()))),
+		ReadHeaderTimeout: time.Minute,
+	}
+	go api.server.Serve(listener) //nolint:errcheck // it ends with Close
+	return api, nil
+}
+
+// Close stops the API.
+func (api *API) Close() error { return api.server.Close() }
+
+func counted(count *atomic.Int64, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		count.Add(1)
+		next.ServeHTTP(w, r)
+	})
 }
 
 // Batch returns a request for each order, as JSON Lines.
@@ -62,6 +75,6 @@ func (api *API) Batch() []byte {
 
 // Tally says what the API has seen so far.
 func (api *API) Tally() string {
-	accepted, doubled := api.accepted.Load(), api.doubled.Load()
-	return fmt.Sprintf("%d created, %d refused, %d created twice", accepted-doubled, api.requests.Load()-accepted, doubled)
+	doubled := api.doubled.Load()
+	return fmt.Sprintf("%d created, %d refused, %d created twice", api.made.Load()-doubled, api.requests.Load()-api.admitted.Load(), doubled)
 }

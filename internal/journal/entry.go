@@ -51,6 +51,10 @@ type Entry struct {
 	// NoRetryAfter marks a 429 that did not say when to come back.
 	NoRetryAfter bool   `json:"no_retry_after,omitempty"`
 	Message      string `json:"message,omitempty"`
+
+	// Of a [Run]:
+	Results  string `json:"results,omitempty"`
+	ExitCode *int   `json:"exit_code,omitempty"`
 }
 
 // maxText bounds each text in an entry, and so the length of a line.

@@ -55,6 +55,8 @@ func (e *Entry) Summary() string {
 		return display.Status(0)
 	case e.Kind == heed.EventResponse:
 		return display.Reason(display.Status(e.Status), e.Source)
+	case e.ExitCode != nil:
+		return fmt.Sprint("exit ", *e.ExitCode)
 	case e.Basis == "":
 		return ""
 	case e.Level >= slog.LevelInfo && e.Wait() >= time.Minute:

@@ -21,17 +21,20 @@ const maxRead = 64 * segmentSize
 // A Reader reads the journal, and then what is added to it.
 type Reader struct {
 	dir     string
+	streams []string
 	offsets map[string]int64 // of the first unread byte, by path
 }
 
 // NewReader returns a reader at the start of the journal in dir, which need not exist.
-func NewReader(dir string) *Reader { return &Reader{dir: dir} }
+func NewReader(dir string) *Reader {
+	return &Reader{dir: dir, streams: []string{notableStream, routineStream, runStream}}
+}
 
 // Read returns the entries written since the last call that keep accepts, oldest first.
 func (r *Reader) Read(keep func(*Entry) bool) ([]*Entry, error) {
 	var entries []*Entry
 	offsets := map[string]int64{}
-	for _, stream := range []string{notableStream, routineStream} {
+	for _, stream := range r.streams {
 		numbers, err := segments(r.dir, stream)
 		if err != nil {
 			return nil, err

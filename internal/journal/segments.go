@@ -11,11 +11,12 @@ import (
 	"strings"
 )
 
-// The journal is two streams, so that a day of routine traffic cannot push out
-// the one wait that explains it.
+// The journal is several streams, so that a day of routine traffic cannot push
+// out the one wait that explains it, nor a storm of waits the record of runs.
 const (
 	notableStream = "notable"
 	routineStream = "routine"
+	runStream     = "runs"
 )
 
 // A stream is a series of numbered files, of which the oldest are deleted.

@@ -147,7 +147,7 @@ var unspoken = []string{
 	"an earlier row is", "the row has changed since", "it was on the site already", "an earlier write may have stopped", "it was updated", "half written",
 	"recycle bin", "the site refused it as a duplicate", "its reply was lost, and the existence", "Token error", "Document ", "Please ", "Undefined model",
 	// Flags that import and push do not have.
-	"what shares a limit", "applying any of these", "send identical reads", "the most that the cache", "give a whole number of MiB",
+	"what shares a limit", "applying any of these", "send identical reads", "the most that the cache", "give a whole number of MiB", "give a count from 0 to 65535",
 	// Parts of messages that are under [others].
 	"from %s, ", "; ", "already there",
 	// Commands, data and code.

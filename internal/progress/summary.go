@@ -31,9 +31,12 @@ type Summary struct {
 	ExitCode int `json:"exit_code"`
 }
 
-// Why says why items are pending, or returns "".
-func (s Summary) Why() string {
-	why := map[job.Reason]string{
+// Stop says in a few words why items are pending, or returns "".
+func (s Summary) Stop() string {
+	if s.Reason == job.Deferred && s.Uncertain > 0 { // to run it again is not enough
+		return "held back"
+	}
+	return map[job.Reason]string{
 		job.LimitReached:  "stopped at --limit",
 		job.Stopped:       "interrupted",
 		job.DeadlinePast:  "stopped at --deadline",
@@ -45,9 +48,11 @@ func (s Summary) Why() string {
 		job.Review:        "needs review",
 		job.StorageFailed: "stopped",
 	}[s.Reason]
-	if s.Reason == job.Deferred && s.Uncertain > 0 { // to run it again is not enough
-		why = "held back"
-	}
+}
+
+// Why is [Summary.Stop] with its cause.
+func (s Summary) Why() string {
+	why := s.Stop()
 	if s.Cause == nil || s.Reason == job.Stopped || s.Reason == job.DeadlinePast {
 		return why
 	}

@@ -45,7 +45,7 @@ func (c *collector) collect(ctx context.Context) error {
 			}
 		},
 	}
-	ctx = heed.WithCall(ctx, heed.Call{Job: c.name(), Batch: "sources", Fresh: true, Patient: true})
+	ctx = heed.WithCall(ctx, heed.Call{Job: c.Name(), Batch: "sources", Fresh: true, Patient: true})
 	for _, name := range c.Sources {
 		err := reader.Read(ctx, name)
 		if _, storage := errors.AsType[*job.StorageError](err); storage || ctx.Err() != nil {

@@ -116,7 +116,7 @@ func (s *sender) exchange(ctx context.Context, x exchange, label string, beforeS
 	var report heed.Report
 	var unanswered int // the attempt that has left and has had no reply, or zero
 	ctx, cancel := context.WithCancel(heed.WithCall(ctx, heed.Call{
-		Job: s.name(), Batch: label, Scope: s.scope(), Stop: s.stop,
+		Job: s.Name(), Batch: label, Scope: s.scope(), Stop: s.stop,
 		Repeatable: true, // a repeat costs some quota, and does no other harm
 		Fresh:      true,
 		Patient:    true,

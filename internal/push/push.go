@@ -74,7 +74,8 @@ type Result struct {
 	Strays int // of the failed, the entries that were not URLs of the site
 }
 
-func (c *Config) name() string {
+// Name is the job's, in the status and the log.
+func (c *Config) Name() string {
 	name := "push " + c.Engine.Name + " " + c.Site.Name()
 	if c.Engine.moved {
 		name += " at " + c.Engine.Endpoint
@@ -157,7 +158,7 @@ func (c *Config) withQueue(use func(*queue, *job.Lock) error) error {
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return &job.StorageError{Path: c.Dir, Err: err}
 	}
-	lock, err := job.Acquire(c.queuePath()+".lock", c.name())
+	lock, err := job.Acquire(c.queuePath()+".lock", c.Name())
 	if err != nil {
 		return err
 	}

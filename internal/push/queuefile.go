@@ -36,7 +36,7 @@ func (c *Config) inherit() error {
 	if !isMissing(path) || isMissing(shared) {
 		return nil
 	}
-	lock, err := job.Acquire(shared+".lock", c.name())
+	lock, err := job.Acquire(shared+".lock", c.Name())
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ var errResize = errors.New("the batch may not fit")
 // run sends until the queue is empty or something stops it. before is how the reading of the sources ended.
 func (s *sender) run(ctx context.Context, before job.Summary) (summary job.Summary) {
 	if s.Store != nil {
-		end := s.meter.Publish(s.Store, s.name(), "")
+		end := s.meter.Publish(s.Store, s.Name(), "")
 		defer func() { end(summary) }()
 	}
 	if s.OnSend != nil {

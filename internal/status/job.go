@@ -15,6 +15,18 @@ func (p page) job(j job.Status) {
 	if next := p.nextStep(j); next != "" {
 		p.field("goes on", "%s", next)
 	}
+	if way := display.WayOut("", "", j.ResumeAt.Sub(p.now)); way != "" {
+		p.field("", "%s", way)
+	}
+	if j.Uncertain > 0 && !j.Running && j.Results != "" {
+		p.field("settle", "heed settle %s", display.Quote(j.Results))
+	}
+	if j.Failed > 0 && j.Results != "" {
+		p.field("failed", "the results say why; --retry-failed tries them again")
+	}
+	if j.PartialWrites > 0 {
+		p.field("partial", `%s only partly applied, and marked "partial" in the results`, display.Count(j.PartialWrites, "write"))
+	}
 	if j.Results != "" {
 		p.field("results", "%s", j.Results)
 	}
@@ -28,7 +40,7 @@ func (p page) jobState(j job.Status) string {
 		return "finished at " + p.when(j.FinishedAt)
 	case j.EndedAt.IsZero():
 		return "killed or out of reach, last heard from at " + p.when(j.UpdatedAt)
-	case j.Reason != "":
+	case j.Reason != "" && (j.Reason != job.Deferred || j.Uncertain == 0):
 		return fmt.Sprintf("stopped (%s) at %s", j.Reason, p.when(j.EndedAt))
 	default:
 		return "stopped at " + p.when(j.EndedAt)

@@ -31,6 +31,9 @@ func (p page) scope(s heed.Status) {
 func (p page) state(s heed.Status) {
 	if !s.PausedUntil.IsZero() {
 		p.field("paused", "until %s (%s)", p.when(s.PausedUntil), display.Reason(s.Basis, s.Source))
+		if way := display.WayOut(s.Scope, "", s.PausedUntil.Sub(p.now)); way != "" {
+			p.field("", "%s", way)
+		}
 	}
 	if !s.HeldUntil.IsZero() {
 		p.field("held", "by hand until %s; to lift it: heed resume %s", p.when(s.HeldUntil), display.Quote(s.Scope))

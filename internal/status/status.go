@@ -1,4 +1,4 @@
-// Package status says what heed is waiting for, and who is using each scope.
+// Package status says what needs a person, what heed is waiting for, and who is using each scope.
 package status
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
+	"github.com/heed/heed/internal/journal"
 	"github.com/heed/heed/job"
 )
 
@@ -20,8 +21,15 @@ type Snapshot struct {
 	Folder string        `json:"folder"`
 	Scopes []heed.Status `json:"scopes"`
 	Jobs   []job.Status  `json:"jobs"`
+	// Runs are from this machine's journal, the latest first: see [Snapshot.AddRuns].
+	Runs []*journal.Entry `json:"runs"`
+
 	// Filtered says that Scopes holds only those that the user named.
 	Filtered bool `json:"-"`
+	// OneJob says that Jobs and Runs do.
+	OneJob bool `json:"-"`
+	// All asks for nothing to be folded.
+	All bool `json:"-"`
 }
 
 // Sort puts the scopes that are closed first, then those in use.
@@ -43,20 +51,23 @@ func closed(s heed.Status) bool {
 func (s *Snapshot) String() string {
 	var text strings.Builder
 	p := page{&text, s.Time}
-	p.line("Store:  %s", s.Store)
+	if !s.Filtered && !s.OneJob {
+		s.overview(p)
+	}
+	if s.OneJob {
+		s.history(p)
+	}
+	if s.Filtered {
+		if len(s.Scopes) == 0 {
+			p.heading("No scope matches that name. 'heed status --all' lists them all.")
+		}
+		for _, scope := range s.Scopes {
+			p.scope(scope)
+		}
+	}
+	p.heading("Store:  " + s.Store)
 	p.line("Folder: %s", s.Folder)
-	if len(s.Scopes) == 0 && s.Filtered {
-		p.heading("No scope matches that name. 'heed status' alone lists them all.")
-	} else if len(s.Scopes) == 0 {
-		p.heading("No scope is in use, and nothing is paused.")
-	}
-	for _, scope := range s.Scopes {
-		p.scope(scope)
-	}
-	for _, j := range s.Jobs {
-		p.job(j)
-	}
-	return text.String()
+	return strings.TrimPrefix(text.String(), "\n")
 }
 
 // A page takes lines of text, and makes each safe for a terminal.

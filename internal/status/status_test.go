@@ -1,6 +1,7 @@
 package status
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -22,8 +23,9 @@ func TestScope(t *testing.T) {
 		},
 		Sharing: heed.Sharing{Limit: "address", Evidence: "seen twice", Advice: "use --scope host"},
 	}}}
-	want := `Store:  redis://cache:6379
-Folder: /state
+	want := `Nothing needs a person.
+
+== Running or waiting: 1 scope ==
 
 Scope team
   origin   https://api.example.com
@@ -36,6 +38,9 @@ Scope team
            pid 1 on b: 0 in flight, 0 waiting
   limit on address: seen twice
   advice   use --scope host
+
+Store:  redis://cache:6379
+Folder: /state
 `
 	if got := snapshot.String(); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
@@ -56,5 +61,27 @@ func TestAJobSaysWhenItCanGoOn(t *testing.T) {
 		if got := snapshot.String(); !strings.Contains(got, want) {
 			t.Errorf("missing %q in:\n%s", want, got)
 		}
+	}
+}
+
+func TestWhatNeedsAPersonComesFirstAndTheRestIsFolded(t *testing.T) {
+	s := Snapshot{Time: noon}
+	for n := range 100 {
+		s.Scopes = append(s.Scopes, heed.Status{Scope: fmt.Sprint("idle", n)})
+		s.Jobs = append(s.Jobs, job.Status{Name: fmt.Sprint("fine", n), Summary: job.Summary{EndedAt: noon, FinishedAt: noon}})
+	}
+	s.Scopes = append(s.Scopes, heed.Status{Scope: "year", PausedUntil: noon.AddDate(1, 0, 0)})
+	s.Jobs = append(s.Jobs, job.Status{Name: "orders", Results: "/o.jsonl", Summary: job.Summary{Progress: job.Progress{Counts: job.Counts{Uncertain: 1}}, EndedAt: noon}})
+	got := s.String()
+	if !strings.HasPrefix(got, "== Needs a person: 1 job and 1 scope ==\n\nJob orders\n") || strings.Count(got, "\n") > 40 {
+		t.Errorf("got:\n%s", got)
+	}
+	for _, want := range []string{"heed settle /o.jsonl", "heed forget year", "Not shown: 99 jobs and 99 scopes"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("missing %q in:\n%s", want, got)
+		}
+	}
+	if s.All = true; strings.Count(s.String(), "\nJob ") != 101 || strings.Count(s.String(), "\nScope ") != 101 {
+		t.Errorf("with All, got:\n%s", &s)
 	}
 }
