@@ -101,6 +101,7 @@ Exit status:
 		a.pushCommand(), a.fetchCommand(), a.proxyCommand(), a.waitCommand(), a.explainCommand())
 	addGroup(root, "See why it is waiting:", a.statusCommand(), a.logCommand(), a.reportCommand(), a.pauseCommand(), a.resumeCommand(), a.forgetCommand())
 	addBuiltins(root)
+	groupFlags(root)
 	for _, cmd := range root.Commands() {
 		if !cmd.Runnable() { // or cobra would answer a mistyped subcommand with help and status 0
 			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error {

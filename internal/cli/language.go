@@ -11,7 +11,7 @@ import (
 
 // usageHeadings are the words in cobra's template for help.
 var usageHeadings = []string{
-	"Usage:", "Examples:", "Available Commands:", "Global Flags:", "Flags:", `Use "{{.CommandPath}} [command] --help" for more information about a command.`,
+	"Usage:", "Examples:", "Available Commands:", "Global Flags:", `Use "{{.CommandPath}} [command] --help" for more information about a command.`,
 }
 
 // localize makes import and push, the commands for a site's owner, speak the user's language.
@@ -32,8 +32,12 @@ func (a *app) localize(root *cobra.Command) {
 	for _, heading := range usageHeadings {
 		headings = append(headings, heading, l.Text(heading))
 	}
-	cobra.AddTemplateFunc("defaults", strings.NewReplacer("(default ", "("+l.Text("default value")+" ").Replace)
-	cmd.SetUsageTemplate(strings.NewReplacer(append(headings, ".FlagUsages", ".FlagUsages | defaults")...).Replace(cmd.UsageTemplate()))
+	inFlags := []string{"Flags:", l.Text("Flags:"), "(default ", "(" + l.Text("default value") + " "}
+	for _, group := range flagGroups[cmd.CommandPath()] {
+		inFlags = append(inFlags, group.title, l.Text(group.title))
+	}
+	cobra.AddTemplateFunc("translated", strings.NewReplacer(inFlags...).Replace)
+	cmd.SetUsageTemplate(strings.NewReplacer(append(headings, "flagsByJob .", "flagsByJob . | translated")...).Replace(cmd.UsageTemplate()))
 	cmd.InitDefaultHelpFlag()
 	for _, cmd := range append(cmd.Commands(), cmd) {
 		cmd.Short, cmd.Long = l.Text(cmd.Short), l.Text(cmd.Long)
