@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -31,6 +32,10 @@ type Status struct {
 	Running   bool      `json:"running"`
 	UpdatedAt time.Time `json:"updated_at"`
 	Summary
+}
+
+func (s *Status) key() string {
+	return fmt.Sprintf("%s%x", statusPrefix, keyOf([]byte(s.Host+"\x00"+s.Name+"\x00"+s.Results)))
 }
 
 type statusRecord struct {
@@ -71,7 +76,7 @@ func (m *Meter) Publish(st store.Store, name, results string) (end func(Summary)
 		return func(Summary) {}
 	}
 	self := Status{Name: name, Results: results, Host: hostname(), PID: os.Getpid()}
-	key := fmt.Sprintf("%s%x", statusPrefix, keyOf([]byte(self.Host+"\x00"+name+"\x00"+results)))
+	key := self.key()
 	publish := func(ctx context.Context, s Summary) {
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
@@ -91,4 +96,25 @@ func (m *Meter) Publish(st store.Store, name, results string) (end func(Summary)
 		first.Wait()
 		publish(context.Background(), s)
 	}
+}
+
+// PublishSettled shows [List] that [Settle] has given n of a job's uncertain
+// items the given state. As for [Meter.Publish], a store that is out of reach is no error.
+func PublishSettled(ctx context.Context, st store.Store, results string, state State, n int) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	path, _ := resolve(results)
+	self := Status{Name: filepath.Base(results), Results: path, Host: hostname()}
+	_ = st.Update(ctx, self.key(), func(current []byte, now time.Time) ([]byte, time.Duration, error) {
+		var rec statusRecord
+		if json.Unmarshal(current, &rec) != nil || rec.Version != statusVersion || rec.Uncertain < n {
+			return nil, 0, nil
+		}
+		rec.add(Uncertain, -n)
+		if rec.add(state, n); rec.Pending+rec.Uncertain == 0 {
+			rec.FinishedAt, rec.Reason = now, ""
+		}
+		text, err := json.Marshal(rec)
+		return text, statusKept, err
+	})
 }

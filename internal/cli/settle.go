@@ -92,7 +92,7 @@ func (a *app) settle(cmd *cobra.Command, flags *settleFlags, ids []string) error
 				ids = append(ids, item.ID)
 			}
 		}
-		return a.settleByHand(flags.results, state, ids)
+		return a.settleByHand(cmd, flags.results, state, ids)
 	case flags.input != "":
 		return a.settleByCheck(cmd, flags)
 	default:
@@ -120,10 +120,14 @@ or let heed ask, with --input FILE --check URL: see 'heed settle --help'
 	return nil
 }
 
-func (a *app) settleByHand(results string, state job.State, ids []string) error {
+func (a *app) settleByHand(cmd *cobra.Command, results string, state job.State, ids []string) error {
 	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	if err := job.Settle(results, state, ids...); err != nil {
 		return err
+	}
+	if eng, err := a.openEngine(&engineFlags{}, engineSetup{}); err == nil { // or else the job's next run tells 'heed status'
+		job.PublishSettled(cmd.Context(), eng.store, results, state, len(ids))
+		eng.Close()
 	}
 	fmt.Fprintf(a.stderr, "%s now %s\n", display.Count(len(ids), "write"), state)
 	if state == job.Pending && len(ids) > 0 {
