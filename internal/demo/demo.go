@@ -24,8 +24,12 @@ type Limit struct {
 
 func (l Limit) String() string { return fmt.Sprintf("%d requests every %s", l.Quota, l.Window) }
 
-// Brisk lets the batch through in some seconds. Slow leaves a person time to stop a job.
-var Brisk, Slow = Limit{50, 2 * time.Second}, Limit{20, 5 * time.Second}
+var (
+	// Brisk lets the batch through in some seconds.
+	Brisk = Limit{50, 2 * time.Second}
+	// Slow leaves a person time to stop a job.
+	Slow = Limit{20, 5 * time.Second}
+)
 
 // latency makes the API about as slow as a real one nearby.
 const latency = 40 * time.Millisecond
