@@ -56,7 +56,9 @@ func (t *Transport) openCache() error {
 // throughCache is a round trip outside the retry loop, which it enters only for what the cache lacks.
 func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
 	var x exchange
-	x.locate(t, req)
+	if x.locate(t, req); x.call.Download != nil {
+		return t.exchange(req, nil)
+	}
 	call, bounds := x.call, x.bounds()
 	var sent atomic.Pointer[Report] // apart from the caller's, because a shared request can outlive its caller
 	reply := t.cache.Do(req, cache.Caller{

@@ -68,10 +68,22 @@ type Call struct {
 	// Receive, unless nil, reads the reply before RoundTrip returns it. A silence in
 	// the body is bounded like one before it. If the body breaks off, a read is sent again.
 	Receive func(*http.Response)
+	// Download, unless nil, is what Receive has kept of a GET's body. Each attempt
+	// asks only for the rest, and the call goes on for as long as more arrives.
+	Download Download
 	// OnEvent receives this call's events, as well as the transport's listeners.
 	OnEvent func(Event)
 	// Report, unless nil, is filled in before RoundTrip returns.
 	Report *Report
+}
+
+// A Download is a body that may arrive in parts.
+type Download interface {
+	// Kept returns how many bytes there are to go on from, and the ETag or Last-Modified
+	// that they came with. These are sent as Range and If-Range, unless there are no bytes.
+	Kept() (bytes int64, validator string)
+	// Unfinished reports that the reply which Receive last read has left more to be fetched.
+	Unfinished() bool
 }
 
 // NoWait as a maximum wait defers a request instead of waiting at all.

@@ -2,6 +2,7 @@ package heed
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -120,7 +121,7 @@ func (x *exchange) outgoing() (*http.Request, error) {
 	if x.prepared != nil {
 		return x.prepared, nil
 	}
-	if (x.latest == nil || x.body == nil) && x.keyHeader == "" && x.settings.prepare == nil && x.tokens == nil {
+	if (x.latest == nil || x.body == nil) && x.keyHeader == "" && x.settings.prepare == nil && x.tokens == nil && x.call.Download == nil {
 		return x.req, nil
 	}
 	req := x.req.Clone(x.req.Context())
@@ -129,6 +130,10 @@ func (x *exchange) outgoing() (*http.Request, error) {
 	}
 	if x.keyHeader != "" {
 		req.Header.Set(x.keyHeader, x.history.Key)
+	}
+	if kept, validator := x.kept(); kept > 0 {
+		req.Header.Set("Range", fmt.Sprintf("bytes=%d-", kept))
+		req.Header.Set("If-Range", validator)
 	}
 	if x.tokens != nil {
 		if err := x.sign(req); err != nil {
@@ -150,7 +155,7 @@ func (x *exchange) settle(a *wire.Attempt, permit *admit.Permit) retry.Step {
 	finding := permit.Done(&a.Result, h.Outcome(&a.Result))
 	step := h.Next(&a.Result, &finding, permit.Number())
 	if x.observers != nil {
-		x.observers.Settled(&watch.Outcome{Result: &a.Result, Finding: finding, SoFar: h.Effect()})
+		x.observers.Settled(&watch.Outcome{Result: &a.Result, Scope: x.scope.Name, Finding: finding, SoFar: h.Effect()})
 	}
 	if a.Response != nil && x.tokens == nil { // or else the caller needs the token, to find its echoes
 		a.Response.Request = x.req
@@ -159,11 +164,21 @@ func (x *exchange) settle(a *wire.Attempt, permit *admit.Permit) retry.Step {
 	case step.Move == retry.Again && !x.rewind():
 		return h.GiveUp(&a.Result, &finding)
 	case step.Move == retry.HandOver && a.Response != nil && x.call.Receive != nil:
-		if x.sender.Receive(a.Response, x.call.Receive) && a.Effect == wire.Answered && h.Harmless && x.req.Context().Err() == nil && x.rewind() {
-			return h.BrokeOff()
+		before, _ := x.kept()
+		unfinished := x.sender.Receive(a.Response, x.call.Receive) || x.call.Download != nil && x.call.Download.Unfinished()
+		if unfinished && a.Effect == wire.Answered && h.Harmless && x.req.Context().Err() == nil && x.rewind() {
+			after, _ := x.kept()
+			return h.BrokeOff(before, after)
 		}
 	}
 	return step
+}
+
+func (x *exchange) kept() (bytes int64, validator string) {
+	if x.call.Download == nil {
+		return 0, ""
+	}
+	return x.call.Download.Kept()
 }
 
 // rewind gets the request's body for another attempt, if it can.

@@ -34,15 +34,18 @@ type call struct {
 	bookmark  bookmark
 	// earlierStatus is that of the rejection with which an earlier run left the row pending, or zero.
 	earlierStatus int
+	answersBefore uint64 // the roll call's count, when it began
 
 	// These are guarded by the dispatcher's lock.
 	admitted, recalled bool
 	finishedBefore     int
 	host               *host
-	busySince          time.Time // zero unless it has a worker
-	sent               uint64    // the dispatcher's count of sends, at its latest
-	stalls             int       // see noteStall
-	silence            string    // the error of the latest stall
+	busySince          time.Time     // zero unless it has a worker
+	sent               uint64        // the dispatcher's count of sends, at its latest
+	stalls             int           // see noteStall
+	silence            string        // the error of the latest stall
+	unanswered         string        // the scope of its latest attempt, if that got no answer
+	longest            time.Duration // its bound on one wait, once it has waited
 
 	mu      sync.Mutex
 	entry   entry  // as the ledger has it, if it has it at all
@@ -73,6 +76,7 @@ func newCall(d *dispatcher, q *queue, n uint32) *call {
 		d: d, queue: q, row: n, size: d.in.size(n), stop: make(chan struct{}), finishedBefore: q.finished, host: d.workers.hostOf(q.scope),
 		entry:   entry{seq: row.seq, key: row.key, content: row.content, state: Pending, page: 1},
 		content: row.content, trail: d.trails[n], flags: row.flags, witnesses: d.witnesses, bookmark: d.bookmarks[bookmarkKey{row.key, row.content}],
+		answersBefore: d.rollCall.count(),
 	}
 	if e := d.open[n]; e != nil {
 		c.entry, c.earlier = *e, e.attempts
@@ -100,7 +104,7 @@ func (c *call) do(ctx context.Context) {
 	e, cfg := c.entry, c.d.cfg
 	c.name, c.line, c.traits = pageName(h.name(), e.page), h.line, h.traits
 	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, call: c,
-		Alternate: c.d.ledger.round.alternate, Since: c.bookmark.since, Mark: c.bookmark.reached}
+		Alternate: c.d.ledger.round.alternate, Round: c.d.ledger.round.number, Since: c.bookmark.since, Mark: c.bookmark.reached}
 	if task.FollowUp = !e.isRoot(); task.FollowUp {
 		if task.Data = e.data; c.trail[digest64(e.data)] {
 			c.conclude(Outcome{State: Failed, Err: errLoop}, task)
@@ -155,7 +159,11 @@ func (c *call) conclude(o Outcome, task *Task) {
 	if c.deletes {
 		o = c.concludeDelete(o)
 	}
-	c.foundDown = foundDown(o, &task.Report)
+	if c.foundDown = foundDown(o, &task.Report); c.foundDown && o.Reason == Deferred {
+		if err := c.blameHost(c.unanswered); err != nil {
+			o = Outcome{State: Failed, Attempts: o.Attempts, Err: err}
+		}
+	}
 	e := c.entry
 	sent := !e.sentAt.IsZero()
 	unanswered := sent && !c.replied

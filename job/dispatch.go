@@ -30,6 +30,7 @@ type dispatcher struct {
 	ctx       context.Context
 	committer *committer
 	ended     chan struct{}
+	rollCall  rollCall
 
 	mu      sync.Mutex
 	workers *workers
@@ -66,7 +67,7 @@ func (r *run) dispatch(ctx context.Context) {
 	d := &dispatcher{
 		run: r, ctx: ctx, ended: make(chan struct{}), committer: startCommitter(r.ledger, r.in.spool.surrender),
 		workers: newWorkers(r.cfg.Workers), calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers), alarms: map[*time.Timer]*queue{},
-		waitingSince: map[uint32]time.Time{},
+		waitingSince: map[uint32]time.Time{}, rollCall: rollCall{present: map[string]bool{}, absent: map[string]*absence{}},
 	}
 	d.do(d.plan)
 

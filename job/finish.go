@@ -89,6 +89,10 @@ func (d *dispatcher) leave(c *call) {
 		d.putBack(q, c.row)
 		return
 	}
+	if d.awaitsVerdict(c) {
+		d.at(time.Now().Add(deadGap), q, func() { d.requeue(c.row) })
+		return
+	}
 	if o.Reason == Deferred && d.pastDeadline() && time.Until(o.RetryAt) <= time.Second {
 		o = Outcome{Reason: DeadlinePast} // it was only waiting its turn
 	}

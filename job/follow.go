@@ -27,7 +27,11 @@ func (c *call) Waiting(w watch.Wait) (err error) {
 	if w.News && !w.Own && !w.Soft && w.Wait >= time.Second && cmp.Or(w.Source, wire.FromHeed) != wire.FromHeed {
 		c.recordWait(w.Until)
 	}
+	if err := c.giveUp(&w); err != nil {
+		return err
+	}
 	d.do(func() {
+		c.longest = w.Longest
 		if c.host.waited(&w); w.Basis == heed.BasisOutage {
 			d.noteOutage(c.queue)
 		}
@@ -95,8 +99,13 @@ func (c *call) Sending(a watch.Attempt) error {
 func (c *call) Settled(o *watch.Outcome) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if o.Result == nil || o.Effect != wire.Answered || c.stalls > 0 {
+	unanswered := ""
+	if o.Result != nil && !c.d.rollCall.note(o, c.answersBefore) {
+		unanswered = o.Scope
+	}
+	if o.Result == nil || o.Effect != wire.Answered || c.stalls > 0 || c.unanswered != "" {
 		c.d.do(func() {
+			c.unanswered = unanswered
 			c.host.end(&c.busySince, o.Result != nil && o.Verdict.Kind == verdict.ServerError, false)
 			c.noteStall(o.Result)
 		})

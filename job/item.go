@@ -87,6 +87,8 @@ type Task struct {
 	// Alternate flips each time that a round's results are set aside: see [Config.Again].
 	// A handler that names files in its results keeps the two sets apart by it.
 	Alternate bool
+	// Round counts from 1.
+	Round int
 
 	// Mark is the latest [Outcome.Mark] of the item and its follow-ups. Since is what that was at the end of
 	// the last round in which every item succeeded, so a handler can ask only for what is new.
@@ -107,6 +109,9 @@ func (t *Task) Unapplied() error { return t.call.clearDoubt() }
 func (t *Task) StorageFailed(err *StorageError) {
 	t.call.d.committer.noRoom.CompareAndSwap(nil, new(error(err)))
 }
+
+// Transferred adds to [Progress.Bytes] and [Progress.BytesToCome].
+func (t *Task) Transferred(bytes, toCome int64) { t.call.d.meter.addBytes(bytes, toCome) }
 
 // A FollowUp is work that an item's reply calls for, such as its next page. It
 // joins its parent's queue, and its result follows its parent's.

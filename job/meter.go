@@ -64,6 +64,9 @@ type Progress struct {
 	// Pages counts the items that had records, and Records those: see [Outcome.Records].
 	Pages   int `json:"pages,omitempty"`
 	Records int `json:"records,omitempty"`
+	// Bytes have been downloaded, and BytesToCome are known to be left of the files under way: see [Task.Transferred].
+	Bytes       int64 `json:"bytes,omitempty"`
+	BytesToCome int64 `json:"-"`
 
 	// Wait is the notable wait in force that ends last, or zero.
 	Wait Wait `json:"wait,omitzero"`
@@ -183,6 +186,12 @@ func (m *Meter) addRecords(n int) {
 		defer m.mu.Unlock()
 		m.sum.Pages, m.sum.Records = m.sum.Pages+1, m.sum.Records+n
 	}
+}
+
+func (m *Meter) addBytes(bytes, toCome int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sum.Bytes, m.sum.BytesToCome = m.sum.Bytes+bytes, m.sum.BytesToCome+toCome
 }
 
 // halt notes why an item of the given scope was left pending.

@@ -17,6 +17,11 @@ func (d *dispatcher) plan() {
 			row.flags |= selected
 		}
 	}
+	for _, q := range d.in.queues {
+		if q.scope.done > 0 {
+			d.rollCall.present[hostName(q.scope.name)] = true
+		}
+	}
 	d.chain()
 	var rejected []uint32
 	retried := map[uint32]bool{} // by queue

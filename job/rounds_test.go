@@ -67,7 +67,7 @@ func TestWhichRoundsGiveWay(t *testing.T) {
 	}{
 		"a bad credential":       {rows(20, "b%d GET bad/%[1]d"), onlyAt("bad", always(401)), 0, 2},
 		"one row's 401":          {[]string{"b GET api/b"}, onlyAt("api/b", always(401)), 0, 2},
-		"a dead host":            {rows(20, "b%d GET bad/%[1]d"), onlyAt("bad", refuse), 0, 2},
+		"no host at all":         {rows(20, "b%d GET bad/%[1]d"), refuse, 0, 2},
 		"a dead gateway":         {rows(1, "b%d GET bad/%[1]d"), onlyAt("bad", always(502)), 0, 2},
 		"a job with a write":     {[]string{"b POST bad/b"}, onlyAt("bad", always(401)), 0, 1},
 		"a limit":                {rows(3, "b%d GET bad/%[1]d"), onlyAt("bad", always(429, "Retry-After", "7200")), 0, 1},

@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/heed/heed"
@@ -79,7 +78,7 @@ func newWorkers(fixed int) *workers {
 
 func (w *workers) hostOf(sc *scope) *host {
 	if sc.host = cmp.Or(sc.host, w.fixed); sc.host == nil {
-		name, _, _ := strings.Cut(sc.name, "#") // less its credential
+		name := hostName(sc.name)
 		if w.hosts[name] == nil {
 			w.hosts[name] = &host{all: w, pool: w.pool.Share(firstWorkers), size: firstWorkers}
 		}

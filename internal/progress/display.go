@@ -19,6 +19,8 @@ import (
 
 const (
 	barWidth = 24
+	// fewFiles is how many downloads all begin at once, so that their bytes can fill the bar.
+	fewFiles = 8
 	// longWait is a wait that gets a line of its own even under the bar, so
 	// that it can still be seen afterwards.
 	longWait = 30 * time.Second
@@ -78,8 +80,12 @@ func (d *Display) Update(p job.Progress) {
 		if d.screen == nil {
 			d.openBar()
 		}
-		d.bar.SetTotal(int64(p.Total), false)
-		d.bar.SetCurrent(int64(p.Total - p.Pending))
+		current, total := int64(p.Total-p.Pending), int64(p.Total)
+		if p.BytesToCome > 0 && p.Total <= fewFiles {
+			current, total = p.Bytes, p.Bytes+p.BytesToCome
+		}
+		d.bar.SetTotal(total, false)
+		d.bar.SetCurrent(current)
 	case p.Pending > 0 && !now.Before(d.nextLine):
 		d.nextLine = now.Add(min(max(now.Sub(d.began)/2, minLineGap), maxLineGap))
 		d.print(strings.TrimSuffix(d.gauge.status(now)+"; "+d.gauge.waiting(now), "; "))

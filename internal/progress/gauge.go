@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vbauerster/mpb/v8/decor"
+
 	"github.com/mattn/go-runewidth"
 
 	"github.com/heed/heed/internal/display"
@@ -25,6 +27,7 @@ type gauge struct {
 type sample struct {
 	at       time.Time
 	finished int
+	bytes    int64
 }
 
 func (g *gauge) set(p job.Progress, now time.Time) {
@@ -32,7 +35,7 @@ func (g *gauge) set(p job.Progress, now time.Time) {
 	defer g.mu.Unlock()
 	g.latest = p
 	if n := len(g.samples); n == 0 || now.Sub(g.samples[n-1].at) >= time.Second {
-		g.samples = append(g.samples, sample{now, p.Finished})
+		g.samples = append(g.samples, sample{now, p.Finished, p.Bytes})
 	}
 	for len(g.samples) > 1 && now.Sub(g.samples[1].at) >= rateWindow {
 		g.samples = g.samples[1:]
@@ -46,6 +49,9 @@ func (g *gauge) status(now time.Time) string {
 	p := g.latest
 	text := fmt.Sprintf("%d/%d done", p.Done+p.Exists, p.Total) + unlessZero(p.Failed, "failed") + unlessZero(p.Uncertain, "uncertain") +
 		unlessZero(p.Pages, "pages") + unlessZero(p.Records, "records")
+	if p.Bytes > 0 {
+		text += ", " + g.transfer(now)
+	}
 	first := g.samples[0]
 	if span := now.Sub(first.at); span >= time.Second/2 && p.Finished > first.finished { // or it is too soon to tell
 		rate := float64(p.Finished-first.finished) / span.Seconds()
@@ -54,6 +60,20 @@ func (g *gauge) status(now time.Time) string {
 	}
 	return text
 }
+
+// transfer gives the bytes so far, out of all that are known of, and their rate over the last few seconds.
+func (g *gauge) transfer(now time.Time) string {
+	p, text := g.latest, formatBytes(g.latest.Bytes)
+	if p.BytesToCome > 0 {
+		text += " / " + formatBytes(p.Bytes+p.BytesToCome)
+	}
+	if from := g.samples[max(len(g.samples)-5, 0)]; now.Sub(from.at) >= time.Second/2 {
+		text += ", " + formatBytes(int64(float64(p.Bytes-from.bytes)/now.Sub(from.at).Seconds())) + "/s"
+	}
+	return text
+}
+
+func formatBytes(n int64) string { return fmt.Sprintf("% .1f", decor.SizeB1024(n)) }
 
 // waiting says why the job is waiting, or returns "".
 func (g *gauge) waiting(now time.Time) string {

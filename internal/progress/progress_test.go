@@ -28,6 +28,16 @@ func TestGaugeShowsRateTimeLeftAndTheWait(t *testing.T) {
 	}
 }
 
+func TestGaugeShowsBytes(t *testing.T) {
+	var g gauge
+	start := time.Unix(1000, 0)
+	g.set(job.Progress{}, start)
+	g.set(job.Progress{Counts: job.Counts{Total: 1, Pending: 1}, Bytes: 20 << 20, BytesToCome: 1004 << 20}, start.Add(2*time.Second))
+	if got := g.status(start.Add(2 * time.Second)); got != "0/1 done, 20.0 MiB / 1.0 GiB, 10.0 MiB/s" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestOffATerminalEachWaitIsALineAndAdviceComesOnce(t *testing.T) {
 	var out strings.Builder
 	d := New(&out, Options{})

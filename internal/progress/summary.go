@@ -78,6 +78,7 @@ func (s Summary) Text() string {
 	add(!s.AlreadyFinished, fmt.Sprintf("this run: %s in %s; limits: %d refused, %s; errors: %d",
 		display.Count(s.Requests, "request"), display.Duration(s.EndedAt.Sub(s.StartedAt)), s.Refusals, display.Count(s.Waits, "wait"), s.Errors))
 	add(s.Records > 0, fmt.Sprintf("fetched %s in %s", display.Count(s.Records, "record"), display.Count(s.Pages, "page")))
+	add(s.Bytes > 0, "downloaded "+formatBytes(s.Bytes))
 	add(s.LimitedBy != "", "what limited it: "+map[string]string{
 		job.ByLimit:   "the rate limit",
 		job.ByWorkers: "the number of workers, which --workers sets",

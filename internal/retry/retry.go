@@ -57,8 +57,9 @@ type History struct {
 	// RetryAt is set when the attempts ran out through no fault of the request's.
 	RetryAt time.Time
 
-	spent    int // attempts used up by errors
-	breaks   int
+	spent    int   // attempts used up by errors
+	breaks   int   // of its body, that gained nothing
+	furthest int64 // the most of its body that it has had
 	renewals int
 	// The gate tells a bad request from a bad server by these: see [gate.Outcome].
 	failures                  int
@@ -193,11 +194,18 @@ func (h *History) backOff(n int) Step {
 }
 
 // BrokeOff follows a read that was answered, but whose reply's body did not all arrive.
-func (h *History) BrokeOff() Step {
-	if h.breaks++; h.breaks >= maxBreaks {
+// before and after are how many of its bytes there were to go on from.
+func (h *History) BrokeOff(before, after int64) Step {
+	switch {
+	case after <= before:
+		h.breaks++
+	case after > h.furthest: // a body that keeps starting again must not go on for ever
+		h.furthest, h.breaks, h.spent, h.renewals = after, 0, 0, 0
+	}
+	if h.breaks >= maxBreaks {
 		return Step{}
 	}
-	return h.backOff(h.breaks)
+	return h.backOff(max(h.breaks, 1))
 }
 
 // GiveUp ends a call that has not succeeded. Unless the request seems to be at fault, it sets RetryAt.

@@ -45,6 +45,7 @@ type Attempt struct {
 type Outcome struct {
 	// Result is nil if it was not sent after all.
 	*wire.Result
+	Scope   string
 	Finding gate.Finding
 	// SoFar is the effect of all the call's attempts together.
 	SoFar wire.Effect
