@@ -11,9 +11,11 @@ import (
 	"sync/atomic"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/download"
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/paging"
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/internal/upload"
 	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
 )
@@ -46,6 +48,10 @@ type Options struct {
 
 	// Bodies is the folder for bodies that are too large or not text.
 	Bodies string
+	// Save, unless nil, keeps each body that succeeds as a file of its own.
+	Save *Save
+	// Folder is the input's, from which rows name the files that they send.
+	Folder string
 	// MaxBody is the size in bytes of the largest body that is kept.
 	MaxBody int64
 	// Verbatim keeps the credentials that replies echo or hand out.
@@ -57,6 +63,11 @@ type Batch struct {
 	opts       Options
 	givenBase  *url.URL // opts.Base before [written.KeepEscapes]
 	credential string   // the name of a header in opts.Header that carries one
+	extra      []string // see [Save.extraFields]
+
+	files    upload.Files
+	folder   *download.Folder // nil unless bodies are being saved
+	toFolder string           // the way there from the results' folder
 
 	// What reading the input finds out, before any handler runs.
 	home      string         // the origin that credentials in opts.Header are for
@@ -78,7 +89,9 @@ func New(opts Options) *Batch {
 	b := &Batch{opts: opts, credential: credentialIn(opts.Header), resends: map[string]int{}}
 	b.tally.failures = map[string]Failure{}
 	if opts.Template != nil {
-		b.template = opts.Template.bind(opts.Check)
+		b.template = opts.Template.bind(opts.Check, opts.Save.columns()...)
+	} else {
+		b.extra = opts.Save.extraFields()
 	}
 	if opts.Base != nil {
 		b.home, b.givenBase, b.opts.Base = secret.Origin(opts.Base), opts.Base, new(*opts.Base)
@@ -102,11 +115,16 @@ func (b *Batch) checkLine(f *input.File, line input.Line) (row, *http.Request, e
 }
 
 // parse reads an item's data.
-func (b *Batch) parse(data []byte) (row, error) {
+func (b *Batch) parse(data []byte) (r row, err error) {
 	if b.template != nil {
-		return b.template.expand(string(data), b.opts.Base)
+		r, err = b.template.expand(string(data), b.opts.Base)
+	} else {
+		r, err = parseRow(data, b.opts.Base, b.extra...)
 	}
-	return parseRow(data, b.opts.Base)
+	if err == nil {
+		err = b.attach(&r)
+	}
+	return r, err
 }
 
 // admit checks a row against the options.
@@ -121,6 +139,11 @@ func (b *Batch) admit(r *row) error {
 		default:
 			return fmt.Errorf("this row is for %s and earlier ones are for %s, so it is not clear whose the %s header is: "+
 				"name its host with --base-url, or give each host's credential in heed.toml", origin, b.home, b.credential)
+		}
+	}
+	if b.opts.Save != nil {
+		if _, err := b.opts.Save.nameFor(r, "{filename}"); err != nil {
+			return err
 		}
 	}
 	if b.opts.Check != nil && !wire.Reads(r.method) {

@@ -38,11 +38,8 @@ func (x *exchange) readBody(resp *http.Response) (body, error) {
 		x.echoes = x.scrubber
 	}
 	echoes := &x.echoes
-	tooLarge := func() error {
-		return fmt.Errorf("the reply's body is larger than the limit of %d bytes: raise --max-body", x.opts.MaxBody)
-	}
 	if resp.ContentLength > x.opts.MaxBody && x.row.method != http.MethodHead {
-		return body{}, tooLarge()
+		return body{}, x.tooLarge()
 	}
 	watched := &watchedBody{Reader: resp.Body}
 	src := &io.LimitedReader{R: watched, N: x.opts.MaxBody + 1}
@@ -58,16 +55,18 @@ func (x *exchange) readBody(resp *http.Response) (body, error) {
 			func() bool { return src.N > 0 })
 	}
 	switch {
-	case errors.Is(watched.err, wire.ErrStalled):
-		return body{}, fmt.Errorf("%w: nothing more arrived within --timeout", errBrokeOff)
 	case watched.err != nil:
-		return body{}, fmt.Errorf("%w: %v", errBrokeOff, watched.err) //nolint:errorlint // the cause must not pass for the run's own
+		return body{}, watched.brokeOff()
 	case src.N == 0:
-		return body{}, tooLarge()
+		return body{}, x.tooLarge()
 	case err != nil:
 		return body{}, &job.StorageError{Path: x.opts.Bodies, Err: err}
 	}
 	return kept, nil
+}
+
+func (x *exchange) tooLarge() error {
+	return fmt.Errorf("the reply's body is larger than the limit of %d bytes: raise --max-body", x.opts.MaxBody)
 }
 
 func isText(data []byte, mediaType string) bool {
@@ -133,4 +132,15 @@ func (w *watchedBody) Read(p []byte) (int, error) {
 		w.err = err
 	}
 	return n, err
+}
+
+// brokeOff says how the body broke off, or returns nil.
+func (w *watchedBody) brokeOff() error {
+	switch {
+	case w.err == nil:
+		return nil
+	case errors.Is(w.err, wire.ErrStalled):
+		return fmt.Errorf("%w: nothing more arrived within --timeout", errBrokeOff)
+	}
+	return fmt.Errorf("%w: %v", errBrokeOff, w.err) //nolint:errorlint // the cause must not pass for the run's own
 }

@@ -70,6 +70,9 @@ func (r *row) value(name string) string {
 	if r.cell != nil {
 		return r.cell(name)
 	}
+	if text, ok := r.extra[extraKey(name)]; ok {
+		return text
+	}
 	switch part, key, _ := strings.Cut(name, "."); part {
 	case "id", "custom_id":
 		return r.name()

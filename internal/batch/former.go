@@ -27,6 +27,8 @@ var oneLineBreak = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 func (b *Batch) former(data []byte, r *row) *row {
 	was := r
 	switch {
+	case r.upload != nil: // it had none
+		return r
 	case b.template != nil:
 		was = b.formerFromCells(string(data), r)
 	case b.table != nil && r.bodyType == "" && b.formerCell(r.body) != r.body:

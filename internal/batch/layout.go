@@ -15,6 +15,8 @@ import (
 type Layout struct {
 	Encoding string `json:"encoding,omitempty"`
 	Sheet    string `json:"sheet,omitempty"`
+	// Extra names the columns of a table of requests that are used besides a row's own.
+	Extra []string `json:"extra,omitempty"`
 	// The rest is empty unless the job has a template.
 	Columns    []string `json:"columns,omitempty"`
 	ID         string   `json:"id,omitempty"`
@@ -23,7 +25,7 @@ type Layout struct {
 
 // Layout returns the batch's, as JSON.
 func (b *Batch) Layout(encoding string) string {
-	l := Layout{Encoding: encoding, Sheet: b.opts.Sheet}
+	l := Layout{Encoding: encoding, Sheet: b.opts.Sheet, Extra: b.extra}
 	if t := b.template; t != nil {
 		l.Columns, l.ID, l.IDOptional = t.names, t.id, t.idOptional
 	}
@@ -48,7 +50,7 @@ type InputRow struct {
 
 // Read reads f as the job did. The table is nil unless f is one. An error ends the rows.
 func (l Layout) Read(f *input.File) (*input.Table, iter.Seq2[InputRow, error], error) {
-	b := &Batch{opts: Options{Sheet: l.Sheet}}
+	b := &Batch{opts: Options{Sheet: l.Sheet}, extra: l.Extra}
 	if len(l.Columns) > 0 {
 		b.template = &boundTemplate{Template: &Template{id: l.ID, idOptional: l.IDOptional}, names: l.Columns}
 	}

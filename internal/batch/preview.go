@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"maps"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -48,7 +49,7 @@ func (b *Batch) Preview(f *input.File, n int) (p Preview, err error) {
 			}
 		}
 		if p.Requests++; p.Requests <= n {
-			shown = append(shown, describe(line.Number, r, req))
+			shown = append(shown, describe(line.Number, r, req, b.opts.Save))
 		}
 		return true
 	})
@@ -77,7 +78,7 @@ func (b *Batch) each(f *input.File, visit func(input.Line, *row, *http.Request) 
 	return nil
 }
 
-func describe(line int, r *row, req *http.Request) string {
+func describe(line int, r *row, req *http.Request, save *Save) string {
 	var s secret.Scrubber
 	for _, v := range append(secret.Values(req), secret.BodyValues(r.fields())...) {
 		if v.Kind >= secret.Token || secret.LooksRandom(v.Text) {
@@ -95,6 +96,10 @@ func describe(line int, r *row, req *http.Request) string {
 	lines := []string{fmt.Sprintf("# line %d", line), req.Method + " " + u.String()}
 	if id := r.name(); id != "" {
 		lines[0] += ", id " + id
+	}
+	if save != nil {
+		name, _ := save.nameFor(r, "{filename}") // the row has been checked
+		lines[0] += ", saved as " + filepath.Join(save.dir, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(req.Header)) {
 		for _, value := range req.Header[name] {

@@ -35,7 +35,7 @@ func (b *Batch) request(ctx context.Context, r *row) *http.Request {
 			header[name] = values
 		}
 	}
-	if r.bodyType != "" && header["Content-Type"] == nil {
+	if r.bodyType != "" && r.upload == nil && header["Content-Type"] == nil {
 		header["Content-Type"] = []string{r.bodyType}
 	}
 	// Rows copied from a browser have this. net/http asks for gzip itself, but decodes it only if the caller did not.
@@ -45,7 +45,9 @@ func (b *Batch) request(ctx context.Context, r *row) *http.Request {
 	if host := header["Host"]; host != nil { // net/http ignores the header
 		req.Host = host[0]
 	}
-	if body := r.body; body != "" {
+	if body := r.body; r.upload != nil {
+		r.upload.Attach(req)
+	} else if body != "" {
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
 		req.Body, req.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 	}

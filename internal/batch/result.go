@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heed/heed"
 	"github.com/heed/heed/internal/jsontext"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/wire"
@@ -20,6 +21,10 @@ import (
 
 // record reads the reply into the outcome.
 func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job.Outcome) {
+	saved := x.saving.name != "" && outcome.State == job.Done
+	if x.saving.name != "" {
+		x.keep(resp, outcome)
+	}
 	body, echoes, err := x.body, &x.echoes, x.bodyErr
 	if err != nil {
 		if ctx.Err() != nil {
@@ -38,7 +43,7 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 	if err == nil {
 		fields = body.appendTo(fields)
 	}
-	if err == nil && !x.pastEnd {
+	if err == nil && !x.pastEnd && !saved {
 		x.goOn(resp, outcome)
 	}
 	if x.unfetched {
@@ -84,7 +89,7 @@ func (x *exchange) lostBody(err error, outcome *job.Outcome) {
 		outcome.Err = fmt.Errorf("applied, but %w", err)
 	case noRoom:
 		outcome.State, outcome.Reason, outcome.Err = job.Pending, job.StorageFailed, err
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled), errors.Is(err, heed.ErrStopped):
 		outcome.State, outcome.Reason, outcome.Err = job.Pending, job.Stopped, err
 	default:
 		outcome.State, outcome.Err = job.Failed, err

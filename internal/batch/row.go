@@ -13,6 +13,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/upload"
 	"github.com/heed/heed/internal/written"
 )
 
@@ -36,26 +38,35 @@ type row struct {
 	bodyType string
 	cost     float64
 
+	// The files that it sends, as the input names them and as [Batch.attach] finds them.
+	bodyFile string
+	form     []field
+	upload   *upload.Body
+
+	// extra has the fields that are no part of the request, and that --save uses.
+	extra map[string]string
+
 	// cell returns a column's text, if the row was made from a table.
 	cell func(column string) string
 }
 
 // rowFields are the fields of a JSON row. custom_id is what OpenAI's batch files call the id.
-var rowFields = [...]string{"id", "custom_id", "method", "url", "headers", "json", "body", "form", "cost"}
+var rowFields = [...]string{"id", "custom_id", "method", "url", "headers", "json", "body", "form", "body_file", "cost"}
 
 // parseRow reads a JSON object or a bare URL. A relative URL is put under base.
 // Errors quote no value but the id, since any other may be a credential.
-func parseRow(text []byte, base *url.URL) (r row, err error) {
+// The object may also have the extra fields, named as [input.ColumnKey] writes them.
+func parseRow(text []byte, base *url.URL, extra ...string) (r row, err error) {
 	if len(text) == 0 || text[0] != '{' {
 		r.method, r.target = http.MethodGet, string(text)
 		r.url, err = parseBareURL(r.target, base)
 		return r, err
 	}
-	f, err := splitFields(text)
+	f, err := r.splitFields(text, extra)
 	if err != nil {
 		return r, err
 	}
-	id, customID, method, target, headers, jsonBody, body, form, cost := f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], f[8]
+	id, customID, method, target, headers, jsonBody, body, form, bodyFile, cost := f[0], f[1], f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9]
 	if target.Type != gjson.String {
 		return r, errors.New(`"url" is missing, or is not a string`)
 	}
@@ -64,18 +75,25 @@ func parseRow(text []byte, base *url.URL) (r row, err error) {
 		return r, err
 	}
 	hasBody := given(jsonBody) || given(body) || given(form)
-	return r, cmp.Or(r.setID(id, customID), r.setMethod(method, hasBody), r.setHeaders(headers),
-		r.setBody(jsonBody, body, form), r.setCost(cost))
+	return r, cmp.Or(r.setID(id, customID), r.setMethod(method, hasBody || given(bodyFile)), r.setHeaders(headers),
+		r.setBody(jsonBody, body, form), r.setBodyFile(bodyFile, hasBody), r.setCost(cost))
 }
 
 // splitFields returns an object's values in the order of rowFields. It uses
 // gjson because a resumed job reads every row again before it can send.
-func splitFields(text []byte) (values [len(rowFields)]gjson.Result, err error) {
+func (r *row) splitFields(text []byte, extra []string) (values [len(rowFields)]gjson.Result, err error) {
 	if !isJSON(text) {
 		return values, syntaxError(text)
 	}
 	gjson.ParseBytes(text).ForEach(func(key, value gjson.Result) bool {
 		switch i := slices.Index(rowFields[:], strings.ToLower(strings.TrimSpace(key.Str))); {
+		case i < 0 && slices.Contains(extra, input.ColumnKey(key.Str)):
+			if r.extra == nil {
+				r.extra = map[string]string{}
+			}
+			if text, ok := scalar(value); ok {
+				r.extra[input.ColumnKey(key.Str)] = text
+			}
 		case i < 0:
 			err = fmt.Errorf("unknown field %.40q: a row may have %s", key.Str, strings.Join(rowFields[:], ", "))
 		case values[i].Exists():
@@ -233,6 +251,17 @@ func (r *row) setBody(jsonBody, body, form gjson.Result) (err error) {
 		return errors.New(`"form" must be an object, such as {"name":"Ada"}; text that is already encoded goes in "body"`)
 	}
 	return err
+}
+
+func (r *row) setBodyFile(path gjson.Result, hasBody bool) error {
+	switch r.bodyFile = path.Str; {
+	case !given(path):
+	case hasBody:
+		return errors.New(`both "body_file" and another body are given: keep one`)
+	case r.bodyFile == "":
+		return errors.New(`"body_file" must be a file's path, from the input's folder`)
+	}
+	return nil
 }
 
 func (r *row) setCost(cost gjson.Result) error {

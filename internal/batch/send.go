@@ -59,6 +59,7 @@ type exchange struct {
 	unfollowed error    // why it fails the row that it does not
 	body       body
 	bodyErr    error
+	saving     saving
 
 	// What became of the reply.
 	incomplete bool // it could not be kept, and the row is a write
@@ -87,6 +88,14 @@ func (x *exchange) run(ctx context.Context) job.Outcome {
 	}
 	if x.task.Page > 1 && len(x.opts.Paging.Next) == 0 {
 		call.BeforeSend = onlyQueries
+	} else if files := x.row.upload; files != nil {
+		call.BeforeSend = func(heed.Attempt) error { return files.Check() }
+	}
+	if x.folder != nil && x.row.method != http.MethodHead {
+		if err := x.beginSaving(&call); err != nil {
+			return job.Outcome{State: job.Failed, Err: err}
+		}
+		defer x.saving.Close()
 	}
 	x.chain.Request, x.chain.Limit = x.request(heed.WithCall(ctx, call), x.row), maxRedirects
 	resp, err := x.follow() //nolint:bodyclose // send has closed it
@@ -115,33 +124,44 @@ func (x *exchange) run(ctx context.Context) job.Outcome {
 // receive is the row's [heed.Call.Receive].
 func (x *exchange) receive(resp *http.Response) {
 	x.hideToken(resp)
-	if x.next, x.unfollowed = x.redirect(resp); x.next == nil {
+	x.next, x.unfollowed = x.redirect(resp)
+	switch x.saving.name = ""; {
+	case x.next != nil:
+	case x.saving.File != nil && x.saving.Takes(resp):
+		x.body, x.bodyErr = body{}, x.save(resp)
+	default:
 		x.body, x.bodyErr = x.readBody(resp)
 	}
 }
 
 // follow sends the row's request and follows its redirects. The last reply's body has been read.
 func (x *exchange) follow() (*http.Response, error) {
-	for {
+	for ctx := x.chain.Request.Context(); ; {
 		resp, err := x.send(x.chain.Request)
 		if err != nil {
 			return nil, err
 		}
 		// The limits that a hop met count as the item's attempts; the hop itself does not.
-		if x.attempts -= min(x.chain.Hops, 1); x.next == nil {
+		if x.attempts -= min(x.chain.Hops, 1); x.linkExpired(resp) {
+			x.chain = redirect.Chain{Request: x.request(ctx, x.row), Limit: maxRedirects}
+			continue
+		} else if x.next == nil {
 			return resp, nil
 		}
 		x.chain.Follow(resp, x.next)
 		if req, code := x.chain.Request, resp.StatusCode; x.chain.Away || code != http.StatusTemporaryRedirect && code != http.StatusPermanentRedirect {
 			req.Body, req.GetBody, req.ContentLength = nil, nil, 0
 		} else if req.GetBody != nil {
-			req.Body, _ = req.GetBody() // it is in memory
+			req.Body, _ = req.GetBody() // it is in memory, or is opened only when it is read
 		}
 	}
 }
 
 // send makes one call to the transport, whose Receive reads the reply.
 func (x *exchange) send(req *http.Request) (_ *http.Response, err error) {
+	if x.saving.File != nil { // net/http would ask for gzip and undo it, and a range counts the bytes as they are sent
+		req.Header.Set("Accept-Encoding", "identity")
+	}
 	if !x.chain.Away {
 		if req, err = x.opts.Authorize(req); err != nil {
 			return nil, err

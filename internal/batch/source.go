@@ -104,7 +104,7 @@ func (b *Batch) requestTable(f *input.File) (reading, error) {
 			return input.Line{}, f.Errorf(cells.Line, `column %.40q seems to hold the method, but would be ignored: name it "method"`, name)
 		}
 		fields := map[string]any{}
-		for _, name := range rowFields {
+		for _, name := range slices.Concat(rowFields[:], b.extra) {
 			column, ok := table.Column(name)
 			if !ok {
 				continue

@@ -22,6 +22,7 @@ type TemplateText struct {
 	Header      http.Header
 	JSON        string
 	Form        []string // name=value
+	Multipart   []string // name=value or name=@path
 	// ID is the column that names each row. If it is nil, that is "id" where
 	// there is one. If it is empty, rows have no id.
 	ID *string
@@ -34,6 +35,7 @@ type Template struct {
 	header   map[string][]pattern
 	body     pattern
 	bodyType string
+	fields   []fieldTemplate // of a multipart form
 
 	id         string
 	idOptional bool
@@ -94,6 +96,10 @@ func (t *Template) setBody(text TemplateText) (err error) {
 	switch {
 	case text.JSON != "" && len(text.Form) > 0:
 		return errors.New("both --json-body and --form are given: keep one")
+	case len(text.Multipart) > 0 && (text.JSON != "" || len(text.Form) > 0):
+		return errors.New("-F does not go with --json-body or --form: give every field with -F")
+	case len(text.Multipart) > 0:
+		return t.setFields(text.Multipart)
 	case text.JSON != "":
 		t.bodyType = jsonType
 		if t.body, err = jsonPattern(text.JSON); err != nil {
@@ -131,6 +137,9 @@ type boundTemplate struct {
 // cellSeparator is not valid UTF-8, so no cell has it.
 const cellSeparator = "\xff"
 
+// optionalMark begins the name of a column that an input need not have. No hole's name has a brace.
+const optionalMark = "{"
+
 // cellKey is the form in which a hole's name is compared. Case and spacing matter only in a path.
 func cellKey(name string) string {
 	if strings.Contains(name, ".") {
@@ -139,10 +148,10 @@ func cellKey(name string) string {
 	return input.ColumnKey(name)
 }
 
-func (t *Template) bind(check *Check) *boundTemplate {
+func (t *Template) bind(check *Check, more ...string) *boundTemplate {
 	bound := &boundTemplate{Template: t, position: map[string]int{}}
 	bound.hasInner = slices.ContainsFunc(t.pieces(), func(p piece) bool { return p.inner })
-	used := t.columns()
+	used := append(t.columns(), more...)
 	if check != nil {
 		used = append(used, check.url.columns()...)
 	}
@@ -158,10 +167,11 @@ func (t *Template) bind(check *Check) *boundTemplate {
 
 // required returns the columns that a table must have.
 func (t *boundTemplate) required() []string {
+	names := slices.DeleteFunc(slices.Clone(t.names), func(name string) bool { return strings.HasPrefix(name, optionalMark) })
 	if t.idOptional || t.id == "" {
-		return t.names
+		return names
 	}
-	return append(slices.Clip(t.names), t.id)
+	return append(names, t.id)
 }
 
 // A missingField is the name of a hole that a JSON row has nothing for.
@@ -184,11 +194,12 @@ func (t *boundTemplate) pack(cell func(name string) (text string, exists bool, e
 		}
 	}
 	for _, name := range t.names {
+		name, optional := strings.CutPrefix(name, optionalMark)
 		text, exists, err := cell(name)
 		if err != nil {
 			return nil, err
 		}
-		if !exists {
+		if !exists && !optional {
 			return nil, missingField(name)
 		}
 		data = append(append(data, cellSeparator...), text...)
@@ -222,6 +233,9 @@ func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 		}
 	}
 	if r.body, err = t.body.fill(marked); err != nil {
+		return r, err
+	}
+	if r.form, err = t.fillFields(marked); err != nil {
 		return r, err
 	}
 	if r.target, err = t.url.fill(r.cell); err != nil {

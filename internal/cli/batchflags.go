@@ -26,6 +26,7 @@ type batchFlags struct {
 	verbatim          bool
 	sameRows, newRows bool
 	maxBody           int64
+	save              string
 
 	paging pagingFlags
 
@@ -52,12 +53,14 @@ func (f *batchFlags) add(cmd *cobra.Command, except ...string) {
 	set.BoolVar(&f.verbatim, "no-redact", false, "keep replies as they are, with any credential or cookie in them")
 	set.BoolVar(&f.sameRows, "same-rows", false, "a token in the rows or the base URL was replaced: go on, and repeat nothing")
 	set.BoolVar(&f.newRows, "new-rows", false, "rows that differ from sent ones only in what may be a token are new: send them")
-	set.Var(parsed("size", "1GiB", f.setMaxBody), "max-body", "the largest reply body to keep")
+	set.Var(parsed("size", "1GiB", f.setMaxBody), "max-body", "the largest reply body to keep; with --save there is no default")
+	set.StringVar(&f.save, "save", "", "keep each body as a file, named by this `TEMPLATE`, such as 'files/{url.path}'; it also takes {url.host}, {filename} and a {column}")
 
 	set.StringVar(&f.template.URL, "url", "", "make a request from each row of a table, with this `TEMPLATE` as its URL and {column} for a cell")
 	set.StringVarP(&f.template.Method, "method", "X", "", "with --url: the method (default GET, or POST with a body)")
 	set.StringVar(&f.template.JSON, "json-body", "", "with --url: a JSON `TEMPLATE` for the body, such as '{\"name\":\"{name}\",\"age\":{age}}', or @FILE")
 	set.StringArrayVar(&f.template.Form, "form", nil, "with --url: a form field, written `'name={column}'`")
+	set.StringArrayVarP(&f.template.Multipart, "multipart", "F", nil, "with --url: a field of a multipart form, written `'name={column}'`, or 'name=@{column}' for a file")
 	set.StringVar(&f.id, "id", "", "with --url: the `COLUMN` that names each row, or '' for none (default: id, if there is one)")
 
 	set.StringVar(&f.checkURL, "check", "", "settle uncertain writes with a GET of this `TEMPLATE`, such as '/orders/{id}': 2xx is applied, 404 is not")
@@ -92,7 +95,7 @@ func (f *batchFlags) setMaxBody(text string) error {
 
 // needs lists the flags that mean nothing without another.
 var needs = [][2]string{
-	{"method", "url"}, {"json-body", "url"}, {"form", "url"}, {"id", "url"},
+	{"method", "url"}, {"json-body", "url"}, {"form", "url"}, {"multipart", "url"}, {"id", "url"},
 	{"check-field", "check"}, {"check-after", "check"}, {"trust-check", "check"}, {"poll", "until"}, {"until", "poll"},
 }
 
@@ -107,6 +110,17 @@ func (f *batchFlags) batchOptions(cmd *cobra.Command) (opts batch.Options, err e
 	opts = batch.Options{Header: http.Header{}, Sheet: f.sheet, MaxBody: f.maxBody, Verbatim: f.verbatim}
 	if err := f.paging.read(&opts); err != nil {
 		return opts, err
+	}
+	if changed("save") {
+		if opts.Paging.Follows() || opts.Paging.Records != "" || opts.Since != nil || opts.Poll != nil {
+			return opts, errors.New("--save does not go with paging or polling: list the files' URLs in one run, and save them in another")
+		}
+		if opts.Save, err = batch.ParseSave(f.save); err != nil {
+			return opts, fmt.Errorf("--save: %w", err)
+		}
+		if !changed("max-body") {
+			opts.MaxBody = 1 << 50
+		}
 	}
 	for _, header := range f.headers {
 		if err := batch.ParseHeader(opts.Header, header); err != nil {

@@ -99,6 +99,7 @@ func newDocsReader(t *testing.T) docsReader {
 	return docsReader{d, strings.NewReplacer(
 		"https://crm.example.com", crm, "https://login.example.com", crm, "https://bank.example.com", bank, "/run/secrets/", "",
 		"https://api.stripe.com", listings, "https://slack.com", listings, "https://api.notion.com", listings, "https://api.github.com/graphql", listings+"/graphql",
+		"https://files.example.com", d.serve(serveFiles).URL,
 		"https://www.example.com/sitemap.xml", api.URL+"/sitemap.xml",
 		"--site https://www.example.com", "--site $SITE --endpoint "+engines.URL,
 		"https://www.example.com", site.URL, "http://127.0.0.1:8001", site.URL,

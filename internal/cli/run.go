@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,12 +31,13 @@ to RESULTS, in input order. The whole file is checked before anything is sent.
 If the run stops for any reason, the same command resumes it.
 
 FILE is a list of URLs, a table with --url, or JSON Lines in which only "url" is
-required, and "body" or "form" may stand for "json":
+required, and "body", "form" or "body_file" may stand for "json":
 
   {"id":"a1","method":"POST","url":"https://…","headers":{…},"json":{…}}`,
 		Example: `  heed run requests.jsonl -o results.jsonl
   heed run urls.txt -H "Authorization: Bearer $TOKEN" --paginate
   heed run people.csv --url 'https://api.example.com/users/{id}' --dry-run
+  heed run urls.txt --save 'files/{url.path}'
   heed run batch.jsonl --base-url https://api.example.com`,
 		Args: oneArgument("FILE, the requests to send (- for stdin)"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -89,6 +91,9 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 		return nil, err
 	}
 	opts.Transport, opts.Authorize, opts.Bodies = eng.transport, eng.config.Authorize, flags.results+".bodies"
+	if !strings.HasPrefix(path, "/dev/") { // a pipe has none
+		opts.Folder = filepath.Dir(path)
+	}
 	opts.OnForm = func(form string) { shown.Notef("paging by %s", form) }
 	if opts.Check != nil {
 		opts.Check.Resend = resend
@@ -137,9 +142,10 @@ func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyC
 		if elsewhere := b.Findings().Elsewhere; elsewhere > 0 && counts.Pending > 0 && !onlyCheck {
 			shown.Notef("the credential given with -H goes only to the host of --base-url, so %s will go without it", display.Count(elsewhere, "row"))
 		}
-		return nil
+		return b.OpenFolder(flags.results)
 	}
 	summary, err := runJob(cmd.Context(), cfg, shown)
+	b.CloseFolder(summary.Counts)
 	b.annotate(&summary, flags)
 	project(&summary, flags.workers)
 	return summary, err

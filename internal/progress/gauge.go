@@ -5,9 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vbauerster/mpb/v8/decor"
-
 	"github.com/mattn/go-runewidth"
+	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/job"
