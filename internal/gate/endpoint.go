@@ -9,7 +9,13 @@ import (
 // An endpoint gets a meter of its own only on evidence from traffic that was
 // going anyway: it is never refused, while others keep being.
 
-const maxTallies = 24
+const (
+	maxTallies = 24
+	// trialRun is how many successes bear out an endpoint that has been set apart.
+	trialRun = 32
+	// proven is how many of them, while the others were shut out, show that their waits are not its own.
+	proven = 10
+)
 
 // evidence is what recent replies have shown about each endpoint and group of them.
 type evidence struct {
@@ -65,15 +71,16 @@ func (v *evidence) restart() {
 
 // spared reports that t's requests would hardly have missed all those refusals by chance.
 func (v *evidence) spared(t *tally) bool {
-	// An announced wait is lifted only from requests that were seen to get through while the limit was shut.
-	if t.Refused > 0 || t.Accepted < 8 || v.Refused < 3 || v.Told && t.Amid < 2 {
+	if t.Refused > 0 || t.Accepted < 8 || v.Refused < 2 {
 		return false
 	}
-	share, chance := float64(t.Accepted)/float64(v.Accepted+v.Refused), 0.05
+	share := float64(t.Accepted) / float64(v.Accepted+v.Refused)
+	chance := math.Pow(1-share, float64(v.Refused)) * float64(len(v.Tallies)) / 2
 	if v.Told {
-		chance = 1e-5 // a mistake would send requests into those waits
+		// A mistake would send requests into announced waits, so they must also have got through while the limit was shut.
+		return chance < 1e-5 && t.Amid >= 2
 	}
-	return math.Pow(1-share, float64(v.Refused)) < chance/float64(len(v.Tallies))
+	return chance < 0.6 // a mistake costs one refusal
 }
 
 func (s *State) endpoint(route Route) *meter {
@@ -92,6 +99,10 @@ func (s *State) weighAccepted(x *observation) {
 		if t.sent < common.Pause.Until {
 			x.endpoint.Apart++
 		}
+		if x.endpoint.Trial--; x.endpoint.Trial == 0 && x.endpoint.Busy {
+			common.Born, common.Learner = x.now+1, learner{} // it has been counting requests that the limit does not
+			common.Ramp.restart()
+		}
 		return
 	}
 	if v.Refused == 0 || s.endpoint(t.route) != common {
@@ -109,13 +120,13 @@ func (s *State) weighAccepted(x *observation) {
 		if own.Key == 0 || !v.spared(own) {
 			continue
 		}
-		s.meter(&s.Endpoints, own.Key, x.now).Ramp = common.Ramp
+		m := s.meter(&s.Endpoints, own.Key, x.now)
+		m.Ramp, m.Trial, m.Busy = common.Ramp, trialRun, own.Accepted > v.Accepted/4
+		if v.Told {
+			m.Apart = proven
+		}
 		if common.Pause.Source != "" {
 			s.Pause.extend(common.Pause)
-		}
-		if own.Accepted > v.Accepted/4 {
-			common.Born, common.Learner = x.now+1, learner{} // it has been counting requests that the limit does not
-			common.Ramp.restart()
 		}
 		v.restart()
 		return
@@ -126,7 +137,7 @@ func (s *State) weighAccepted(x *observation) {
 func (s *State) weighRefused(x *observation) {
 	v := &s.Evidence
 	if e := x.endpoint; e != &s.Common {
-		if e.Apart >= 10 || x.now > s.Common.Pause.Until+time.Second {
+		if e.Trial <= 0 && (e.Apart >= proven || x.now > s.Common.Pause.Until+time.Second) {
 			return
 		}
 		s.Common.Pause.extend(e.Pause)
@@ -134,6 +145,14 @@ func (s *State) weighRefused(x *observation) {
 		id := e.ID
 		s.Endpoints = slices.DeleteFunc(s.Endpoints, func(m meter) bool { return m.ID == id })
 		x.endpoint, x.counted, x.current = &s.Common, false, false
+	}
+	if x.wait() > 0 { // it concerns every endpoint that has not been shown to be apart
+		s.Endpoints = slices.DeleteFunc(s.Endpoints, func(m meter) bool {
+			if m.Apart < proven {
+				s.Common.Pause.extend(m.Pause)
+			}
+			return m.Apart < proven
+		})
 	}
 	group, endpoint := v.of(x.t.route)
 	group.Refused, endpoint.Refused = group.Refused+1, endpoint.Refused+1

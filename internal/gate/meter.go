@@ -39,6 +39,9 @@ type refusals struct {
 	Longest time.Duration
 	// Apart counts its successes while the common meter was paused.
 	Apart int
+	// Trial is how many more successes will bear it out, and Busy that it had much of the common meter's traffic.
+	Trial int
+	Busy  bool
 	// Bare reports that the last bare error was taken for a limit. One that was not is waited out from Doubted to Doubt.
 	Bare           bool
 	Doubted, Doubt Instant

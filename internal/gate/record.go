@@ -16,7 +16,7 @@ const Format = 2
 const (
 	stable          = 1
 	trafficVersion  = 1
-	refusalsVersion = 1
+	refusalsVersion = 2
 )
 
 // The ways in which a record can be unreadable.
@@ -119,9 +119,9 @@ func (m *meter) code(c *codec.Codec, endpoint bool) {
 	}
 	codec.Section(c, refusalsVersion, &m.refusals, false, func() {
 		c.Uints(&m.Episode, &m.By, &m.Fresh, &m.Ramp.From)
-		c.Ints(&m.Served, &m.Apart, &m.Ramp.Extra, &m.Ramp.Out)
+		c.Ints(&m.Served, &m.Apart, &m.Trial, &m.Ramp.Extra, &m.Ramp.Out)
 		c.Times(&m.Longest, &m.Doubted, &m.Doubt, &m.Ramp.First, &m.Ramp.Last, &m.Ramp.Step)
-		c.Bools(&m.Bare, &m.Ramp.Brief)
+		c.Bools(&m.Busy, &m.Bare, &m.Ramp.Brief)
 	})
 	codec.Section(c, learnerVersion, &m.Learner, false, func() { m.Learner.Code(c) })
 }

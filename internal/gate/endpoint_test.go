@@ -1,0 +1,57 @@
+package gate
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+func at(path string) Request {
+	r := get
+	r.Route = RouteOf("GET", path, "")
+	return r
+}
+
+func TestChanceNeverLiftsAnAnnouncedWaitFromAnEndpoint(t *testing.T) {
+	for seed := range uint64(300) {
+		b, random := newBench(t), rand.New(rand.NewPCG(seed, 0))
+		var closed Instant
+		for i := range 60 {
+			var tickets []*Ticket
+			for range 4 {
+				if tickets = append(tickets, b.send(at([]string{"/a", "/b"}[random.IntN(2)]))); b.now < closed {
+					t.Fatalf("seed %d: sent %v early", seed, closed-b.now)
+				}
+			}
+			for _, ticket := range tickets {
+				switch {
+				case random.IntN(8) > 0:
+					b.answer(ticket, ok)
+				case i < 10 && seed%2 == 0:
+					b.answer(ticket, bare429)
+				default:
+					b.answer(ticket, retryAfter(time.Second))
+					closed = b.now + time.Second
+				}
+			}
+		}
+	}
+}
+
+func TestAnEndpointThatIsNeverRefusedIsNotHeldByAnothersBackoff(t *testing.T) {
+	b := newBench(t)
+	for range 5 {
+		for range 4 {
+			b.answer(b.send(at("/free")), ok)
+		}
+		b.answer(b.send(at("/tight")), ok)
+		b.answer(b.send(at("/tight")), bare429)
+	}
+	began := b.now
+	for range 100 {
+		b.answer(b.send(at("/free")), ok)
+	}
+	if took := b.now - began; took > 150*time.Millisecond {
+		t.Errorf("a hundred took %v", took)
+	}
+}
