@@ -80,8 +80,8 @@ func (w *world) callerOver(base http.RoundTripper, opts ...heed.Option) *caller 
 }
 
 // batch is a caller that nobody is waiting on, like a job.
-func (w *world) batch(opts ...heed.Option) *caller {
-	c := w.caller(opts...)
+func (w *world) batch() *caller {
+	c := w.caller()
 	c.patient = true
 	return c
 }

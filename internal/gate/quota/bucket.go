@@ -92,13 +92,13 @@ func (q *Quota) readBucket(r *reading, now Instant) (closed Instant) {
 	if r.sent >= q.Heard {
 		b.Left = max(b.Left, min(level-r.doubt, q.size()))
 		q.noteReset(r, now)
-		q.fitRate(r, now)
+		q.fitRate(r)
 	}
 	return closed
 }
 
 // fitRate keeps the rate of refill within what a reply allows.
-func (q *Quota) fitRate(r *reading, now Instant) {
+func (q *Quota) fitRate(r *reading) {
 	b := &q.Bucket
 	switch {
 	case r.Rate > 0:

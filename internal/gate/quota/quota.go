@@ -127,7 +127,7 @@ func (q *Quota) read(r *reading, now Instant) (closed Instant) {
 	}
 
 	switch {
-	case r.Quota.Refills && !q.Bucket.Declared:
+	case r.Refills && !q.Bucket.Declared:
 		q.becomeBucket(bucket{Declared: true, Fills: true}, r, now)
 	case !first && newest && !q.Refills && q.recedes(r, now):
 		q.becomeBucket(bucket{Fills: true}, r, now)
