@@ -38,8 +38,8 @@ type Call struct {
 	// gives way. Each of the three levels gets eight turns for one of the next, so none is starved.
 	Priority int
 	// Patient marks work that nobody is waiting on, as a job's is. It sits out an outage, and
-	// opens a cold scope slowly. heed waits for the body of its reply, however late, before it
-	// judges the reply. A read's body ends soon after Deadline.
+	// opens a cold scope slowly. heed waits for up to 1 MiB of its reply's body, however late, before it
+	// judges the reply. A read's body is cut off two seconds after Deadline.
 	Patient bool
 	// Fresh sends the request to the server even when there is a cache.
 	Fresh bool
@@ -66,14 +66,15 @@ type Call struct {
 	// any wait, provided that no earlier one may have been either.
 	Unapplied func()
 	// Receive, unless nil, reads the reply before RoundTrip returns it. A silence in
-	// the body is bounded like one before it. If the body breaks off, a read is sent again.
+	// the body is bounded like one before it. If the body breaks off, a read is sent again,
+	// three times in all, so Receive must start afresh each time.
 	Receive func(*http.Response)
 	// Download, unless nil, is what Receive has kept of a GET's body. Each attempt
 	// asks only for the rest, and the call goes on for as long as more arrives.
 	Download Download
 	// OnEvent receives this call's events, as well as the transport's listeners.
 	OnEvent func(Event)
-	// Report, unless nil, is filled in before RoundTrip returns.
+	// Report, unless nil, is filled in before RoundTrip returns. After redirects it describes the last hop.
 	Report *Report
 }
 

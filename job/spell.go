@@ -13,6 +13,10 @@ import (
 // are alike pile up instead, their scope sends only a sample from all over its
 // queues. If none of that succeeds either, the scope stops with all of them pending.
 
+// A reply that names the credential or the balance leaves its row pending even when others
+// succeed. A bare 402 does not, nor does a 403 over plain HTTP through a proxy, which either may have sent.
+// The next run begins with one suspect and goes on to new rows, so it gets further if the rows were at fault.
+
 // The evidence that it takes to stop a scope.
 type evidence struct {
 	trigger int // suspects alike, after which a sample is drawn

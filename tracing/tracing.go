@@ -3,6 +3,12 @@
 //
 //	client := heed.NewClient(heed.WithEvents(tracing.Observe))
 //
+// An attempt's span has http.request.method, server.address, server.port, url.full,
+// http.response.status_code, http.request.resend_count and error.type, and heed.scope,
+// heed.verdict and heed.source. As the conventions ask, a 429 makes it an error; the
+// caller's own status is left alone. A wait's span has heed.wait.basis, and an event may
+// also have heed.wait.seconds and heed.message. A wait that the caller cancels gets no span.
+//
 // It uses that span's provider, and records nothing for a request with no span.
 // Like the events, it holds no credential, query, path token or body.
 package tracing

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/heed/heed/internal/anqicms/anqitest"
@@ -66,8 +68,6 @@ func newDocsReader(t *testing.T) docsReader {
 	d := newJobDir(t)
 	api := d.serve(func(w http.ResponseWriter, r *http.Request, _ int) {
 		switch r.URL.Path {
-		case "/a1", "/a7": // makes a write uncertain
-			http.Redirect(w, r, "/", http.StatusFound)
 		case "/users/17":
 			w.Header().Set("Etag", `"1"`)
 			fmt.Fprint(w, `{"email":"ada@example.test","tags":["new"]}`)
@@ -85,10 +85,7 @@ func newDocsReader(t *testing.T) docsReader {
 	engines, sidecar := pushtest.New(100).Listen(t), testenv.FreeAddr(t)
 
 	d.write("requests.jsonl", api.rows("GET a")...)
-	d.write("writes.jsonl", api.rows("POST a1", "POST a7")...)
 	d.write("urls.txt", api.URL)
-	d.write("batch.jsonl", `{"custom_id":"1","method":"POST","url":"/v1/embeddings","body":{"input":"hi"}}`)
-	d.write("orders.jsonl", `{"id":"o1","url":"`+api.URL+`/orders","json":{"ref":"r1"}}`)
 	d.write("posts.csv", "title,content", "A title,Some text")
 	d.write("anqicms.token", anqitest.Token)
 	for _, engine := range push.Engines {
@@ -99,6 +96,7 @@ func newDocsReader(t *testing.T) docsReader {
 	return docsReader{d, strings.NewReplacer(
 		"https://crm.example.com", crm, "https://login.example.com", crm, "https://bank.example.com", bank, "/run/secrets/", "",
 		"https://api.stripe.com", listings, "https://slack.com", listings, "https://api.notion.com", listings, "https://api.github.com/graphql", listings+"/graphql",
+		"https://shop.example.com", d.serve(serveShop()).URL,
 		"https://files.example.com", d.serve(serveFiles).URL,
 		"https://www.example.com/sitemap.xml", api.URL+"/sitemap.xml",
 		"--site https://www.example.com", "--site $SITE --endpoint "+engines.URL,
@@ -109,6 +107,26 @@ func newDocsReader(t *testing.T) docsReader {
 		"/usr/local/bin/", "", "$HOME/.config/heed/", "", "$HOME/", "", "/etc/heed/", "", "/var/lib/heed/", "",
 		"/srv/posts", "posts.csv", "%i", "indexnow", "./legacy-sync", "true",
 	)}
+}
+
+// serveShop takes orders and finds them by reference. It loses its replies to a2 and a4.
+func serveShop() func(http.ResponseWriter, *http.Request, int) {
+	var orders sync.Map
+	return func(w http.ResponseWriter, r *http.Request, _ int) {
+		w.Header().Set("Content-Type", "application/json")
+		var order struct{ Ref string }
+		if json.NewDecoder(r.Body).Decode(&order) == nil {
+			orders.Store(order.Ref, true)
+			if order.Ref == "a2" || order.Ref == "a4" {
+				panic(http.ErrAbortHandler)
+			}
+			fmt.Fprintf(w, `{"ref":%q}`, order.Ref)
+		} else if _, ok := orders.Load(r.FormValue("ref")); ok {
+			fmt.Fprintf(w, `{"data":[{"ref":%q}]}`, r.FormValue("ref"))
+		} else {
+			fmt.Fprint(w, `{"data":[]}`)
+		}
+	}
 }
 
 // follow does what a block of the given language asks.
@@ -134,9 +152,6 @@ func (r docsReader) follow(language, block string) {
 }
 
 func (r docsReader) shell(script string) {
-	if strings.Contains(script, "--done") { // it needs something to settle
-		r.start("heed run writes.jsonl -o results.jsonl").exits(exitPerson)
-	}
 	first, rest, _ := strings.Cut(script, "\n")
 	if !strings.Contains(first, "heed proxy") {
 		r.start(script).exits(0)
