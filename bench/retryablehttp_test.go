@@ -64,7 +64,7 @@ func ending(resp *http.Response, err error) string {
 	return "error"
 }
 
-// TestBesideRetryablehttp checks each row of docs/retryablehttp.md.
+// TestBesideRetryablehttp checks each row of docs/reference/retryablehttp.md.
 func TestBesideRetryablehttp(t *testing.T) {
 	const spent = "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 30"
 	for name, c := range map[string]struct {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,8 +20,7 @@ import (
 )
 
 var (
-	fencedBlock = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
-	indent      = regexp.MustCompile(`(?m)^ +`)
+	indent = regexp.MustCompile(`(?m)^ +`)
 	// scheduled finds the command in a crontab or a systemd unit.
 	scheduled = regexp.MustCompile(`(?m)^(?:ExecStart=|(?:[\d*]+ ){5})(.*)$`)
 	// goCommand finds the lines that build, test or measure the checkout.
@@ -34,27 +32,16 @@ var (
 // TestCommandsInTheDocs runs each page from top to bottom, in a folder of its
 // own, with stand-ins for the servers that it names.
 func TestCommandsInTheDocs(t *testing.T) {
-	for _, pattern := range []string{"README.md", "docs/*.md", "docs/*/*.md"} {
-		paths, err := filepath.Glob(filepath.Join(testenv.Root(), pattern))
-		if err != nil || len(paths) == 0 {
-			t.Fatalf("no page matches %s: %v", pattern, err)
+	for _, page := range manualPages(t) {
+		if page == "docs/reference/install.md" {
+			continue // internal/dist follows it
 		}
-		for _, path := range paths {
-			page, _ := filepath.Rel(testenv.Root(), path)
-			if page == "docs/install.md" {
-				continue // internal/dist follows it
+		t.Run(page, func(t *testing.T) {
+			reader := newDocsReader(t)
+			for _, block := range fencedBlock.FindAllStringSubmatch(readPage(t, page), -1) {
+				reader.follow(block[1], indent.ReplaceAllString(block[2], ""))
 			}
-			t.Run(page, func(t *testing.T) {
-				text, err := os.ReadFile(path)
-				if err != nil {
-					t.Fatal(err)
-				}
-				reader := newDocsReader(t)
-				for _, block := range fencedBlock.FindAllStringSubmatch(string(text), -1) {
-					reader.follow(block[1], indent.ReplaceAllString(block[2], ""))
-				}
-			})
-		}
+		})
 	}
 }
 

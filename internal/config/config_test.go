@@ -203,7 +203,7 @@ func TestCodes(t *testing.T) {
 }
 
 func TestExamplesInTheManual(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
+	pages, _ := filepath.Glob("../../docs/*/*.md")
 	examples := 0
 	for _, page := range pages {
 		text, err := os.ReadFile(page)

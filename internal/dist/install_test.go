@@ -1,6 +1,6 @@
 //go:build install
 
-// These tests follow docs/install.md. They compile heed several times over, so
+// These tests follow docs/reference/install.md. They compile heed several times over, so
 // they run only with -tags install.
 
 package main

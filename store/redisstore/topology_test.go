@@ -39,7 +39,7 @@ func TestStandalone(t *testing.T) {
 	conform(t, "redis://:p%40ss%2Fword@"+redis.Addr+"/3?")
 }
 
-// The rules are those that docs/stores.md gives.
+// The rules are those that docs/reference/stores.md gives.
 func TestUserWithLeastRights(t *testing.T) {
 	t.Parallel()
 	redis := testenv.StartRedis(t, "user default off",
