@@ -87,7 +87,7 @@ func (x *exchange) send(permit *admit.Permit) (*wire.Attempt, error) {
 		x.outer.RestartTimer()
 	}
 	x.body, x.prepared = nil, nil // the base transport closes it
-	x.latest = x.sender.Send(req)
+	x.latest = x.sender.Send(req, permit.Spare())
 	x.latest.Fatal = x.latest.Fatal || x.isHopeless(x.latest)
 	return x.latest, nil
 }

@@ -163,18 +163,18 @@ func TestAddressOrCredential(t *testing.T) {
 				limits := map[string]*window{}
 				w.answer = func(h *hit) *http.Response {
 					if limits[limiter(h)] == nil {
-						limits[limiter(h)] = &window{size: 20, period: 10 * second}
+						limits[limiter(h)] = &window{size: 20, period: 12 * time.Minute} // so long that it is not learned, and is met every time
 					}
 					return limits[limiter(h)].hint(h)
 				}
-				c := w.caller()
+				c := w.caller(heed.WithMaxWait(2 * time.Hour))
 				scope := c.Scope(w.request(w.Context(), "GET /", tokens[0]))
 				if c.succeed("GET /", tokens[0]); c.status(scope).Sharing.Limit != "not known" {
 					w.Errorf("with one credential: %+v", c.status(scope).Sharing)
 				}
 				together(func() { spread(200, 2, func(int) { c.succeed("GET /", tokens[0]) }) }, func() {
 					spread(25, 1, func(int) {
-						time.Sleep(3 * second)
+						time.Sleep(216 * second)
 						c.succeed("GET /", tokens[1])
 					})
 				})

@@ -303,7 +303,7 @@ func TestALateReplyNeverShortensAPause(t *testing.T) {
 }
 
 func TestAColdScopeOpensUpFromOneRequest(t *testing.T) {
-	for latency, most := range map[time.Duration]time.Duration{20 * ms: 150 * ms, 30 * second: 34 * second} {
+	for latency, most := range map[time.Duration]time.Duration{20 * ms: 220 * ms, 30 * second: 34 * second} {
 		inWorld(t, nil, func(w *world) {
 			w.latency = latency
 			c := w.caller()

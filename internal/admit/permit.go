@@ -42,6 +42,9 @@ type Permit struct {
 // Number is the attempt's place among those that the scope has admitted.
 func (p *Permit) Number() uint64 { return p.ticket.Number() }
 
+// Spare reports that the attempt's connection should not be kept.
+func (p *Permit) Spare() bool { return p.ticket.Spare() }
+
 // Stale reports whether a pause has begun in the given time since the permit was handed out.
 func (p *Permit) Stale(age time.Duration) bool {
 	const noticeable = 2 * time.Millisecond

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heed/heed/internal/gate/learn"
 	"github.com/heed/heed/internal/gate/quota"
 )
 
@@ -143,12 +144,15 @@ type Ticket struct {
 
 	endpoint, partition uint64 // the meters that counted it
 	episode             uint64
-	mark                mark
+	mark                learn.Mark
 	charge              quota.Charge
 }
 
 // Number is the request's place among those that the scope has admitted.
 func (t *Ticket) Number() uint64 { return t.number }
+
+// Spare reports that the request's connection should not be kept, since it may be one too many.
+func (t *Ticket) Spare() bool { return t.mark.Spare }
 
 // Admit decides whether r may leave now. If so it counts r as sent and fills in t.
 func (s *State) Admit(r *Request, t *Ticket, now Instant) Decision {
@@ -165,7 +169,7 @@ func (s *State) Admit(r *Request, t *Ticket, now Instant) Decision {
 	if h.Stop != 0 {
 		return h.Decision
 	}
-	at, full := c.endpoint.Learner.Check(now)
+	at, full := c.endpoint.Learner.Check(s.inFlight(), now)
 	if h.guess(at, BasisPace); full {
 		h.await(longest, BasisPace, true)
 	}
@@ -206,7 +210,7 @@ func (s *State) spend(c claim, t *Ticket, peers int, now Instant) {
 	}
 	e, test := c.endpoint, false
 	if t.mark, test = e.Learner.Send(float64(max(peers, 1)), now); test {
-		e.Ramp = ramp{Step: e.Ramp.Step, Brief: e.Learner.confident()}
+		e.Ramp.restart()
 	}
 	e.Ramp.spend(t, now)
 	e.Sent, t.endpoint, t.episode = now, e.ID, e.Episode
@@ -278,6 +282,7 @@ func (s *State) rest(now Instant) {
 		m.Quotas.Rest()
 		if m.Learner.Rest(idle, now); idle > coldAfter {
 			m.Ramp.cool()
+			m.Forbidding.Meant = false
 		}
 	}
 	if idle > coldAfter {

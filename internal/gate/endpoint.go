@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/heed/heed/internal/gate/learn"
 )
 
 // An endpoint gets a meter of its own only on evidence from traffic that was
@@ -100,7 +102,7 @@ func (s *State) weighAccepted(x *observation) {
 			x.endpoint.Apart++
 		}
 		if x.endpoint.Trial--; x.endpoint.Trial == 0 && x.endpoint.Busy {
-			common.Born, common.Learner = x.now+1, learner{} // it has been counting requests that the limit does not
+			common.Born, common.Learner = x.now+1, learn.Learner{} // it has been counting requests that the limit does not
 			common.Ramp.restart()
 		}
 		return

@@ -25,16 +25,14 @@ func TestOneEpisodeIsOneStepOfTheBackoff(t *testing.T) {
 	}
 }
 
-func TestTheBackoffDoublesToACapAndOutlastsAMinute(t *testing.T) {
+func TestTheBackoffLooksAgainAtUsualPeriodsAndThenEveryHalfMinute(t *testing.T) {
 	b := newBench(t)
-	var waits []time.Duration
-	for b.now-epoch < 3*time.Minute {
-		waits = append(waits, b.answer(b.send(get), bare429).Wait)
-	}
-	for i, wait := range waits {
-		if want := min(firstBackoff<<i, maxBackoff); wait != want {
-			t.Fatalf("waits %v: number %d is not %v", waits, i, want)
+	for _, want := range []float64{0, 0.25, 1, 2, 3, 5, 10, 15, 30, 60, 90, 120} {
+		ticket := b.send(get)
+		if got := (b.now - epoch).Seconds(); got < want || got > want*1.01+0.02 {
+			t.Fatalf("sent after %v s, want %v", got, want)
 		}
+		b.answer(ticket, bare429)
 	}
 }
 

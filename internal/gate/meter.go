@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heed/heed/internal/gate/learn"
 	"github.com/heed/heed/internal/gate/quota"
 )
 
@@ -27,7 +28,7 @@ type meter struct {
 	Quotas   quota.Set
 
 	refusals
-	Learner learner
+	Learner learn.Learner
 }
 
 // refusals are what an endpoint's meter knows of its spells of refusal.
@@ -45,6 +46,7 @@ type refusals struct {
 	// Bare reports that the last bare error was taken for a limit. One that was not is waited out from Doubted to Doubt.
 	Bare           bool
 	Doubted, Doubt Instant
+	Forbidding     forbidding
 	Ramp           ramp
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/heed/heed/internal/gate/learn"
 	"github.com/heed/heed/internal/gate/quota"
 	"github.com/heed/heed/verdict"
 )
@@ -16,8 +17,10 @@ type Outcome struct {
 	// Unsent reports that the server cannot have counted it.
 	Unsent bool
 	Source string
-	// Bare marks a 503 with no hint, which is an outage or nginx's way of refusing.
+	// Bare marks a 503 with no hint or a closed connection, which is an outage or nginx's way of refusing.
 	Bare bool
+	// Forbidden marks a 403 that gives no reason, and WasForbidden a request that has had one before.
+	Forbidden, WasForbidden bool
 	// Uncertain marks a write whose outcome is unknown.
 	Uncertain bool
 	// Failures counts the same request's earlier errors, and FirstFailure is
@@ -92,14 +95,15 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 		s.Release(t)
 	}
 	v := o.Verdict
-	accepted := v != nil && v.Kind != verdict.ServerError && (v.Kind != verdict.Limited || v.Alone)
+	x.Passed = o.FirstFailure > 0 && s.Accepted > o.FirstFailure
+	x.Alone = x.Passed && o.Failures > 0
+	forbidden := o.Forbidden && s.mayBeLimit(&x)
+	accepted := v != nil && v.Kind != verdict.ServerError && (v.Kind != verdict.Limited || v.Alone) && !forbidden
 	if x.counted {
-		x.endpoint.Ramp.settle(t, accepted)
+		x.endpoint.Ramp.settle(t, accepted, accepted && len(v.Quotas) > 0, now)
 	}
 	s.observeQuotas(&x)
 	s.Limits.settle(x.t, o)
-	x.Passed = o.FirstFailure > 0 && s.Accepted > o.FirstFailure
-	x.Alone = x.Passed && o.Failures > 0
 
 	switch {
 	case v == nil:
@@ -107,6 +111,8 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 		s.abandonProbe(t)
 	case accepted:
 		s.accept(&x)
+	case forbidden:
+		s.forbid(&x)
 	case v.Kind == verdict.Limited:
 		x.Recovered = s.recover(x.t) // a refusal is a sign of life
 		s.refuse(&x)
@@ -129,7 +135,7 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 // cancel tells the learner that the request brought no news of the limit.
 func (x *observation) cancel(spent bool) {
 	if x.counted {
-		x.endpoint.Learner.Cancel(x.t.mark, spent, x.now)
+		x.endpoint.Learner.Cancel(x.t.mark, spent)
 	}
 }
 
@@ -170,7 +176,9 @@ func (s *State) accept(x *observation) {
 	s.noteAccepted(t.sent)
 	x.Recovered = s.recover(t)
 	if x.counted {
-		e.Learner.Accept(t.mark, x.now)
+		if e.Learner.Accept(t.mark, x.now); !x.Forbidden {
+			e.Forbidding.succeed(x)
+		}
 		// A slow success may come back after further refusals. Those before it left are over all the same.
 		stuck := e.stuck()
 		e.Served = min(e.Served, int(min(e.Episode-t.episode, math.MaxInt32)))
@@ -207,25 +215,52 @@ func (s *State) refuse(x *observation) {
 	}
 
 	s.weighRefused(x)
-	e, backoff := x.endpoint, time.Duration(0)
+	e, read := x.endpoint, learn.Reading{}
 	if x.counted {
-		_, backoff = e.Learner.Refuse(t.mark, refusal{Wait: wait, Rounding: v.Rounding}, x.now)
+		named := len(v.Quotas) > 0 && !v.HasWait || v.MinBackoff > 0
+		read = e.Learner.Refuse(t.mark, learn.Refusal{Wait: wait, Rounding: v.Rounding, Named: named, Again: s.again(x)}, x.now)
 	}
 	switch {
-	case wait == 0 && x.current:
-		e.Pause.extend(Pause{Until: x.now + max(backoff, v.MinBackoff), Basis: BasisBackoff})
+	case wait == 0 && read.Chance:
+		x.waitAlone()
+		return
+	case wait == 0 && (x.current || read.Backoff > 0):
+		e.Pause.extend(Pause{Until: x.now + max(read.Backoff, v.MinBackoff), Basis: BasisBackoff})
+		x.Own = t.job // another request looks next, in case this one is at fault
 	case wait == 0:
 	case e.Longest == 0 || wait > 2*e.Longest+time.Second:
 		s.Pause.extend(announced(x.Outcome, x.now)) // nothing has shown whom a wait like this concerns
 	default:
 		e.Pause.extend(announced(x.Outcome, x.now))
 	}
+	if wait > 0 && s.again(x) && e.Learner.Rate() == 0 {
+		x.stepAside()
+	}
 	e.Longest = max(e.Longest, min(wait, time.Hour))
 	if x.Episode = x.current; x.current { // one episode is one step, however many requests it refused
-		if e.beginEpisode(t, x.now); wait > 0 {
+		width := e.Ramp
+		if e.beginEpisode(t, x.now); read.Chance {
+			e.Ramp = width
+		}
+		if wait > 0 {
 			x.serve()
 		}
 	}
+}
+
+// again reports that the request has been refused before, and that others have got through since.
+func (s *State) again(x *observation) bool { return x.Refusals > 0 && s.Accepted > x.LastFailure }
+
+// stepAside has a job's request that may be at fault wait longer than it was told, so that the others get a clear run.
+func (x *observation) stepAside() {
+	if wait := x.wait(); x.t.job {
+		x.Own, x.Finding.Wait = true, wait+min(3*wait, 4*time.Second)
+	}
+}
+
+// waitAlone has a refused request back off, and no other.
+func (x *observation) waitAlone() {
+	x.Own, x.Finding.Wait = true, max(min(firstBackoff<<min(x.Refusals, 8), maxBackoff), x.Verdict.MinBackoff)
 }
 
 // serve counts an announced wait that may end in yet another refusal.
@@ -245,14 +280,17 @@ func (s *State) refusedAlone(x *observation) bool {
 	if x.Refusals < 2 || s.Accepted < e.Fresh+8 {
 		return false
 	}
-	x.cancel(false)
+	if x.cancel(false); x.Refusals < 5 {
+		e.Learner.Disown()
+	}
 	switch wait := x.wait(); {
 	case wait == 0:
-		x.Own, x.Finding.Wait = true, max(min(firstBackoff<<min(x.Refusals, 8), maxBackoff), x.Verdict.MinBackoff)
+		x.waitAlone()
 	case x.Refusals > 2 && s.Accepted >= e.Fresh+30:
 		x.Own, x.Finding.Wait = true, wait
 	default:
 		s.Pause.extend(announced(x.Outcome, x.now))
+		x.stepAside()
 	}
 	return true
 }
@@ -272,15 +310,7 @@ func (s *State) fail(x *observation) {
 	if x.Alone || !x.counted || !x.Bare && !x.Verdict.HasWait || s.Accepted == 0 {
 		x.cancel(!x.Unsent && !x.Bare)
 	} else {
-		var backoff time.Duration
-		e.Bare, backoff = e.Learner.Refuse(t.mark, refusal{Wait: wait, Rounding: x.Verdict.Rounding, Doubtful: true}, x.now)
-		if x.Limited = e.Bare; x.Limited {
-			e.Pause.extend(Pause{Until: x.now + backoff, Basis: BasisBackoff})
-			s.weighRefused(x)
-		} else if x.now+backoff > max(e.Doubt, x.now) {
-			e.Doubted, e.Doubt = x.now, x.now+backoff
-		}
-		x.Episode = x.current && (backoff > 0 || wait > 0)
+		s.doubt(x)
 	}
 	if x.Episode = x.Episode || x.current && wait > 0 && !x.Alone; x.Episode {
 		e.beginEpisode(t, x.now)
@@ -290,6 +320,20 @@ func (s *State) fail(x *observation) {
 		return
 	}
 	s.countFailure(x)
+}
+
+// doubt shows the learner a reply that may be a limit's, and reports whether it seems to be chance.
+func (s *State) doubt(x *observation) (chance bool) {
+	e, wait := x.endpoint, x.wait()
+	read := e.Learner.Refuse(x.t.mark, learn.Refusal{Wait: wait, Rounding: x.Verdict.Rounding, Doubtful: true, Uncertain: x.Uncertain}, x.now)
+	if e.Bare, x.Limited = read.Limit, read.Limit; read.Limit {
+		e.Pause.extend(Pause{Until: x.now + read.Backoff, Basis: BasisBackoff})
+		s.weighRefused(x)
+	} else if x.now+read.Backoff > max(e.Doubt, x.now) {
+		e.Doubted, e.Doubt = x.now, x.now+read.Backoff
+	}
+	x.Episode = x.current && (read.Backoff > 0 || wait > 0)
+	return read.Chance
 }
 
 // pace is the tightest of the learned and configured limits, in requests a second.

@@ -1,6 +1,9 @@
 package gate
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// coldAfter is the idle time after which a scope starts with one request again.
@@ -12,6 +15,8 @@ const (
 	serviceRamp = 200 * time.Millisecond
 	// slowReply is the latency from which an advertised quota opens a ramp at once.
 	slowReply = 50 * time.Millisecond
+	// quickestDoubling slows a ramp where replies are fast. All that is out when a hidden limit is met is refused.
+	quickestDoubling = 40 * time.Millisecond
 	// wideOpen is the width at which a ramp stops counting.
 	wideOpen = 4096
 )
@@ -22,13 +27,13 @@ const (
 // Refusals come back quickly, so silence means slow successes: without replies
 // it still widens, by one request at a time and about threefold in a step.
 type ramp struct {
-	Extra       int // requests allowed out at once, less one
+	Extra       float64 // requests allowed out at once, less one
 	Out         int
 	From        uint64 // the number of its first request; zero until that leaves
 	First, Last Instant
+	Heard       Instant       // when its latest success came back
+	Quickest    time.Duration // and the least time that one took
 	Step        time.Duration // zero for a cold start
-	// Brief makes it open fully as soon as the first request seems to have been accepted.
-	Brief bool
 }
 
 func (r *ramp) restart() { *r = ramp{Step: r.Step} }
@@ -38,7 +43,7 @@ func (r *ramp) cool() { *r = ramp{} }
 func (r *ramp) open() { r.Extra = wideOpen }
 
 func (r *ramp) check(h *hearing, latency time.Duration) {
-	if r.Out <= r.Extra || r.Extra >= wideOpen {
+	if float64(r.Out) <= r.Extra || r.Extra >= wideOpen {
 		return
 	}
 	step := r.Step
@@ -49,7 +54,7 @@ func (r *ramp) check(h *hearing, latency time.Duration) {
 	default:
 		step = clamp(latency/2, 5*minRampStep, maxRampStep)
 	}
-	next := r.Last + step/time.Duration(r.Out)
+	next := max(r.Last+step/time.Duration(r.Out), r.Heard+min(step, slowReply))
 	if !h.Job && r.Step == 0 {
 		next = min(next, r.First+serviceRamp)
 	}
@@ -61,20 +66,25 @@ func (r *ramp) check(h *hearing, latency time.Duration) {
 func (r *ramp) spend(t *Ticket, now Instant) {
 	if r.From == 0 {
 		r.From, r.First = t.number, now
-	} else if r.Brief {
-		r.open()
 	}
-	r.Extra = max(r.Extra, r.Out)
+	r.Extra = max(r.Extra, float64(r.Out))
 	r.Out++
 	r.Last = now
 }
 
-func (r *ramp) settle(t *Ticket, accepted bool) {
+func (r *ramp) settle(t *Ticket, accepted, quota bool, now Instant) {
 	if r.Out == 0 || t.number < r.From {
 		return
 	}
 	r.Out--
-	if accepted && r.Extra < wideOpen {
+	switch {
+	case !accepted || r.Extra >= wideOpen:
+	case quota:
 		r.Extra++
+	default:
+		r.Heard, r.Quickest = now, min(now-t.sent, cmp.Or(r.Quickest, longest))
+		// Replies that get slower show a queue at the server, which more requests would only lengthen.
+		quickest := float64(max(r.Quickest, time.Millisecond))
+		r.Extra = max(r.Extra+min(quickest/float64(quickestDoubling)*min(2*quickest/float64(now-t.sent), 1), 1), 1)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/heed/heed/internal/gate/codec"
+	"github.com/heed/heed/internal/gate/learn"
 	"github.com/heed/heed/internal/gate/quota"
 )
 
@@ -16,7 +17,7 @@ const Format = 2
 const (
 	stable          = 1
 	trafficVersion  = 1
-	refusalsVersion = 2
+	refusalsVersion = 3
 )
 
 // The ways in which a record can be unreadable.
@@ -119,11 +120,12 @@ func (m *meter) code(c *codec.Codec, endpoint bool) {
 	}
 	codec.Section(c, refusalsVersion, &m.refusals, false, func() {
 		c.Uints(&m.Episode, &m.By, &m.Fresh, &m.Ramp.From)
-		c.Ints(&m.Served, &m.Apart, &m.Trial, &m.Ramp.Extra, &m.Ramp.Out)
-		c.Times(&m.Longest, &m.Doubted, &m.Doubt, &m.Ramp.First, &m.Ramp.Last, &m.Ramp.Step)
-		c.Bools(&m.Busy, &m.Bare, &m.Ramp.Brief)
+		c.Ints(&m.Served, &m.Apart, &m.Trial, &m.Forbidding.Requests, &m.Forbidding.Probes, &m.Ramp.Out)
+		c.Floats(&m.Ramp.Extra)
+		c.Times(&m.Longest, &m.Doubted, &m.Doubt, &m.Ramp.First, &m.Ramp.Last, &m.Ramp.Heard, &m.Ramp.Quickest, &m.Ramp.Step)
+		c.Bools(&m.Busy, &m.Bare, &m.Forbidding.Meant, &m.Forbidding.Relents)
 	})
-	codec.Section(c, learnerVersion, &m.Learner, false, func() { m.Learner.Code(c) })
+	codec.Section(c, learn.Version, &m.Learner, false, func() { m.Learner.Code(c) })
 }
 
 func (t *traffic) code(c *codec.Codec) {

@@ -12,6 +12,8 @@ package gate
 import (
 	"slices"
 	"time"
+
+	"github.com/heed/heed/internal/gate/learn"
 )
 
 // An Instant is a time on the store's clock, counted from the Unix epoch. Zero means never.
@@ -21,7 +23,7 @@ const (
 	// longest keeps sums of instants and waits from overflowing.
 	longest = 200 * 365 * 24 * time.Hour
 	// memory is how long an idle scope keeps what it has learned.
-	memory = 48 * time.Hour
+	memory = learn.Memory
 )
 
 // State is everything that the users of one scope share. The zero value is a cold scope.

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"math"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/heed/heed/internal/gate"
@@ -55,8 +56,9 @@ type History struct {
 	// RetryAt is set when the attempts ran out through no fault of the request's.
 	RetryAt time.Time
 
-	spent  int // attempts used up by errors
-	breaks int
+	spent     int // attempts used up by errors
+	breaks    int
+	forbidden bool // it has had a 403 that may have been a limit's
 	// The gate tells a bad request from a bad server by these: see [gate.Outcome].
 	failures                  int
 	firstFailure, lastFailure uint64
@@ -88,7 +90,8 @@ func (h *History) Outcome(r *wire.Result) gate.Outcome {
 	o := gate.Outcome{
 		Verdict: v, Unsent: r.Effect == wire.Unsent, Source: r.Source,
 		Refusals: h.Refusals, Failures: h.failures, FirstFailure: h.firstFailure, LastFailure: h.lastFailure,
-		Bare:      v.Kind == verdict.ServerError && !v.HasWait && r.Status() == http.StatusServiceUnavailable,
+		Bare:      v.Kind == verdict.ServerError && !v.HasWait && (r.Status() == http.StatusServiceUnavailable || r.Closed),
+		Forbidden: forbidden(r), WasForbidden: h.forbidden,
 		Uncertain: r.Effect == wire.Unknown && !h.Repeatable && h.Key == "",
 	}
 	if r.Fatal || r.ByProxy && (v.Kind != verdict.ServerError || v.HasWait) {
@@ -97,11 +100,22 @@ func (h *History) Outcome(r *wire.Result) gate.Outcome {
 	return o
 }
 
+// forbidden reports a 403 that gives no reason and reports no quota.
+func forbidden(r *wire.Result) bool {
+	v := &r.Verdict
+	return r.Status() == http.StatusForbidden && v.Kind == verdict.Rejected && r.Source == wire.FromOrigin &&
+		v.Reason == "" && len(v.Quotas) == 0 && !v.HasWait && !v.NoRetry && !v.BadCredential && !v.Exhausted &&
+		(v.Message == "" || strings.EqualFold(v.Message, http.StatusText(http.StatusForbidden)))
+}
+
 // Next adds an attempt to the history. f is what the gate made of it, and ticket its number there.
 func (h *History) Next(r *wire.Result, f *gate.Finding, ticket uint64) Step {
 	v := &r.Verdict
 	limited := f.Limited || r.ByProxy && v.Kind == verdict.Limited
 	failed := !limited && (v.Kind == verdict.ServerError || v.Alone)
+	if limited && forbidden(r) {
+		r.Effect, h.forbidden = wire.Refused, true
+	}
 	h.count(r, limited, ticket)
 
 	switch partial := limited && v.HasData && !h.Harmless; {
@@ -124,7 +138,7 @@ func (h *History) Next(r *wire.Result, f *gate.Finding, ticket uint64) Step {
 		return h.afterError(r, f)
 	case h.Refusals >= cmp.Or(h.MaxRefusals, defaultRefusals):
 		return h.GiveUp(r, f)
-	case f.Own && v.HasWait:
+	case f.Own && v.HasWait && f.Wait <= v.Wait:
 		return Step{Again, gate.Decision{Wait: f.Wait, Basis: v.Basis, Source: r.Source}}
 	case f.Own:
 		return Step{Again, gate.Decision{Wait: f.Wait, Basis: gate.BasisBackoff}}
@@ -135,11 +149,11 @@ func (h *History) Next(r *wire.Result, f *gate.Finding, ticket uint64) Step {
 func (h *History) count(r *wire.Result, limited bool, ticket uint64) {
 	kind := r.Verdict.Kind
 	if h.Attempts++; limited {
-		h.Refusals++
+		h.Refusals, h.lastFailure = h.Refusals+1, ticket
 	} else if kind == verdict.ServerError {
 		h.Errors++
 	}
-	if kind == verdict.ServerError && h.failures == 0 || kind == verdict.Limited && h.firstFailure == 0 {
+	if kind == verdict.ServerError && h.failures == 0 || (limited || kind == verdict.Limited) && h.firstFailure == 0 {
 		h.firstFailure = ticket
 	}
 	if kind == verdict.ServerError {

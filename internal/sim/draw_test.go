@@ -74,7 +74,7 @@ type model struct {
 func (m model) short(seed uint64) scenario {
 	d := dice{seeded(seed, 4)}
 	s := scenario{name: m.name, seed: seed, aim: m.aim, processes: 1, workers: pick(d, 8, 8, 256), offset: time.Duration(d.Int64N(int64(time.Minute)))}
-	s.transit, s.service, s.stall = d.lasting(ms/5, 2*ms), d.lasting(ms, 10*ms), d.lasting(ms, 8*ms)
+	s.transit, s.service, s.stall = d.lasting(ms/5, 2*ms), d.lasting(ms, 10*ms), d.lasting(ms/2, 4*ms)
 	m.set(&s, d)
 	return s
 }
@@ -92,7 +92,7 @@ func window(k kind, says dialect, periods ...time.Duration) func(*scenario, dice
 		}
 		whole := max(int(24*sec/r.period), 3)
 		if r.period == time.Minute {
-			whole = 1
+			whole, r.count = 1, d.count(60, 200)
 		}
 		s.rules, s.items = append(s.rules, r), int((float64(whole)+d.between(0.4, 0.8))*float64(r.count))
 	}
@@ -130,6 +130,25 @@ func atOnce(says dialect) func(*scenario, dice) {
 	}
 }
 
+// random refuses a share of the requests, however slowly they come.
+func random(says dialect, low, high float64) func(*scenario, dice) {
+	return func(s *scenario, d dice) {
+		s.noise, s.noiseDialect, s.workers, s.service = d.between(low, high), says, pick(d, 8, 8, 32), d.lasting(20*ms, 500*ms)
+		s.items = min(s.workers*int(time.Minute/s.service), 8000)
+	}
+}
+
+// badRows has a few rows refused whenever they are sent.
+func badRows(says dialect) func(*scenario, dice) {
+	return func(s *scenario, d dice) {
+		random(says, 1, 1)(s, d)
+		s.noise = 0
+		for row := d.count(1, 100); len(s.bad) < 3; row += pick(d, 1, 1, 5) {
+			s.bad = append(s.bad, row)
+		}
+	}
+}
+
 func all(sets ...func(*scenario, dice)) func(*scenario, dice) {
 	return func(s *scenario, d dice) {
 		for _, set := range sets {
@@ -138,6 +157,8 @@ func all(sets ...func(*scenario, dice)) func(*scenario, dice) {
 	}
 }
 
+func stray(s *scenario, _ dice)     { s.noise, s.noiseDialect = 0.01, silent }
+func serial(s *scenario, d dice)    { s.serial = d.lasting(ms, 4*ms) }
 func slow(s *scenario, d dice)      { s.service, s.workers = d.lasting(sec, 2*sec), 256 }
 func handshake(s *scenario, d dice) { s.handshake = d.lasting(50*ms, 300*ms) }
 func ban(s *scenario, _ dice)       { s.rules[0].restarts = true }
@@ -191,22 +212,28 @@ var advertising = []model{
 var hiding = []model{
 	{"express-bare", hidden, window(anchored, silent, 3, 5, 10)},
 	{"express-slow-down", aim{1.8, 0}, all(window(slowdown, silent, 5), func(s *scenario, _ dice) { s.workers = 8 })},
-	{"flask-60s", hidden, window(anchored, silent, 60)},
-	{"flask-stacked", aim{1.4, 20}, stacked(silent)},
+	{"flask", hidden, all(window(anchored, silent, 3, 5, 10), serial)},
+	{"flask-60s", aim{1.15, 15}, all(window(anchored, silent, 60), serial)},
+	{"flask-stacked", aim{1.4, 20}, all(stacked(silent), serial)},
 	{"flexible", hidden, window(anchored, silent, 1, 2)},
 	{"flexible-block", aim{1.5, 10}, all(window(anchored, silent, 1, 1, 2), block)},
 	{"flexible-block-told", aim{1.5, 10}, all(window(anchored, seconds, 1, 1, 2), block)},
-	{"drf", hidden, window(sliding, seconds, 1, 60)},
-	{"rack-attack", hidden, window(fixed, silent, 3, 5, 10)},
+	{"drf", hidden, all(window(sliding, seconds, 1, 60), serial)},
+	{"rack-attack", hidden, all(window(fixed, silent, 3, 5, 10), serial)},
 	{"rack-attack-told", hidden, window(fixed, seconds, 3, 5, 10)},
 	{"haproxy", aim{1.3, 8}, window(haproxy, silent, 1, 2, 5, 10)},
 	{"haproxy-small", aim{1.4, 25}, all(window(haproxy, silent, 10), func(s *scenario, d dice) {
 		s.rules[0].count = d.count(15, 30)
 		s.items = 3 * s.rules[0].count
 	})},
+	{"weighted", aim{1.3, 8}, all(window(weighted, silent, 2, 5, 10), func(s *scenario, _ dice) { s.rules[0].phase = s.offset % s.rules[0].period })},
 	{"haproxy-403", aim{1.4, 25}, window(haproxy, silent403, 5, 10)},
 	{"traefik", aim{1.3, 8}, steady(traefik, seconds, 0, 0)},
 	{"traefik-burst", hidden, steady(traefik, seconds, 0.3, 2)},
+	{"two-credentials", aim{1.2, 8}, func(s *scenario, _ dice) {
+		s.rules = []rule{{kind: fixed, count: 50, period: 2 * sec, dialect: seconds, phase: 50 * ms}}
+		s.items, s.processes, s.credentials, s.workers, s.service = 500, 4, 2, 8, 20*ms
+	}},
 	{"nginx", awkward, steady(bucket, silent, 0, 0)},
 	{"nginx-503", hidden, steady(bucket, silent503, 0.5, 3)},
 	{"nginx-444", hidden, steady(bucket, hangUp, 0.5, 3)},
@@ -220,4 +247,18 @@ var hiding = []model{
 		count := int(float64(s.items) / 4 * d.between(0.4, 0.7))
 		s.rules, s.items = append([]rule{{kind: anchored, count: count, period: 5 * sec, dialect: silent}}, s.rules...), count*23/5
 	})},
+}
+
+// noisy are the models whose refusals are chance.
+var noisy = []model{
+	{"rare", aim{1.1, 100}, random(silent, 0.001, 0.01)},
+	{"rare-told", aim{1.1, 100}, random(seconds, 0.001, 0.01)},
+	{"rare-503", aim{1.1, 100}, random(silent503, 0.001, 0.01)},
+	{"rare-closed", aim{1.1, 100}, random(hangUp, 0.001, 0.01)},
+	{"frequent", aim{1.3, 100}, random(silent, 0.02, 0.2)},
+	{"frequent-told", aim{1.3, 100}, random(seconds, 0.02, 0.2)},
+	{"bad-rows", aim{1.15, 100}, badRows(silent)},
+	{"bad-rows-told", aim{1.15, 100}, badRows(seconds)},
+	{"beside-a-window", aim{1.25, 12}, all(window(anchored, silent, 1, 5), stray)},
+	{"beside-a-bucket", aim{1.2, 12}, all(steady(bucket, silent, 0.5, 3), stray)},
 }

@@ -6,9 +6,12 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/retry"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/verdict"
 )
 
@@ -54,6 +57,8 @@ type world struct {
 	rand    *rand.Rand
 	servers [endpoints]*server
 	now     time.Duration
+	busy    time.Duration // until when a server that takes one request at a time is
+	told    time.Duration // the time spent in announced waits
 	events  events
 }
 
@@ -84,20 +89,17 @@ type process struct {
 	asleep, soft bool
 }
 
+// A line is the rows to one endpoint. The calls that have been started wait in order, as many as there are workers.
 type line struct {
 	sent, unsent int
-	retries      []*request
+	waiting      []*request
 }
 
-func (l *line) len() int { return l.unsent + len(l.retries) }
-
 type request struct {
-	endpoint     int
-	ticket       gate.Ticket
-	failures     int
-	attempts     int
-	firstFailure uint64
-	lastFailure  uint64
+	retry.History
+	endpoint int
+	bad      bool
+	ticket   gate.Ticket
 }
 
 // run plays a scenario to its end.
@@ -111,14 +113,14 @@ func run(s scenario, opts options) result {
 		if s.shares != nil {
 			share = s.shares[i]
 		}
-		p := &process{Identity: gate.Identity{ID: uint64(i + 1), PID: i}, scope: &scopes[i%len(scopes)], unfinished: share * (1 + s.free)}
+		p := &process{Identity: gate.Identity{ID: uint64(i + 1), PID: i}, scope: &scopes[i%len(scopes)], unfinished: share*(1+s.free) - len(s.bad)}
 		p.lines[limited].unsent, p.lines[free].unsent = share, share*s.free
 		w.after(0, func() { w.ask(p) })
 	}
 	ideal, all := s.ideal(), s.items*(1+s.free)
 	// A gate that has stalled or is hammering shows as a very bad time.
 	var end time.Duration
-	for steps := 0; len(w.events) > 0 && w.now < 20*ideal+time.Minute && steps < 2000*all; steps++ {
+	for steps := 0; len(w.events) > 0 && w.now < 20*ideal+w.told+time.Minute && steps < 2000*all; steps++ {
 		e := heap.Pop(&w.events).(event)
 		w.now = e.at
 		e.do()
@@ -127,6 +129,9 @@ func run(s scenario, opts options) result {
 		if end = max(end, at); at == 0 {
 			end = max(w.now, 20*ideal)
 		}
+	}
+	if len(s.rules) == 0 {
+		ideal += w.told // with no limit to learn, the best client only obeys
 	}
 	w.time, w.refused = float64(end)/float64(ideal), 100*w.refused/float64(all)
 	return w.result
@@ -142,7 +147,11 @@ func (w *world) ask(p *process) {
 			first = free
 		}
 		for _, endpoint := range [...]int{first, free - first} {
-			if p.lines[endpoint].len() == 0 {
+			l := &p.lines[endpoint]
+			for ; l.unsent > 0 && len(l.waiting)+p.inFlight < max(w.workers, p.inFlight+1); l.unsent-- {
+				l.waiting = append(l.waiting, w.newRequest(endpoint, w.items-l.unsent))
+			}
+			if len(l.waiting) == 0 {
 				continue
 			}
 			d := w.admit(p, endpoint)
@@ -169,24 +178,25 @@ func (w *world) ask(p *process) {
 	}
 }
 
+func (w *world) newRequest(endpoint, row int) *request {
+	r := &request{endpoint: endpoint, bad: slices.Contains(w.bad, row)}
+	r.Patient, r.Jitter, r.Harmless, r.Repeatable = true, w.rand.Float64(), true, true
+	return r
+}
+
 // admit asks for the head of a line, and sends it if it may go.
 func (w *world) admit(p *process, endpoint int) gate.Decision {
 	l := &p.lines[endpoint]
-	r, again := &request{endpoint: endpoint}, len(l.retries) > 0 && (l.unsent == 0 || w.rand.IntN(min(w.workers, 8)) == 0)
-	if again {
-		r = l.retries[0]
-	}
-	ask := gate.Request{Member: p.Identity, Route: routes[endpoint], Repeatable: !w.writes, Job: true, Retry: r.failures > 0, Behind: min(l.len(), w.workers) - 1}
+	r := l.waiting[0]
+	ask := gate.Request{Member: p.Identity, Route: routes[endpoint], Repeatable: r.Repeatable, Job: true, Retry: r.Erred, Behind: len(l.waiting) - 1}
 	w.reload(p.scope)
 	p.scope.Attend(&p.Identity, p.inFlight, w.start()+w.now)
 	d := p.scope.Admit(&ask, &r.ticket, w.start()+w.now)
 	if !d.Go() {
 		return d
 	}
-	if again {
-		l.retries = l.retries[1:]
-	} else {
-		l.sent, l.unsent = l.sent+1, l.unsent-1
+	if l.waiting = l.waiting[1:]; r.Attempts == 0 {
+		l.sent++
 	}
 	p.inFlight++
 	out, known := w.transitTime(), p.scope.closedUntil[endpoint]
@@ -194,6 +204,10 @@ func (w *world) admit(p *process, endpoint int) gate.Decision {
 		p.idle--
 	} else {
 		out += w.handshake
+	}
+	if w.serial > 0 {
+		w.busy = max(w.busy, w.now+out) + w.vary(w.serial, 0.5)
+		out = w.busy - w.now
 	}
 	w.after(out, func() { w.arrive(p, r, known) })
 	return d
@@ -204,7 +218,7 @@ func (w *world) arrive(p *process, r *request, knownClosed time.Duration) {
 		w.early++
 	}
 	server, service := w.servers[r.endpoint], w.vary(w.service, 1.0/3)
-	readings, ok, held := server.take(w.now, service)
+	readings, ok, held := server.take(w.now, service, r.bad)
 	reply, back := server.respond(readings, w.now), w.transitTime()
 	if ok {
 		back += held + service
@@ -212,7 +226,10 @@ func (w *world) arrive(p *process, r *request, knownClosed time.Duration) {
 		w.refused++
 	}
 	w.after(back, func() {
-		p.scope.closedUntil[r.endpoint] = max(p.scope.closedUntil[r.endpoint], reply.announced)
+		// A row that keeps being refused while others succeed comes to wait by itself.
+		if until := &p.scope.closedUntil[r.endpoint]; !r.bad || r.Refusals < 3 {
+			w.told, *until = w.told+max(reply.announced-max(*until, w.now), 0), max(*until, reply.announced)
+		}
 		if reply.StatusCode != 0 {
 			p.idle++
 		}
@@ -225,36 +242,40 @@ func (w *world) arrive(p *process, r *request, knownClosed time.Duration) {
 
 func (w *world) receive(p *process, r *request, resp *http.Response) {
 	now := w.start() + w.now
-	v := verdict.Verdict{Kind: verdict.ServerError}
-	if resp.StatusCode != 0 {
-		v = verdict.Read(resp, nil, time.Unix(0, int64(now)))
+	got := wire.Result{Source: wire.FromOrigin, Ended: time.Unix(0, int64(now))}
+	if got.Sent, got.Closed = got.Ended, resp.StatusCode == 0; got.Closed {
+		got.Err, got.Verdict.Kind, got.Effect = io.EOF, verdict.ServerError, wire.Unknown
+	} else {
+		got.Response, got.Verdict = resp, verdict.Read(resp, nil, got.Ended)
+		got.Effect = wire.EffectOf(http.MethodGet, resp.StatusCode, &got.Verdict)
 	}
-	o := gate.Outcome{Verdict: &v, Source: "origin", Failures: r.failures, FirstFailure: r.firstFailure, LastFailure: r.lastFailure}
-	o.Bare = resp.StatusCode == http.StatusServiceUnavailable
+	outcome := r.Outcome(&got)
 	w.reload(p.scope)
 	p.scope.Attend(&p.Identity, p.inFlight, now)
-	f := p.scope.Observe(&r.ticket, &o, now)
+	finding := p.scope.Observe(&r.ticket, &outcome, now)
 	p.inFlight--
-	if v.Kind == verdict.ServerError {
-		r.lastFailure = r.ticket.Number()
-		if r.failures++; r.failures == 1 {
-			r.firstFailure = r.lastFailure
-		}
-		if !f.Limited && !f.Outage {
-			r.attempts++
+
+	rejoin := func() { p.lines[r.endpoint].waiting = append(p.lines[r.endpoint].waiting, r) }
+	wake := func() {
+		if !p.asleep || p.soft {
+			w.ask(p)
 		}
 	}
-	if l := &p.lines[r.endpoint]; v.Kind == verdict.Limited || v.Kind == verdict.ServerError && r.attempts < 4 {
-		l.retries = append(l.retries, r)
-	} else {
-		w.finish(p, r, v.Kind == verdict.OK)
+	switch step := r.Next(&got, &finding, r.ticket.Number()); {
+	case step.Move != retry.Again:
+		w.finish(p, r, got.Verdict.Kind == verdict.OK)
+	case step.Own.Wait > 0:
+		w.after(step.Own.Wait, func() { rejoin(); wake() })
+	default:
+		rejoin()
 	}
-	if !p.asleep || p.soft {
-		w.ask(p)
-	}
+	wake()
 }
 
 func (w *world) finish(p *process, r *request, done bool) {
+	if r.bad {
+		return
+	}
 	if !done {
 		w.failed++
 	}

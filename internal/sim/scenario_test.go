@@ -30,9 +30,10 @@ type scenario struct {
 	noise         float64 // the share of requests that are refused however slowly they come
 	noiseDialect  dialect
 
+	bad []int // rows that are always refused, as noise is
+
 	items       int
 	free        int // items to a second endpoint after each of those
-	writes      bool
 	processes   int
 	shares      []int // of the items, for each process; nil is equal parts
 	credentials int   // how many scopes the processes are in; the server counts them all together
@@ -41,6 +42,7 @@ type scenario struct {
 	transit   time.Duration // each way, give or take a fifth
 	service   time.Duration // for a success, give or take a third
 	handshake time.Duration // for each new connection
+	serial    time.Duration // for each request, on a server that takes them one at a time
 	stall     time.Duration // the most by which one message in ten is held up, as on a busy machine
 }
 

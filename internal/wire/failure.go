@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/heed/heed/verdict"
 )
@@ -30,6 +32,7 @@ func (a *Attempt) readError(req *http.Request) {
 		a.Effect = Unsent
 	}
 	a.Fatal = malformed(a.Err) || req.Context().Err() != nil || untrusted(a.Err) && a.Effect == Unsent
+	a.Closed = errors.Is(a.Err, io.EOF) || errors.Is(a.Err, syscall.ECONNRESET) || says(a.Err, "http: server closed idle connection")
 	a.Err = a.scrubber().Error(a.Err)
 }
 

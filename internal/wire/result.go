@@ -61,6 +61,8 @@ type Result struct {
 	ByProxy bool
 	// Fatal says that another attempt would meet Err too.
 	Fatal bool
+	// Closed says that the server closed the connection in place of a reply.
+	Closed bool
 
 	Sent, Ended time.Time
 	// SentAs is the request as it left the base transport.

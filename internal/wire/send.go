@@ -62,7 +62,8 @@ type Attempt struct {
 }
 
 // Send sends req, which it does not modify. The caller ends the attempt with HandOver or Keep.
-func (s *Sender) Send(req *http.Request) *Attempt {
+// With disconnect, the connection is closed after the reply.
+func (s *Sender) Send(req *http.Request, disconnect bool) *Attempt {
 	a := &Attempt{Sender: s, Result: Result{SentAs: req}}
 	a.ctx.attempt, s.drained = a, false
 	a.ctx.Context, a.cancel = context.WithCancelCause(req.Context())
@@ -71,6 +72,7 @@ func (s *Sender) Send(req *http.Request) *Attempt {
 		ctx = a.traced()
 	}
 	out := req.WithContext(ctx)
+	out.Close = out.Close || disconnect && s.Proxy == nil // through a proxy, a new connection may mean a new address
 	s.blockResends(out)
 
 	a.Sent = time.Now()
