@@ -128,7 +128,7 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 	if h := s.outage(t.route); h != nil && t.job {
 		x.Outage, until = true, max(until, h.NextProbe)
 	}
-	x.Finding.Wait, x.Pace = max(x.Finding.Wait, until-now), s.pace(c.endpoint, now)
+	x.Wait, x.Pace = max(x.Wait, until-now), s.pace(c.endpoint, now)
 	return x.Finding
 }
 
@@ -254,13 +254,13 @@ func (s *State) again(x *observation) bool { return x.Refusals > 0 && s.Accepted
 // stepAside has a job's request that may be at fault wait longer than it was told, so that the others get a clear run.
 func (x *observation) stepAside() {
 	if wait := x.wait(); x.t.job {
-		x.Own, x.Finding.Wait = true, wait+min(3*wait, 4*time.Second)
+		x.Own, x.Wait = true, wait+min(3*wait, 4*time.Second)
 	}
 }
 
 // waitAlone has a refused request back off, and no other.
 func (x *observation) waitAlone() {
-	x.Own, x.Finding.Wait = true, max(min(firstBackoff<<min(x.Refusals, 8), maxBackoff), x.Verdict.MinBackoff)
+	x.Own, x.Wait = true, max(min(firstBackoff<<min(x.Refusals, 8), maxBackoff), x.Verdict.MinBackoff)
 }
 
 // serve counts an announced wait that may end in yet another refusal.
@@ -287,7 +287,7 @@ func (s *State) refusedAlone(x *observation) bool {
 	case wait == 0:
 		x.waitAlone()
 	case x.Refusals > 2 && s.Accepted >= e.Fresh+30:
-		x.Own, x.Finding.Wait = true, wait
+		x.Own, x.Wait = true, wait
 	default:
 		s.Pause.extend(announced(x.Outcome, x.now))
 		x.stepAside()
@@ -326,6 +326,9 @@ func (s *State) fail(x *observation) {
 func (s *State) doubt(x *observation) (chance bool) {
 	e, wait := x.endpoint, x.wait()
 	read := e.Learner.Refuse(x.t.mark, learn.Refusal{Wait: wait, Rounding: x.Verdict.Rounding, Doubtful: true, Uncertain: x.Uncertain}, x.now)
+	if x.Bare && !read.Limit && s.Health.down() {
+		read.Backoff = min(read.Backoff, max((x.now-s.Health.Since)/4, firstBackoff)) // it may be an outage, which ends at any time
+	}
 	if e.Bare, x.Limited = read.Limit, read.Limit; read.Limit {
 		e.Pause.extend(Pause{Until: x.now + read.Backoff, Basis: BasisBackoff})
 		s.weighRefused(x)

@@ -103,7 +103,9 @@ func (l *Learner) refit(cycles []cycle) (g guesses) {
 		g.suspect(0.5)
 		return g
 	case unexplained.has(last):
-		if g, g.record = *old, g.record; !old.testing() {
+		fared := g.record
+		g = *old
+		if g.record = fared; !old.testing() {
 			g.miss(c)
 		} else if g.pace.on() {
 			g.pace.refusedBy(c, true)
