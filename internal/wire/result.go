@@ -63,6 +63,8 @@ type Result struct {
 	Fatal bool
 	// OldToken says that it was refused for a token that can be renewed.
 	OldToken bool
+	// Closed says that the server closed the connection in place of a reply.
+	Closed bool
 
 	Sent, Ended time.Time
 	// SentAs is the request as it left the base transport.
