@@ -37,8 +37,12 @@ func TestCommandsInTheDocs(t *testing.T) {
 			continue // internal/dist follows it
 		}
 		t.Run(page, func(t *testing.T) {
-			reader := newDocsReader(t)
-			for _, block := range fencedBlock.FindAllStringSubmatch(readPage(t, page), -1) {
+			text, reader := readPage(t, page), newDocsReader(t)
+			if strings.Contains(text, demoAddr) {
+				reader.followWithDemo(text)
+				return
+			}
+			for _, block := range fencedBlock.FindAllStringSubmatch(text, -1) {
 				reader.follow(block[1], indent.ReplaceAllString(block[2], ""))
 			}
 		})
@@ -153,8 +157,8 @@ func (r docsReader) shell(script string) {
 	sidecar.exits(0, "listening on")
 }
 
-// start runs a script against the stand-ins. It refuses one that names any other server.
-func (r docsReader) start(script string) *jobProcess {
+// local turns a script to the stand-ins. It refuses one that names any other server.
+func (r docsReader) local(script string) string {
 	r.Helper()
 	for _, program := range []string{"curl", "openssl"} {
 		if strings.Contains(script, program) {
@@ -169,7 +173,13 @@ func (r docsReader) start(script string) *jobProcess {
 	if elsewhere || strings.Count(script, "heed push") != strings.Count(script, "--endpoint") {
 		r.Fatalf("this needs a stand-in, or it would leave the machine:\n%s", script)
 	}
+	return script
+}
+
+// start runs a script against the stand-ins.
+func (r docsReader) start(script string) *jobProcess {
+	r.Helper()
 	settings := fmt.Sprintf("export CRM_SECRET=client-SECRET CRM_REFRESH_TOKEN=refresh-SECRET-0 TOKEN=token STRIPE_KEY=token SLACK_TOKEN=token NOTION_TOKEN=token GITHUB_TOKEN=token JOB_COMPLETION_INDEX=1 SITE=%s HEED_BAIDU_TOKEN=%s HEED_INDEXNOW_KEY=%[2]s HEED_ANQICMS_TOKEN=%s\n",
 		pushtest.Site, pushtest.Token, anqitest.Token)
-	return r.startProgram(testenv.Program(r, "sh"), "-ec", settings+script)
+	return r.startProgram(testenv.Program(r, "sh"), "-ec", settings+r.local(script))
 }

@@ -17,6 +17,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/heed/heed/internal/testenv"
 )
 
 // A jobDir is a user's folder, in which the heed command runs as a real process.
@@ -57,19 +59,24 @@ func (d jobDir) start(args ...string) *jobProcess { return d.startProgram("heed"
 
 func (d jobDir) startProgram(program string, args ...string) *jobProcess {
 	d.Helper()
+	p := d.command(program, args...)
+	testenv.Must(d, p.Start())
+	return p
+}
+
+// command returns a process that is ready to start.
+func (d jobDir) command(program string, args ...string) *jobProcess {
+	d.Helper()
 	log, err := os.CreateTemp(d.path, "log-")
 	if err != nil {
 		d.Fatal(err)
 	}
-	defer log.Close()
+	d.Cleanup(func() { log.Close() })
 	ctx, cancel := context.WithTimeout(d.Context(), 5*time.Minute)
 	d.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = d.path, log, log
 	cmd.Env = append(os.Environ(), "HEED_HOME="+filepath.Join(d.path, "home"), "HEED_STORE=", "HEED_CONFIG=")
-	if err := cmd.Start(); err != nil {
-		d.Fatal(err)
-	}
 	return &jobProcess{d, cmd, filepath.Base(log.Name())}
 }
 
