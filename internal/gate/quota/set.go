@@ -3,6 +3,15 @@
 // Each quota is kept by counting what is sent, which is right whatever order
 // the replies come in. A reply corrects the count only where it proves it wrong.
 // Units come back as in a window (window.go) until replies show a bucket (bucket.go).
+//
+// Resets are blurred in several ways:
+//   - One that is rounded up is the earliest of several for one window. A request
+//     goes before it only when the record of sends shows that the true reset has passed.
+//   - A time in whole seconds reads a second long, and a reset of a second or two would hide
+//     a bucket. The window's last unit is held back for a trial, whose reply shows the truth.
+//   - One that is rounded down costs one refusal, after which the wait is a second longer.
+//
+// If someone else spends from a quota, a unit is kept back for each refusal that the count did not foresee.
 package quota
 
 import (
