@@ -56,6 +56,9 @@ func (p *Permit) waitAlone() error {
 		return nil
 	}
 	now := time.Now()
+	for d.Guess && d.Wait > time.Millisecond && !p.claim.allow(gate.Decision{Wait: d.Wait}, now, now) {
+		d.Wait = d.Wait * 3 / 4 // a guess defers no call
+	}
 	w := watch.Wait{Decision: d, Scope: p.scope.Name, Until: now.Add(d.Wait), Own: true, News: true}
 	if p.claim.Own = (gate.Decision{}); !p.claim.allow(d, now, now) {
 		return p.deny(w)

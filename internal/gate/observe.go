@@ -52,6 +52,8 @@ type Finding struct {
 	Passed bool
 	// Own reports a refusal that holds nobody else: the request itself must sit out Wait.
 	Own bool
+	// Aside says that the server's wait holds the others too, so that Wait is only heed's choice.
+	Aside bool
 	// Outage reports that the request is a job's, and that those are being sent one probe at a time.
 	Outage bool
 	// Episode reports that this refusal began a new wait.
@@ -256,7 +258,7 @@ func (s *State) again(x *observation) bool { return x.Refusals > 0 && s.Accepted
 // stepAside has a job's request that may be at fault wait longer than it was told, so that the others get a clear run.
 func (x *observation) stepAside() {
 	if wait := x.wait(); x.t.job {
-		x.Own, x.Wait = true, wait+min(3*wait, 4*time.Second)
+		x.Own, x.Aside, x.Wait = true, true, wait+min(4*wait, 5*time.Second)
 	}
 }
 

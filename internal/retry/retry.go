@@ -146,10 +146,10 @@ func (h *History) Next(r *wire.Result, f *gate.Finding, ticket uint64) Step {
 		return h.afterError(r, f)
 	case h.Refusals >= cmp.Or(h.MaxRefusals, defaultRefusals):
 		return h.GiveUp(r, f)
-	case f.Own && v.HasWait && f.Wait <= v.Wait:
+	case f.Own && v.HasWait && !f.Aside:
 		return Step{Again, gate.Decision{Wait: f.Wait, Basis: v.Basis, Source: r.Source}}
 	case f.Own:
-		return Step{Again, gate.Decision{Wait: f.Wait, Basis: gate.BasisBackoff}}
+		return Step{Again, gate.Decision{Wait: f.Wait, Basis: gate.BasisBackoff, Guess: f.Aside}}
 	}
 	return Step{Move: Again}
 }

@@ -30,7 +30,7 @@ func long(seed uint64, advertised bool, fastest float64) scenario {
 	s := scenario{name: "long", seed: seed, processes: 1 + d.IntN(4), transit: d.lasting(ms/5, 60*ms), service: d.lasting(5*ms, sec)}
 	r := rule{kind: pick(d, fixed, anchored, sliding, bucket, bucket)}
 	for r.count < 2 || r.count > 3000 {
-		r.period = pick[time.Duration](d, 1, 2, 5, 10, 30, 60, 60, 300) * sec
+		r.period = time.Duration(pick(d, 1, 2, 5, 10, 30, 60, 60, 300)) * sec
 		r.count = int(math.Round(d.between(4.0/60, fastest) * r.period.Seconds()))
 	}
 	r.phase, s.skew = time.Duration(d.Int64N(int64(r.period))), time.Duration(d.NormFloat64()*float64(time.Minute))
@@ -80,9 +80,9 @@ func (m model) short(seed uint64) scenario {
 }
 
 // window sets a count for each period. The batch ends part of the way through one.
-func window(k kind, says dialect, periods ...time.Duration) func(*scenario, dice) {
+func window(k kind, says dialect, periods ...int) func(*scenario, dice) {
 	return func(s *scenario, d dice) {
-		r := rule{kind: k, dialect: says, period: pick(d, periods...) * sec}
+		r := rule{kind: k, dialect: says, period: time.Duration(pick(d, periods...)) * sec}
 		r.count = d.count(min(10*int(r.period/sec), 30), min(40*int(r.period/sec), 150))
 		if k == fixed && says != sethvargo {
 			r.phase = s.offset % r.period
@@ -113,7 +113,7 @@ func steady(k kind, says dialect, low, high float64) func(*scenario, dice) {
 func stacked(says dialect) func(*scenario, dice) {
 	return func(s *scenario, d dice) {
 		inner := rule{kind: anchored, dialect: says, count: d.count(8, 25), period: sec}
-		outer := rule{kind: anchored, dialect: says, period: pick[time.Duration](d, 8, 10, 12, 15) * sec}
+		outer := rule{kind: anchored, dialect: says, period: time.Duration(pick(d, 8, 10, 12, 15)) * sec}
 		outer.count = int(float64(inner.count)*outer.period.Seconds()*d.between(0.3, 0.6)) / 5 * 5
 		s.rules, s.items = []rule{inner, outer}, outer.count*13/5
 	}
@@ -162,7 +162,7 @@ func serial(s *scenario, d dice)    { s.serial = d.lasting(ms, 4*ms) }
 func slow(s *scenario, d dice)      { s.service, s.workers = d.lasting(sec, 2*sec), 256 }
 func handshake(s *scenario, d dice) { s.handshake = d.lasting(50*ms, 300*ms) }
 func ban(s *scenario, _ dice)       { s.rules[0].restarts = true }
-func block(s *scenario, d dice)     { s.rules[0].block = pick[time.Duration](d, 2, 3, 4) * sec }
+func block(s *scenario, d dice)     { s.rules[0].block = time.Duration(pick(d, 2, 3, 4)) * sec }
 
 // endpoint makes the limit a tight one, and adds items to an endpoint that it does not cover.
 func endpoint(s *scenario, d dice) {

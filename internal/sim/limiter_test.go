@@ -141,13 +141,13 @@ type weightedCounter struct {
 
 // at returns the counter as it will be at now.
 func (c weightedCounter) at(now time.Duration) weightedCounter {
-	switch passed := (now - c.began) / c.period; {
+	switch passed := int64((now - c.began) / c.period); {
 	case passed == 1:
 		c.last, c.used, c.began = c.used, 0, c.began+c.period
 	case passed > 1 && c.kind == haproxy:
 		c.last, c.used, c.began = 0, 0, now
 	case passed > 1:
-		c.last, c.used, c.began = 0, 0, c.began+passed*c.period
+		c.last, c.used, c.began = 0, 0, c.began+time.Duration(passed)*c.period
 	}
 	return c
 }

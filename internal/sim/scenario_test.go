@@ -7,7 +7,6 @@ import (
 	"container/heap"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"time"
 )
@@ -51,10 +50,6 @@ type aim struct{ time, refused float64 }
 
 // start is the client's clock when the run begins.
 func (s *scenario) start() time.Duration { return 1_800_000_000*sec + s.offset }
-
-func (s *scenario) advertises() bool {
-	return slices.ContainsFunc(s.rules, func(r rule) bool { return r.dialect.advertises() })
-}
 
 func (s *scenario) String() string {
 	var b strings.Builder

@@ -13,7 +13,7 @@ const (
 )
 
 // rungs are usual periods, in seconds. Looking again at each, and not between, finds a window as it opens.
-var rungs = [...]time.Duration{1, 2, 3, 5, 10, 15, 30, 60}
+var rungs = [...]float64{1, 2, 3, 5, 10, 15, 30, 60}
 
 // backoff returns how long to wait after a refusal that announced no wait. crowded says that it was a test of the slots.
 func (l *Learner) backoff(crowded bool, now instant) time.Duration {
@@ -64,7 +64,7 @@ func (l *Learner) backoff(crowded bool, now instant) time.Duration {
 	step = min(max(step, 2*(now-c.ended)), maxBackoff)
 	from := l.windowStart()
 	for _, rung := range rungs {
-		if wait := from + rung*time.Second + sendlog.Margin(rung*time.Second) - now; wait > 0 && wait < 2*step {
+		if wait := from + turns(rung, 1) + sendlog.Margin(turns(rung, 1)) - now; wait > 0 && wait < 2*step {
 			return wait
 		}
 	}

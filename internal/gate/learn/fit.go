@@ -104,9 +104,9 @@ func (e *inquiry) try(f fit, prior float64, likelihood func(*cycle) float64) {
 func (e *inquiry) best() (best fit) {
 	for _, p := range periods {
 		for _, seconds := range p.seconds {
-			e.tryWindows(seconds*time.Second, p.prior)
+			e.tryWindows(turns(seconds, 1), p.prior)
 			if p.prior >= 0.01 {
-				e.tryWeighted(seconds*time.Second, p.prior)
+				e.tryWeighted(turns(seconds, 1), p.prior)
 			}
 		}
 	}

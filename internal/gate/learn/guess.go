@@ -163,6 +163,8 @@ func (g *guesses) suggests(cycles []cycle) bool {
 	}
 	last := &cycles[len(cycles)-2]
 	switch apart := math.Abs(c.accepted - last.accepted); {
+	case c.told() && c.wait == last.wait && c.closed() <= 0 && c.accepted < 8 && len(cycles) < 4 && apart > 0.5:
+		// A few bad rows look like this too, and a wait that says so little is cheap to meet again.
 	case c.streak && last.streak:
 		return true
 	case apart <= 0.5+c.accepted/200, c.streak && apart <= c.accepted/20, c.inFlight > 0 && c.inFlight == last.inFlight && (c.streak || c.accepted <= 2*float64(c.inFlight)):

@@ -80,7 +80,7 @@ func (l *Learner) last() *cycle {
 
 // Check returns the time before which the next request should not leave, and
 // whether it should wait for a reply because enough are in flight.
-func (l *Learner) Check(inFlight int, now instant) (at instant, full bool) {
+func (l *Learner) Check(inFlight int, now instant) (at time.Duration, full bool) {
 	l.inFlight = min(l.inFlight, inFlight) // a process that dies never reports back
 	most := l.slots.trying
 	if c := &l.this; c.shut == 0 {

@@ -21,13 +21,13 @@ const (
 // periods are the lengths that people give to windows, in seconds, by how likely each is.
 var periods = []struct {
 	prior   float64
-	seconds []time.Duration
+	seconds []float64
 }{
-	{0.2, []time.Duration{1, 60}},
-	{0.08, []time.Duration{2, 5, 10, 30}},
-	{0.03, []time.Duration{3, 15, 20, 120, 300, 600}},
-	{0.01, []time.Duration{4, 6, 8, 12}},
-	{0.004, []time.Duration{7, 9, 25, 40, 45, 90, 180}},
+	{0.2, []float64{1, 60}},
+	{0.08, []float64{2, 5, 10, 30}},
+	{0.03, []float64{3, 15, 20, 120, 300, 600}},
+	{0.01, []float64{4, 6, 8, 12}},
+	{0.004, []float64{7, 9, 25, 40, 45, 90, 180}},
 }
 
 // slop is how far the server's idea of when a request came may differ from heed's.
@@ -110,7 +110,7 @@ func (e *inquiry) overfilled(f *fit) float64 {
 	case most <= f.count*1.03+1:
 		return 0.5
 	case most <= f.count*2 && !f.penalty:
-		return 0.1 * math.Pow(f.count/most, 2)
+		return 0.1 * f.count * f.count / (most * most)
 	}
 	return 0
 }

@@ -7,7 +7,7 @@ const Version = 1
 
 // Code reads or writes all that has been learned.
 func (l *Learner) Code(c *codec.Codec) {
-	l.guesses.code(c)
+	l.codeGuesses(c)
 	var last point
 	for i := range codec.List(c, (*[]point)(&l.trace)) {
 		p := &l.trace[i]
@@ -26,15 +26,15 @@ func (l *Learner) Code(c *codec.Codec) {
 	c.Floats(&l.busiest, &l.strikes.level)
 	c.Times(&l.latency)
 	codec.Section(c, Version, &l.undo, l.undo.this.shut == 0, func() {
-		l.undo.guesses.code(c)
+		l.undo.codeGuesses(c)
 		l.undo.this.code(c)
 	})
 }
 
-func (g *guesses) code(c *codec.Codec) {
+func (g *guesses) codeGuesses(c *codec.Codec) {
 	p, s := &g.pace, &g.slots
 	codec.Section(c, Version, p, !p.on(), func() {
-		p.account.code(c)
+		p.codeAccount(c)
 		c.Floats(&p.rate, &p.burst, &p.speed)
 		c.Times(&p.period, &p.dear, &p.next)
 		p.step.code(c)
@@ -43,14 +43,14 @@ func (g *guesses) code(c *codec.Codec) {
 	for i := range g.windows {
 		w := &g.windows[i]
 		codec.Section(c, Version, w, !w.on(), func() {
-			w.account.code(c)
+			w.codeAccount(c)
 			c.Floats(&w.count, &w.began, &w.free)
 			c.Times(&w.period, &w.shortest, &w.shut, &w.trying)
 			c.Ints(&w.passes)
 		})
 	}
 	codec.Section(c, Version, s, !s.on(), func() {
-		s.account.code(c)
+		s.codeAccount(c)
 		c.Ints(&s.most, &s.trying)
 	})
 	c.Floats(&g.doubt, &g.before, &g.missed)
@@ -66,7 +66,7 @@ func (y *cycle) code(c *codec.Codec) {
 	c.Bools(&y.plain, &y.uncertain, &y.streak)
 }
 
-func (a *account) code(c *codec.Codec) { c.Floats(&a.slack, &a.kept, &a.price, &a.margin) }
+func (a *account) codeAccount(c *codec.Codec) { c.Floats(&a.slack, &a.kept, &a.price, &a.margin) }
 
 func (p *point) code(c *codec.Codec) {
 	c.Times(&p.at)
