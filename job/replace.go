@@ -106,9 +106,15 @@ func (r *run) refuseAlike(upgraded []relink) error {
 
 // adopt gives each entry whose item has had a doubtful value replaced to the row that it has become.
 func (r *run) adopt() error {
+	unstarted, err := r.ledger.rosterKeys() // the last input's items that have no entry, once the scan is over
+	if err != nil {
+		return err
+	}
+	resized := len(unstarted) != int(r.in.len)
 	var strays [][]entry // the pages of each item
 	byKey, taken := map[key]int{}, make([]bool, r.in.len)
-	err := r.ledger.scan(func(e entry) {
+	err = r.ledger.scan(func(e entry) {
+		delete(unstarted, e.key)
 		n, ok := r.in.locate(&e)
 		if ok {
 			taken[n] = true
@@ -129,7 +135,7 @@ func (r *run) adopt() error {
 	err = r.in.eachHeading(func(n uint32, h heading) bool {
 		row := r.in.at(n)
 		outlines[n] = h.outline(row.content)
-		candidates.add(n, row.content, h.traits, !taken[n])
+		candidates.add(n, row.content, h.traits, !taken[n] && !unstarted[row.key]) // one that stood beside a stray is not that stray
 		return true
 	})
 	if err != nil {
@@ -145,7 +151,7 @@ func (r *run) adopt() error {
 		}
 		n, ok := r.in.find(e.key)
 		if !ok {
-			n, ok = candidates.take(e.content, tr)
+			n, ok = candidates.take(e.content, tr, resized && len(unstarted) > 0)
 		}
 		if ok && outlines[n] == tr.outline(e.content) && !r.in.at(n).is(foreign) {
 			for _, page := range pages {
@@ -189,8 +195,14 @@ func (c *newcomers) add(n uint32, content uint64, tr traits, isNew bool) {
 
 // take returns the row that has a stray's outline and all of its values that
 // were not replaced, unless different rows have those.
-func (c *newcomers) take(content uint64, tr traits) (n uint32, ok bool) {
+//
+// If the stray may have been removed while others were never started, it may have lost only one value:
+// a row with a new token and another value too may be one of those others.
+func (c *newcomers) take(content uint64, tr traits, mayBeRemoved bool) (n uint32, ok bool) {
 	kept := slices.DeleteFunc(tr.values(), func(value uint64) bool { return !c.inUse[value] })
+	if mayBeRemoved && len(tr.values())-len(kept) > 1 {
+		return 0, false
+	}
 	fewest := c.having[[2]uint64{tr.outline(content), 0}]
 	for _, value := range kept {
 		if some := c.having[[2]uint64{tr.outline(content), value}]; len(some) < len(fewest) {

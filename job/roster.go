@@ -11,7 +11,7 @@ import (
 )
 
 // The roster lists the items of the latest run's input, in order, so that the
-// ledger can be read without that input. A run itself never reads it.
+// ledger can be read without that input. A run reads it only for [Config.SameRows].
 
 // rosterPart is about how many bytes of it one row of the ledger holds.
 const rosterPart = 256 << 10
@@ -58,6 +58,19 @@ func (l *ledger) rosterHead() (layout string, sum uint64, known bool, err error)
 		layout, sum, known = s.ColumnText(0), uint64(s.ColumnInt64(1)), true
 	})
 	return layout, sum, known, err
+}
+
+// rosterKeys returns the keys of the latest input's items. It trusts no part of a damaged roster.
+func (l *ledger) rosterKeys() (map[key]bool, error) {
+	var roster []byte
+	_, sum, _, err := l.rosterHead()
+	err = errors.Join(err, sqlitedb.Query(l.conn, `SELECT rows FROM roster ORDER BY rowid`, func(q *sqlite3.Stmt) { roster = q.ColumnBlob(0, roster) }))
+	keys := map[key]bool{}
+	for sound := err == nil && crc64.Checksum(roster, rosterTable) == sum; sound && len(roster) > 0; {
+		r, _, size := parseListing(roster)
+		keys[r.key], roster = true, roster[size:]
+	}
+	return keys, err
 }
 
 // putRoster is part of the transaction that begins a run.

@@ -74,6 +74,9 @@ func (x *exchange) turnPage(resp *http.Response, outcome *job.Outcome) (err erro
 		return err
 	}
 	if x.opts.Since != nil {
+		if found.Left && !settings.Follows() {
+			return errors.New("the reply has a next page, whose records --since would skip for good: add --paginate")
+		}
 		if outcome.Mark, err = x.opts.Since.Advance(x.task.Mark, found.Records); err != nil {
 			return err
 		}

@@ -28,7 +28,10 @@ const (
 )
 
 // endsBadly matches the states in which APIs leave a job that will never succeed.
-var endsBadly = regexp.MustCompile(`^(?i:fail(ed|ure)?|error(ed)?|cancell?ed|expired|aborted|rejected|terminated|timed?[_ -]?out)$|(?i:[_ -](fail(ed|ure)|error|cancell?ed|expired))$`)
+var endsBadly = regexp.MustCompile(`^(?i:fail(ed|ure)?|error(ed)?|cancell?ed|expired|aborted|rejected|terminated|timed?[_ -]?out)$|(?i:[_ -](fail(ed|ure)|error|cancell?ed|expired))$|[a-z](Failed|Cancell?ed)$`)
+
+// endsWell matches the words for success. An API uses one of them, so a job that has another than --until's will never have that.
+var endsWell = regexp.MustCompile(`^(?i:succeeded|success(ful)?|completed?|done|finished)$`)
 
 // A Poll follows a job that the server has accepted to its end.
 type Poll struct {
@@ -82,6 +85,8 @@ func (x *exchange) poll(resp *http.Response, outcome *job.Outcome) (ended bool, 
 		return true, nil
 	case polling && !state.Exists() && !accepted && p.want != "true": // a false may be left out
 		return false, fmt.Errorf("%s in --until matches nothing: %s", p.path, jsonpath.Near(reply, p.path))
+	case polling && !accepted && endsWell.MatchString(state.Str) && endsWell.MatchString(p.want):
+		return false, fmt.Errorf("the job has ended with another word than %q: try --until %s=%s", p.want, p.path, state.Str)
 	case polling && time.Since(x.came.Accepted) > maxJobAge:
 		return false, fmt.Errorf("the job has not ended %.0f hours after it was accepted: %s is %.40q", maxJobAge.Hours(), p.path, state.String())
 	}

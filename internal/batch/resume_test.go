@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/paging"
 	"github.com/heed/heed/internal/testenv"
 	"github.com/heed/heed/job"
 )
@@ -189,6 +190,46 @@ func TestRowsThatOnlyLookReplaced(t *testing.T) {
 	r = newRunner(t)
 	for _, id := range []string{oldToken, newToken} {
 		r.run(`{"method":"DELETE","url":"http://a.test/orders/`+id+`"}`, "/orders/"+id)
+	}
+}
+
+func TestUnstartedRowIsNotTakenForOneThatWasRemoved(t *testing.T) {
+	const pattern = `{"url":"http://a.test/?token=TOKEN&device_token=NAME","json":1}`
+	for _, token := range []string{oldToken, newToken} {
+		r := newRunner(t)
+		r.Limit = 1
+		r.run(messages(pattern, oldToken, "a", "b"), "/?token="+oldToken+"&device_token=a 1")
+		r.SameRows = true
+		r.refuse(messages(pattern, token, "b"), "--new-rows")
+		r.SameRows, r.NewRows = false, true
+		r.run(messages(pattern, token, "b"), "/?token="+token+"&device_token=b 1")
+	}
+}
+
+func TestSinceNeverSkipsPagesThatWereLeft(t *testing.T) {
+	r := newRunner(t)
+	r.opts.Since, _ = paging.ParseSince("query.after={n}")
+	r.Again = true
+	r.serve = func(_ *http.Request, reply *http.Response) {
+		reply.Body = io.NopCloser(strings.NewReader(`{"data":[{"n":9}],"next_cursor":"c"}`))
+	}
+	for range 2 {
+		if s := r.run("http://a.test/l", "/l"); s.Failed != 1 {
+			t.Errorf("the summary is %+v", s)
+		}
+	}
+}
+
+func TestPollEndsOnAnotherWord(t *testing.T) {
+	for _, state := range []string{"completed", "JobFailed"} {
+		r := newRunner(t)
+		r.opts.Poll, _ = ParsePoll("/job", "body.status=succeeded")
+		r.serve = func(req *http.Request, reply *http.Response) {
+			reply.Body = io.NopCloser(strings.NewReader(fmt.Sprintf(`{"status":%q}`, map[string]string{"POST": "queued", "GET": state}[req.Method])))
+		}
+		if s := r.run(`{"url":"http://a.test/","json":1}`, "/ 1", "/job"); s.Failed != 1 {
+			t.Errorf("%s: the summary is %+v", state, s)
+		}
 	}
 }
 

@@ -86,7 +86,7 @@ func (a *app) nextStep(cmd *cobra.Command, s progress.Summary) (advice, command 
 	case s.Failed > 0 && has("retry-failed"):
 		return "the results say why each failed; to try those again, run", same + " --retry-failed"
 	case s.PartialWrites > 0:
-		return `the lines with "partial":true say what was not applied: send that as new rows`, ""
+		return `the lines with "partial":true say what went wrong; those writes were applied, at least in part, so send only what is missing as new rows`, ""
 	case s.AlreadyFinished && has("again"):
 		return "to do it all again, run", same + " --again"
 	}

@@ -164,7 +164,10 @@ func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
 		summary.ExitCode = exitFailed
 		note(found.Unfetched, `had records whose own lists go on, and are marked "has_next_page": export the records, and page those lists in a run of their own`)
 	} else {
-		note(found.Unfetched, "had a next page, which --paginate would have fetched")
+		note(found.Unfetched, "had a next page, which --paginate would have fetched; add it with --again")
+	}
+	if flags.paging.Known && len(flags.paging.Next) == 0 && flags.paging.since == "" && summary.Total == 1 && summary.Done == 1 && summary.Records > 0 {
+		summary.Notes = append(summary.Notes, "the reply shows no next page; if the API has more without saying so, add --again and a rule such as --next 'query.page+=1'")
 	}
 	note(found.Incomplete, `could not be kept whole; those writes are done, and "error" in the results says more`)
 	note(found.Redacted, "echoed a credential, which the results have as [redacted]; --no-redact keeps replies as they are")

@@ -129,7 +129,7 @@ func TestRunGivesACredentialOnlyToItsHostAndNeverStoresIt(t *testing.T) {
 
 func TestRunPaginates(t *testing.T) {
 	d := newJobDir(t)
-	other := d.serve(answerOK)
+	other := d.serve(func(w http.ResponseWriter, _ *http.Request, _ int) { fmt.Fprint(w, "[]") })
 	api := d.serve(func(w http.ResponseWriter, r *http.Request, _ int) {
 		page, _ := strconv.Atoi(r.FormValue("page"))
 		switch {
@@ -150,7 +150,7 @@ func TestRunPaginates(t *testing.T) {
 	for _, r := range d.results("out.jsonl") {
 		pages = append(pages, strings.TrimPrefix(r.URL, api.URL)+string(r.Body))
 	}
-	if want := []string{"/list?page=1[1]", "/list?page=2[2]", "/list?page=3[3]", "/away[0]", other.URL + `/page?n=2""`}; !slices.Equal(pages, want) {
+	if want := []string{"/list?page=1[1]", "/list?page=2[2]", "/list?page=3[3]", "/away[0]", other.URL + `/page?n=2[]`}; !slices.Equal(pages, want) {
 		t.Errorf("got %q", pages)
 	}
 	d.wantSent(api, map[string]int{"GET /list": 1 + 3})

@@ -76,25 +76,38 @@ func (p *Page) fits(f form) bool {
 	})
 }
 
-var cursorVariable = regexp.MustCompile(`\$(endCursor)\b|\bafter\s*:\s*\$(\w+)`)
+// A direction is a way through a GraphQL connection.
+type direction struct {
+	more, cursor string
+	variable     *regexp.Regexp
+}
+
+var (
+	forwards  = direction{"hasNextPage", "endCursor", regexp.MustCompile(`\$(endCursor)\b|\bafter\s*:\s*\$(\w+)`)}
+	backwards = direction{"hasPreviousPage", "startCursor", regexp.MustCompile(`\$(startCursor)\b|\bbefore\s*:\s*\$(\w+)`)}
+)
 
 // graphQLForm follows the one connection that has a next page and is in no list, through the query's variable for that.
 func (p *Page) graphQLForm() *form {
+	query, way := gjson.Get(p.Body, "query").Str, forwards
+	if !strings.Contains(query, forwards.more) && backwards.variable.MatchString(query) {
+		way = backwards
+	}
 	var cursors []string
 	for path, value := range members(p.reply.Get("body.data"), "body.data") {
-		if strings.HasSuffix(path, ".pageInfo") && value.Get("hasNextPage").Bool() {
-			cursors = append(cursors, path+".endCursor")
+		if strings.HasSuffix(path, ".pageInfo") && value.Get(way.more).Bool() {
+			cursors = append(cursors, path+"."+way.cursor)
 		}
 	}
 	if len(cursors) != 1 || isEmpty(p.reply.Get(cursors[0])) {
 		return nil
 	}
 	var names []string
-	for _, m := range cursorVariable.FindAllStringSubmatch(gjson.Get(p.Body, "query").Str, -1) {
+	for _, m := range way.variable.FindAllStringSubmatch(query, -1) {
 		names = append(names, m[1]+m[2])
 	}
-	if slices.Contains(names, "endCursor") {
-		names = []string{"endCursor"}
+	if slices.Contains(names, way.cursor) {
+		names = []string{way.cursor}
 	}
 	if len(slices.Compact(names)) != 1 {
 		return nil

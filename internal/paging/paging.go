@@ -52,6 +52,8 @@ type Step struct {
 	Empty int `json:"empty,omitempty"`
 	// Before, unless zero, is a checksum of the last page's records. It shows a server that ignores the change.
 	Before uint32 `json:"before,omitempty"`
+	// Fields are those of the last page. They show a reply that is no page at all.
+	Fields []string `json:"fields,omitempty"`
 }
 
 // A Reading is what a page holds, and where it leads.
@@ -107,6 +109,9 @@ func (s *Settings) Read(p *Page, reply gjson.Result) (r Reading, err error) {
 	if p.Came.Before != 0 && p.Came.Before == p.checksum() && !p.isEmpty(s) {
 		return r, errors.New("the page has the same records as the one before, so the server did not take its cursor or number: give the right name with --next, or the end with --while")
 	}
+	if err := p.checkIsPage(); err != nil && s.Follows() {
+		return r, fmt.Errorf("%w, so the listing is not whole", err)
+	}
 
 	signs := p.readSigns()
 	if len(s.Next) > 0 {
@@ -124,6 +129,9 @@ func (s *Settings) Read(p *Page, reply gjson.Result) (r Reading, err error) {
 		r.Next.Empty = p.Came.Empty + 1
 	case r.Next.Counted || p.Number == 1 && r.Next.Link == "":
 		r.Next.Before = p.checksum()
+	}
+	if r.Next != nil && p.records.IsArray() {
+		r.Next.Fields = fields(body)
 	}
 	r.Left = p.innerMore()
 	return r, err
@@ -171,6 +179,9 @@ func (s *Settings) byForm(p *Page, signs signs) (_ *Step, description string, _ 
 	if f == nil {
 		if goesOn, _ := s.goesOn(p); !goesOn && jsonpath.Get(p.reply, s.While).Exists() {
 			return nil, "", nil
+		}
+		if s.Known && inMarkup.MatchString(p.reply.Get("body").Str) {
+			return nil, "", errors.New("the reply shows that there is more, but heed reads no cursor from XML or HTML: ask for JSON, or count pages with --next 'query.page+=1'")
 		}
 		return nil, "", p.unknownForm(signs)
 	}
@@ -220,15 +231,17 @@ func (p *Page) unknownForm(s signs) error {
 		sign = cmp.Or(s.cursor, s.total)
 	}
 	name := s.cursor[strings.LastIndexByte(s.cursor, '.')+1:]
-	advice := "--next 'query.page+=1'"
+	advice, counter := "--next 'query.page+=1' or --next 'query.offset+={"+p.recordsPath+".#}', with the name that the API gives that parameter", p.counter()
 	switch cursor := jsonpath.Get(p.reply, s.cursor); {
 	case sign == "":
 		return nil
-	case strings.HasSuffix(sign, ".pageInfo.hasNextPage"):
+	case strings.Contains(sign, ".pageInfo.") && gjson.Get(p.Body, "query").Type == gjson.String:
 		advice = "a query that takes ($endCursor: String), passes it as after: $endCursor and asks for pageInfo { hasNextPage endCursor }; " +
-			"or --next 'json.variables.NAME={" + strings.TrimSuffix(sign, "hasNextPage") + "endCursor}'"
+			"or --next 'json.variables.NAME={" + sign[:strings.LastIndexByte(sign, '.')+1] + "endCursor}'"
 	case s.cursor != "" && looksLikeURL.MatchString(cursor.Str):
 		advice = "--next 'url={" + s.cursor + "}'"
+	case counter != "" && (s.cursor == "" || cursor.Type == gjson.Number):
+		advice = "--next '" + counter + "'"
 	case s.cursor != "":
 		advice = fmt.Sprintf("--next '%s', with the name that the API gives that parameter", Rule{place: "param", name: name, value: "{" + s.cursor + "}"}.placedFor(&p.Request))
 	}

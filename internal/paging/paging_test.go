@@ -111,6 +111,51 @@ func TestKnownForms(t *testing.T) {
 	})
 }
 
+func TestNoListingIsCutShortInSilence(t *testing.T) {
+	const back = `{"query":"query($b: String) { a(last: 1, before: $b) { nodes { id } pageInfo { hasPreviousPage startCursor } } }"}`
+	playAll(t, map[string]turn{
+		"Kubernetes":      {body: `{"metadata":{"continue":"c"},"items":[1]}`, want: "/l?continue=c"},
+		"Reddit":          {body: `{"kind":"Listing","data":{"after":"t3","children":[1]}}`, want: "/l?after=t3"},
+		"Reddit's end":    {body: `{"kind":"Listing","data":{"after":null,"children":[1]}}`, want: "end"},
+		"FHIR":            {body: `{"link":[{"relation":"self","url":"/l"},{"relation":"next","url":"/l?p=2"}],"entry":[1]}`, want: "/l?p=2"},
+		"a list of links": {body: `{"items":[1],"links":[{"rel":"next","href":"/l?p=2"}]}`, want: "/l?p=2"},
+		"Hydra":           {body: `{"hydra:member":[1],"hydra:view":{"hydra:next":"/l?p=2"}}`, want: "/l?p=2"},
+		"GraphQL backwards": {sent: back, body: `{"data":{"a":{"nodes":[1],"pageInfo":{"hasPreviousPage":true,"startCursor":"s"}}}}`,
+			want: "/l " + strings.TrimSuffix(back, "}") + `,"variables":{"b":"s"}}`},
+		"GraphQL, only a cursor": {sent: `{"query":"{a}"}`, body: `{"data":{"a":{"nodes":[1],"pageInfo":{"endCursor":"e"}}}}`, want: "error: hasNextPage endCursor"},
+		"Solr":                   {body: `{"response":{"numFound":9,"start":0,"docs":[1]}}`, want: "error: 'query.start+={body.response.docs.#}'"},
+		"Elasticsearch":          {body: `{"hits":{"total":{"value":9},"hits":[1]}}`, want: "error: body.hits.total shows"},
+		"a total in a heading":   {url: "/l?pagination[page]=1", body: `{"data":[1],"meta":{"pagination":{"total":9}}}`, want: "error: 'query.pagination[page]+=1'"},
+		"a heading in a list":    {body: `[{"total":9},[1]]`, want: "error: body.0.total shows"},
+		"a count of pages":       {url: "/l?per_page=1", body: `{"hits":[1],"page":0,"nbPages":2}`, want: "error: 'query.page+=1'"},
+		"a range":                {header: "Content-Range: 0-0/9", body: `[1]`, want: "error: Content-Range shows"},
+		"the whole range":        {header: "Content-Range: 0-0/1", body: `[1]`, want: "end"},
+		"a page's number":        {url: "/l?_page=1", body: `{"next":2,"data":[1]}`, want: "error: 'query._page+=1'"},
+		"an echoed filter":       {url: "/l?after=2020", body: `{"after":"2020","data":[1]}`, want: "end"},
+		"cut off":                {header: "Content-Type: application/json", body: `[{"a":`, want: "error: cut off"},
+		"JSON Lines":             {header: "Content-Type: application/json", body: "{}\n{}", want: "end"},
+		"XML":                    {body: `<R><IsTruncated>true</IsTruncated></R>`, want: "error: XML"},
+		"the end in XML":         {body: `<R><IsTruncated>false</IsTruncated><NextMarker></NextMarker></R>`, want: "end"},
+	})
+}
+
+func TestReplyInPlaceOfAPage(t *testing.T) {
+	s := &Settings{Known: true}
+	read := func(p *Page, body string) (Reading, error) {
+		p.URL = &url.URL{Path: "/l"}
+		return s.Read(p, Reply(200, http.Header{}, []byte(body), gjson.Valid(body)))
+	}
+	first, _ := read(&Page{Number: 1}, `{"kind":"list","data":[1],"next_cursor":"c"}`)
+	for body, isPage := range map[string]bool{
+		`<html>Back soon</html>`: false, ``: false, `{"data":[2,`: false, `{"message":"Backend timeout"}`: false,
+		`{"data":[2]}`: true, `{"data":null}`: true, `{"kind":"list"}`: true, `{}`: true,
+	} {
+		if _, err := read(&Page{Number: 2, Came: *first.Next}, body); (err == nil) != isPage {
+			t.Errorf("%q: got error %v", body, err)
+		}
+	}
+}
+
 func TestRules(t *testing.T) {
 	const cursor = "query.c={body.c}"
 	playAll(t, map[string]turn{
@@ -131,6 +176,7 @@ func TestRules(t *testing.T) {
 		"pages count from 1":          {next: "query.page+=1", body: `[1]`, want: "/l?page=2"},
 		"or from what the reply says": {next: "query.page+=1", body: `{"page":0,"x":[1]}`, want: "/l?page=1"},
 		"offsets from 0":              {next: "query.at+=50", body: `[1]`, want: "/l?at=50"},
+		"SCIM's empty page":           {next: "query.startIndex+={body.Resources.#}", body: `{"schemas":["s"],"Resources":[]}`, want: "end"},
 		"an empty numbered page":      {next: "query.page+=1", body: `{"items":[]}`, want: "end"},
 	})
 }
