@@ -164,6 +164,9 @@ func (c *call) conclude(o Outcome, task *Task) {
 			o = Outcome{State: Failed, Attempts: o.Attempts, Err: err}
 		}
 	}
+	if _, alone := c.distrusts(o); alone {
+		o.State, o.Reason = Failed, ""
+	}
 	e := c.entry
 	sent := !e.sentAt.IsZero()
 	unanswered := sent && !c.replied

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"strings"
@@ -122,4 +123,36 @@ func (d *dispatcher) awaitsVerdict(c *call) bool {
 		}
 	}
 	return a.alone
+}
+
+// A host whose certificate is not trusted will not mend within a run, so it needs no minute's trial. It is at fault if
+// another has answered since. If none has, what is missing may be our own list of authorities, and its rows stay pending.
+
+// distrusts reports whether c is a read that ended so for the certificate of a host that has never answered.
+func (c *call) distrusts(o Outcome) (distrusts, alone bool) {
+	if o.Reason != BadCredential || c.flags&write != 0 || errors.As(o.Err, new(*wire.TokenError)) {
+		return false, false
+	}
+	a, isAbsent := c.d.rollCall.find(c.unanswered)
+	distrusts = isAbsent && errors.As(o.Err, new(*tls.CertificateVerificationError))
+	return distrusts, distrusts && a.alone
+}
+
+// setAside holds c's queue until the other hosts have had their turns, if c's fate hangs on them.
+func (d *dispatcher) setAside(c *call) bool {
+	if distrusts, _ := c.distrusts(c.outcome); !distrusts || d.othersHeard || len(d.in.queues) == 1 {
+		return false
+	}
+	c.queue.parked, d.aside = true, append(d.aside, c.queue)
+	d.putBack(c.queue, c.row)
+	return true
+}
+
+// takeUpAside gives the queues that were set aside their last turn.
+func (d *dispatcher) takeUpAside() {
+	for _, q := range d.aside {
+		q.parked = false
+		d.offer(q, &d.untried)
+	}
+	d.aside, d.othersHeard = nil, true
 }

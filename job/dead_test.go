@@ -2,6 +2,8 @@ package job_test
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"net"
 	"net/http"
 	"slices"
@@ -14,6 +16,10 @@ import (
 
 func refuseConnection(*http.Request) (*http.Response, error) {
 	return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+}
+
+func showBadCertificate(*http.Request) (*http.Response, error) {
+	return nil, &tls.CertificateVerificationError{Err: x509.UnknownAuthorityError{}}
 }
 
 func neverAnswer(req *http.Request) (*http.Response, error) {
@@ -50,6 +56,9 @@ func TestReadsFromADeadHostFailWithinMinutes(t *testing.T) {
 		"many rows":            {300, refuseConnection, 0},
 		"one row, silent":      {1, neverAnswer, 0},
 		"many rows, silent":    {300, neverAnswer, 0},
+
+		"one row, untrusted":                    {1, showBadCertificate, 0},
+		"many rows, untrusted, and slow others": {300, showBadCertificate, 20 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onFakeClock(t, func(t *testing.T, f *fixture) {
@@ -146,4 +155,29 @@ func TestAnswersInAnEarlierRunDoNotShowThatTheNetworkIsUp(t *testing.T) {
 		equal(t, "the counts", s.Counts, job.Counts{Total: 25, Done: 5, Pending: 20})
 		wantWithin(t, s, 2*time.Minute)
 	})
+}
+
+func TestAnUntrustedCertificateLeavesPendingWhatItCannotFail(t *testing.T) {
+	for name, c := range map[string]struct {
+		rows []string
+		done int
+	}{
+		"writes":             {slices.Concat(rows(5, "a%d GET api/%[1]d"), rows(50, "d%d POST dead/%[1]d")), 5},
+		"the only host":      {rows(50, "d%d GET dead/%[1]d"), 0},
+		"no host is trusted": {rows(50, "d%d GET d%[1]d/"), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeClock(t, func(t *testing.T, f *fixture) {
+				f.rows, f.serve = c.rows, func(req *http.Request, _ int) (*http.Response, error) {
+					if req.URL.Host == "api" {
+						return reply(200)
+					}
+					return showBadCertificate(req)
+				}
+				s := f.run()
+				equal(t, "the counts", s.Counts, job.Counts{Total: 50 + c.done, Done: c.done, Pending: 50})
+				equal(t, "the reason", s.Reason, job.BadCredential)
+			})
+		})
+	}
 }

@@ -52,6 +52,9 @@ type dispatcher struct {
 
 	waitingSince map[uint32]time.Time // by row: see early
 
+	aside       []*queue // see setAside
+	othersHeard bool
+
 	successor []uint32 // by row: the next with the same Order, or zero
 	last      []uint32 // see Item.Last
 	witnesses []uint32 // see Task.Applied
@@ -216,6 +219,10 @@ func (d *dispatcher) fill() bool {
 		if !q.shut() && (!q.parked || !q.empty()) {
 			return true
 		}
+	}
+	if len(d.aside) > 0 {
+		d.takeUpAside()
+		return d.fill()
 	}
 	if len(d.last) == 0 || d.putOff {
 		return false

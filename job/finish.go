@@ -42,6 +42,7 @@ func (d *dispatcher) finish(c *call) {
 	}
 
 	switch {
+	case d.setAside(c):
 	case e.state == Pending && o.likeness() != "":
 		c.queue.finished++
 		c.queue.scope.answered()

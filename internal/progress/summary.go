@@ -2,7 +2,9 @@ package progress
 
 import (
 	"cmp"
+	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -35,6 +37,9 @@ type Summary struct {
 func (s Summary) Stop() string {
 	if s.Reason == job.Deferred && s.Uncertain > 0 { // to run it again is not enough
 		return "held back"
+	}
+	if errors.As(s.Cause, new(*tls.CertificateVerificationError)) { // the server's, so no credential is at fault
+		return "stopped"
 	}
 	return map[job.Reason]string{
 		job.LimitReached:  "stopped at --limit",
