@@ -186,7 +186,7 @@ func answered(code int, v *verdict.Verdict) error {
 		status += ", with an error in its body"
 	}
 	words := cmp.Or(v.Message, v.Reason)
-	if words == "" {
+	if words == "" || words == status { // a stock error page has its status for a title
 		return errors.New("the reply was " + status)
 	}
 	if !strings.Contains(words, v.Reason) {
