@@ -125,9 +125,17 @@ func (b *Batch) requestTable(f *input.File) (reading, error) {
 				fields[name] = cell
 			}
 		}
+		if _, sendsFiles := table.Column("body_file"); sendsFiles && isEmptyPut(fields) {
+			return input.Line{}, f.Errorf(cells.Line, `column "body_file" is empty, so this PUT would leave nothing at its URL: name a file, or remove the row`)
+		}
 		text, err := json.Marshal(fields)
 		return input.Line{Number: cells.Line, Text: text}, err
 	}}, nil
+}
+
+func isEmptyPut(fields map[string]any) bool {
+	method, _ := fields["method"].(string)
+	return strings.EqualFold(method, "PUT") && fields["body_file"] == nil && fields["body"] == nil && fields["json"] == nil && fields["form"] == nil
 }
 
 // strayMethod returns the column that names a write in a table with no "method"

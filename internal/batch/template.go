@@ -181,8 +181,21 @@ func (name missingField) Error() string {
 	return fmt.Sprintf("the template uses {%s}, and this object has no such field", string(name))
 }
 
+// dropsFile reports a write with no body, for a row that names a file as its body. In a result, which has "attempts", that file is a reply.
+func (t *boundTemplate) dropsFile(cell func(name string) (string, bool, error)) bool {
+	if t.body != nil || !slices.Contains([]string{http.MethodPut, http.MethodPost, http.MethodPatch}, t.method) {
+		return false
+	}
+	file, _, _ := cell(cellKey("body_file")) // a bad cell names no file
+	_, isResult, _ := cell("attempts")
+	return strings.TrimSpace(file) != "" && !isResult
+}
+
 // pack returns an item's data from a row's cells.
 func (t *boundTemplate) pack(cell func(name string) (text string, exists bool, err error)) ([]byte, error) {
+	if t.dropsFile(cell) {
+		return nil, errors.New(`with --url, "body_file" is not sent, so this write would be empty: give each row a "url" and a "method" in place of --url, or send a form with -F 'file=@{body_file}'`)
+	}
 	var data []byte
 	if t.id != "" {
 		id, exists, err := cell(cellKey(t.id))

@@ -418,6 +418,23 @@ func TestABadPathStopsAllUploads(t *testing.T) {
 	d.wantSent(api, map[string]int{"POST /": 0})
 }
 
+func TestAnUploadIsNeverSentWithoutItsFile(t *testing.T) {
+	d := newJobDir(t)
+	api := d.serve(answerOK)
+	d.put("a.txt", "a")
+	d.write("rows.csv", "name,Body File", "a,a.txt")
+	d.write("rows.jsonl", `{"name":"a","body_file":"a.txt"}`)
+	for _, name := range []string{"rows.csv", "rows.jsonl"} {
+		d.start("run", name, "-X", "PUT", "--url", api.URL+"/{name}").exits(exitUsage, `"body_file" is not sent`)
+		d.start("run", name, "--url", api.URL+"/{name}").exits(0)
+	}
+	d.write("blank.csv", "method,url,body_file", "DELETE,"+api.URL+"/b,", "PUT,"+api.URL+"/a,")
+	d.start("run", "blank.csv").exits(exitUsage, "line 3", "is empty")
+	d.write("saved.jsonl", `{"id":"a","state":"done","attempts":1,"body_file":"a.txt"}`)
+	d.start("run", "saved.jsonl", "-X", "POST", "--url", api.URL+"/{id}/seen").exits(0)
+	d.wantSent(api, map[string]int{"PUT /a": 0, "GET /a": 2, "POST /a/seen": 1})
+}
+
 func TestARowIsKnownByItsFilesContent(t *testing.T) {
 	d := newJobDir(t)
 	api := d.serve(func(w http.ResponseWriter, r *http.Request, nth int) {
