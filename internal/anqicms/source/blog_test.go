@@ -41,6 +41,21 @@ func TestPagesAsGeneratorsKeepThem(t *testing.T) {
 	}
 }
 
+func TestAGeneratorsProjectGivesOnlyItsWriting(t *testing.T) {
+	const page, built = "# A\nb", "<title>A</title><body>b"
+	for name, files := range map[string]map[string]string{
+		"Hexo": {"_config.yml": "", "source/_posts/a.md": page, "scaffolds/post.md": "---\ntitle: {{ title }}\n---\n",
+			"public/a/index.html": built, "node_modules/x/README.md": page, "themes/x/README.md": page},
+		"Jekyll":       {"_config.yml": "", "_posts/a.md": page, "_site/a.html": built, "_layouts/post.html": built, "README.md": page},
+		"Hugo":         {"config.toml": "", "content/public/a.md": page, "archetypes/default.md": page, "public/a/index.html": built},
+		"no generator": {"public/a.md": page},
+	} {
+		if docs, err := readAll(writeFolder(t, files), "", Options{}); err != nil || len(docs) != 1 {
+			t.Errorf("%s: got %d documents and %v, want one", name, len(docs), err)
+		}
+	}
+}
+
 func TestEmphasisBesideChinesePunctuation(t *testing.T) {
 	for text, want := range map[string]string{
 		"**注意：**这是":           "<strong>注意：</strong>这是",

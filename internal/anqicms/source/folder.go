@@ -3,6 +3,7 @@ package source
 import (
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -49,9 +50,25 @@ func readPages(root, encoding string, each func(record) error) error {
 	return nil
 }
 
+var (
+	generatorSigns = []string{"_config.yml", "_config.yaml", "hugo.toml", "hugo.yaml", "hugo.json", ".hugo_build.lock", "archetypes"}
+	// machinery is what lies beside those signs and holds no posts: templates, packages, and the built site with its copy of each.
+	machinery = []string{
+		"_includes", "_layouts", "_site", "archetypes", "layouts", "node_modules", "public", "scaffolds", "static", "themes", "vendor", "README.md",
+	}
+)
+
+// isMachinery reports a part of a Hexo, Jekyll or Hugo project that is not its owner's writing.
+func isMachinery(file string) bool {
+	return slices.Contains(machinery, filepath.Base(file)) && slices.ContainsFunc(generatorSigns, func(name string) bool {
+		_, err := os.Stat(filepath.Join(filepath.Dir(file), name))
+		return err == nil
+	})
+}
+
 func (f *folder) list(dir string) error {
 	return filepath.WalkDir(dir, func(file string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && file != dir && strings.HasPrefix(entry.Name(), ".")
+		hidden := err == nil && file != dir && (strings.HasPrefix(entry.Name(), ".") || isMachinery(file))
 		if hidden && entry.IsDir() {
 			return fs.SkipDir
 		}
