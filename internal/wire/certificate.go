@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -56,10 +57,12 @@ func (a *Attempt) certificateError(host string) *CertificateError {
 }
 
 // readersError returns the attempt's error. Where that says only that an HTTP/1
-// connection had been closed, it returns the reason, which the connection remembers.
+// connection had been closed, or could not be written to, it returns the reason, which the connection remembers.
 func (a *Attempt) readersError() error {
 	conn := a.trace.secure.Load()
-	if _, direct := a.Base.(*http.Transport); !direct || conn == nil || !errors.Is(a.Err, net.ErrClosed) || conn.ConnectionState().NegotiatedProtocol == "h2" {
+	op, isOp := errors.AsType[*net.OpError](a.Err)
+	broken := errors.Is(a.Err, net.ErrClosed) || isOp && op.Op == "write"
+	if _, direct := a.Base.(*http.Transport); !direct || conn == nil || !broken || conn.ConnectionState().NegotiatedProtocol == "h2" {
 		return a.Err
 	}
 	_, err := conn.Read(make([]byte, 1))
@@ -84,16 +87,21 @@ func HearAlerts(base *http.Transport) {
 // A hearingConn holds back a write's error until its reader has closed it.
 type hearingConn struct {
 	net.Conn
-	once   sync.Once
-	closed chan struct{}
+	once    sync.Once
+	closed  chan struct{}
+	closing atomic.Bool
 }
 
-// alertSize is the most that a TLS record with an alert takes. The one that closing sends is not worth a wait.
-const alertSize = 31
+// SetWriteDeadline is how crypto/tls begins to close. The alert that it then sends is
+// not worth a wait, and by its size cannot be told from a short body.
+func (c *hearingConn) SetWriteDeadline(t time.Time) error {
+	c.closing.Store(!t.IsZero())
+	return c.Conn.SetWriteDeadline(t)
+}
 
 func (c *hearingConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
-	if err != nil && len(p) > alertSize {
+	if err != nil && !c.closing.Load() {
 		select {
 		case <-c.closed:
 		case <-time.After(lastWords):
