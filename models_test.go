@@ -33,7 +33,7 @@ func TestARecordWithAModelFieldSharesTheWait(t *testing.T) {
 		w.answer = reply(429, "Retry-After: 600", "X-RateLimit-Limit-Requests: 5", "X-RateLimit-Remaining-Requests: 0", "X-RateLimit-Reset-Requests: 10m")
 		c := w.caller(heed.WithMaxWait(time.Minute))
 		for i := range 10 {
-			wantError[*heed.DeferredError](w.T, c.send("POST /phones", fmt.Sprintf(`{"model":"phone %d"}`, i)))
+			_ = wantError[*heed.DeferredError](w.T, c.send("POST /phones", fmt.Sprintf(`{"model":"phone %d"}`, i)))
 		}
 		w.wantHits(1)
 	})

@@ -17,7 +17,7 @@ const MaxWorkers = 256
 
 const (
 	firstWorkers = 8
-	// A step is how long one number of workers is tried: until half of them have had a reply, and no less than this.
+	// A step is how long one number of workers is tried: until a third of them have had a reply, and no less than this.
 	minStep = 150 * time.Millisecond
 	// nearlyAll is the share of the workers that must be busy, on average, for more to be of use.
 	nearlyAll = 0.7
@@ -63,7 +63,8 @@ type step struct {
 	worked          time.Duration // by all its workers together
 	replies, errors int           // to the requests sent since it began
 	took            time.Duration // by those replies together
-	limited         bool          // a request had to wait
+	longest         time.Duration // by any that came in it, whenever it was sent
+	limited         bool          // a request had to wait for a limit
 }
 
 func (s *step) replyTime() float64 { return s.took.Seconds() / float64(max(s.replies, 1)) }
@@ -99,7 +100,7 @@ func (w *workers) limitedBy() (cause string) {
 }
 
 func (h *host) waited(w *watch.Wait) {
-	h.step.limited = h.step.limited || !w.Own && w.Basis != heed.BasisOutage
+	h.step.limited = h.step.limited || !w.Own && w.Basis != heed.BasisOutage && w.Basis != heed.BasisRamp
 }
 
 func (h *host) addBusy(n int) time.Time {
@@ -124,14 +125,14 @@ func (h *host) end(since *time.Time, failed, answered bool) {
 		return
 	}
 	now, began, s := h.addBusy(-1), *since, &h.step
-	switch *since = (time.Time{}); {
+	switch *since, s.longest = (time.Time{}), max(s.longest, now.Sub(began)); {
 	case began.Before(s.began):
 	case failed:
 		s.errors++
 	case answered:
 		s.replies, s.took = s.replies+1, s.took+now.Sub(began)
 	}
-	if length := now.Sub(s.began); length >= minStep && 2*(s.replies+s.errors) > h.busy {
+	if length := now.Sub(s.began); length >= minStep && 3*(s.replies+s.errors) > h.busy {
 		s.size = h.size
 		h.all.spent[h.resize(*s, length)] += length
 		h.step = step{began: now}
@@ -141,7 +142,11 @@ func (h *host) end(since *time.Time, failed, answered bool) {
 // resize sets the number of workers after a step, and says what held that step back.
 func (h *host) resize(s step, length time.Duration) (limitedBy string) {
 	inFlight := s.worked.Seconds() / length.Seconds()
-	full := inFlight >= nearlyAll*float64(h.size)
+	full := inFlight >= nearlyAll*float64(h.size) || !s.limited && h.busy+1 >= h.size && s.replyTime() > minStep.Seconds()
+	// Some servers delay a few requests in place of refusing them, and more workers only add to those.
+	if s.longest.Seconds() > 10*s.replyTime()+minStep.Seconds() {
+		h.rest = max(h.rest, 3)
+	}
 	if n := len(h.smaller); n > 0 && full {
 		before, growth := h.smaller[n-1], float64(h.size)/float64(h.smaller[n-1].size)
 		// Four times the workers must bring twice the replies, and few errors.

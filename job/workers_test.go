@@ -67,6 +67,27 @@ func TestWorkersSetThemselves(t *testing.T) {
 	}
 }
 
+// It is like express-slow-down: the nth request over a window's limit is held for n seconds.
+func TestWorkersDoNotGrowWhereTheServerDelays(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, f *fixture) {
+		f.rows = rows(300, "%d GET api/%[1]d")
+		var mu sync.Mutex
+		var opened time.Time
+		hits := 0
+		c := serveCrowd(f, func(string, int) time.Duration {
+			mu.Lock()
+			defer mu.Unlock()
+			if hits++; time.Since(opened) >= 5*time.Second {
+				opened, hits = time.Now(), 1
+			}
+			return time.Duration(max(hits-50, 0))*time.Second + 2*time.Millisecond
+		})
+		if s := f.run(); s.EndedAt.Sub(s.StartedAt) > 35*time.Second || c.most[""] > 8 {
+			t.Errorf("it took %v, with up to %d in flight", s.EndedAt.Sub(s.StartedAt), c.most[""])
+		}
+	})
+}
+
 func TestASlowHostTakesNoOthersWorkers(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, f *fixture) {
 		f.rows = slices.Concat(rows(100, "s%d GET slow/%[1]d"), rows(500, "f%d GET fast/%[1]d"))

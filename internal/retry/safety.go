@@ -73,5 +73,5 @@ func (s *Safety) CanResend(at time.Time) bool {
 // HidesWrite reports whether telling the caller to send the request again at
 // the given time could get a write applied twice.
 func (s *Safety) HidesWrite(at time.Time) bool {
-	return s.AfterWrite || s.inDoubt() && !(s.Recorded && s.CanResend(at))
+	return s.AfterWrite || s.inDoubt() && (!s.Recorded || !s.CanResend(at))
 }

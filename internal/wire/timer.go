@@ -108,7 +108,7 @@ func (d *download) Read(p []byte) (int, error) {
 		d.timer.Reset(d.allowance())
 	}
 	n, err := d.ReadCloser.Read(p)
-	if d.drained = err == io.EOF; err != nil && !d.drained { //nolint:errorlint // a reader returns it bare
+	if d.drained = err == io.EOF; err != nil && !d.drained {
 		if d.broke = true; running && !d.timer.Stop() {
 			err = ErrStalled
 		}
