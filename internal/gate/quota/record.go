@@ -3,7 +3,7 @@ package quota
 import "github.com/heed/heed/internal/gate/codec"
 
 // Version is that of the stored form. A set of another version is dropped, and learned again.
-const Version = 2
+const Version = 3
 
 // Code reads or writes the set.
 func (s *Set) Code(c *codec.Codec) {
@@ -23,7 +23,7 @@ func (q *Quota) code(c *codec.Codec) {
 	codec.Signed(c, &q.Unit)
 	c.Bools(&q.Inferred, &q.PerCall, &q.Confirmed, &q.Behind, &q.Held, &q.Refills,
 		&w.Shared, &w.Stated, &w.Coarse, &w.Floors, &w.Renewed, &w.Tried, &b.Declared, &b.Fills, &b.Fades, &b.Emptied)
-	c.Floats(&q.Limit, &q.Most, &q.Spent, &q.Open, &q.Recent, &q.Misses, &w.Others, &b.Left, &b.Rate, &b.Credit, &b.Base, &b.Proof)
+	c.Floats(&q.Limit, &q.Most, &q.Spent, &q.Open, &q.Recent, &q.Misses, &w.Others, &w.Said, &b.Left, &b.Rate, &b.Credit, &b.Base, &b.Proof)
 	c.Times(&q.Sent, &q.Heard, &q.Looked, &q.Lag, &q.Early, &q.Reset, &q.Ends, &q.Longest, &q.Step, &q.MissedAt, &w.Period, &w.Over, &w.Under, &b.At)
 	c.Ints(&w.Fresh, &w.Halved, &w.Tests)
 	w.Log.Code(c)

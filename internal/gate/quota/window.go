@@ -14,6 +14,7 @@ type window struct {
 	Log    sendLog // heed's own units that are still in use
 	Others float64 // and someone else's
 	Shared bool    // someone else is spending as well
+	Said   float64 // what the newest reply said was left
 
 	Period time.Duration
 	Stated bool // by a policy
@@ -127,7 +128,7 @@ func (q *Quota) spendWindow(m *mark, now Instant) {
 	left := q.Left(now)
 	if try := q.trial(); try > 0 && left < 2 && left >= 1 {
 		age := now - w.Log.Frees(1)
-		if m.trial = age >= try && age < w.Period; m.trial && try >= q.Step {
+		if m.trial = age >= try && age < w.Period; m.trial && try >= q.Step && now-q.Sent > q.Step/20 {
 			m.doubt = 0 // the others have had time to arrive, however slow their replies
 		}
 	}
@@ -184,6 +185,7 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 	q.measure(r, used)
 
 	if newest {
+		w.Said = r.Remaining
 		// Requests sent later may have been counted first. Where the count is in doubt anyway, take it that they were not.
 		least := surprise
 		if !w.Shared && q.Unit == requests {
@@ -232,6 +234,8 @@ func (q *Quota) judgeTrial(r *reading, back, used float64, now Instant) {
 	switch try := q.trial(); {
 	case back < 1 || try == 0:
 		w.Tried = true
+	case w.Coarse && r.Remaining < w.Said:
+		// It was all back before the trial, as when a burst spans two windows, so that proves nothing.
 	case w.Coarse && w.Over == 0 && w.Period > q.Step:
 		if r.date < q.Ends && (r.ends > q.Ends || back > q.size()/4) { // otherwise it came too late to prove anything
 			w.Period, w.Over = try, q.Step
