@@ -234,3 +234,24 @@ func TestAFormat1RecordStillOpens(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestAWaitIsOneRequestsOwnOnlyOnceChanceIsRuledOut(t *testing.T) {
+	for _, c := range []struct{ refusedOneIn, ownFrom int }{{1000, 4}, {20, 6}, {5, 8}} {
+		b, refusal := newBench(t), retryAfter(time.Second)
+		for i := 1; i <= 500; i++ {
+			if i%c.refusedOneIn == 0 {
+				b.answer(b.send(get), refusal)
+			} else {
+				b.answer(b.send(get), ok)
+			}
+		}
+		for n := 1; n <= c.ownFrom; n++ {
+			b.Observe(b.send(get), &Outcome{Verdict: &refusal, Source: "origin", Refusals: n - 1}, b.now)
+			if d, _ := b.Peek(get.Route, b.now); (d.Wait == 0) != (n == c.ownFrom) {
+				t.Errorf("with one in %d refused, a request's refusal %d holds the others for %v", c.refusedOneIn, n, d.Wait)
+			}
+			b.warm(get)
+			b.warm(get)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -48,6 +49,22 @@ type refusals struct {
 	Doubted, Doubt Instant
 	Forbidding     forbidding
 	Ramp           ramp
+	Luck           luck
+}
+
+// luck counts about the last thousand requests that were answered without having been refused before.
+type luck struct{ Tried, Refused float64 }
+
+func (l *luck) add(refused bool) {
+	const fade = 0.999
+	if l.Tried, l.Refused = l.Tried*fade+1, l.Refused*fade; refused {
+		l.Refused++
+	}
+}
+
+// explains reports that a refused request might meet so many more refusals by chance.
+func (l *luck) explains(more int) bool {
+	return math.Pow((l.Refused+1)/(l.Tried+1), float64(more)) > 1e-6
 }
 
 func (r *refusals) stuck() bool { return r.Served > maxServed }

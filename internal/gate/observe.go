@@ -179,6 +179,9 @@ func (s *State) accept(x *observation) {
 	s.Latency += (x.now - t.sent - s.Latency) / 8
 	s.noteAccepted(t.sent)
 	x.Recovered = s.recover(t, !x.Faulty)
+	if x.Refusals == 0 {
+		e.Luck.add(false)
+	}
 	if x.counted {
 		if e.Learner.Accept(t.mark, x.now); !x.Forbidden {
 			e.Forbidding.succeed(x)
@@ -275,11 +278,12 @@ func (x *observation) serve() {
 }
 
 // refusedAlone deals with a request that keeps being refused while no other
-// is. That says nothing of the pace, and before long it holds nobody else.
+// is. That says nothing of the pace, and once chance is ruled out it holds nobody else.
 func (s *State) refusedAlone(x *observation) bool {
 	e := x.endpoint
 	if x.Refusals == 0 {
 		e.Fresh = max(e.Fresh, x.t.number)
+		e.Luck.add(true)
 	}
 	if x.Refusals < 2 || s.Accepted < e.Fresh+8 {
 		return false
@@ -290,7 +294,7 @@ func (s *State) refusedAlone(x *observation) bool {
 	switch wait := x.wait(); {
 	case wait == 0:
 		x.waitAlone()
-	case x.Refusals > 2 && s.Accepted >= e.Fresh+30:
+	case x.Refusals > 2 && s.Accepted >= e.Fresh+30 && !e.Luck.explains(x.Refusals):
 		x.Own, x.Wait = true, wait
 	default:
 		s.Pause.extend(announced(x.Outcome, x.now))

@@ -17,7 +17,7 @@ const Format = 2
 const (
 	stable          = 1
 	trafficVersion  = 1
-	refusalsVersion = 3
+	refusalsVersion = 4
 )
 
 // The ways in which a record can be unreadable.
@@ -121,7 +121,7 @@ func (m *meter) code(c *codec.Codec, endpoint bool) {
 	codec.Section(c, refusalsVersion, &m.refusals, false, func() {
 		c.Uints(&m.Episode, &m.By, &m.Fresh, &m.Ramp.From)
 		c.Ints(&m.Served, &m.Apart, &m.Trial, &m.Forbidding.Requests, &m.Forbidding.Probes, &m.Ramp.Out)
-		c.Floats(&m.Ramp.Extra)
+		c.Floats(&m.Ramp.Extra, &m.Luck.Tried, &m.Luck.Refused)
 		c.Times(&m.Longest, &m.Doubted, &m.Doubt, &m.Ramp.First, &m.Ramp.Last, &m.Ramp.Heard, &m.Ramp.Quickest, &m.Ramp.Step)
 		c.Bools(&m.Busy, &m.Bare, &m.Forbidding.Meant, &m.Forbidding.Relents)
 	})

@@ -63,7 +63,11 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 		return Reading{Chance: true} // the limit speaks in another way
 	}
 	c := &l.this
-	if r.Again && r.Wait > 0 && r.Wait == l.last().wait && len(l.cycles) <= 4 && (len(l.cycles) > 1 || !l.pace.testing()) { // a first test often ends on such a request
+	switch {
+	case !r.Again || r.Wait == 0 || r.Wait != l.last().wait:
+	case !l.on():
+		l.changed = true // a few bad rows, taking turns, would fit a slow pace
+	case len(l.cycles) <= 4 && (len(l.cycles) > 1 || !l.pace.testing()): // a first test often ends on such a request
 		l.Disown()
 	}
 	fizzled := l.strikes.add(m.number, r.Again && !r.Doubtful)
