@@ -127,3 +127,25 @@ func TestACredentialInAQuotasNameIsNotKept(t *testing.T) {
 		})
 	}
 }
+
+func TestADeadHostHoldsNoBacklogOfAServicesCalls(t *testing.T) {
+	inWorlds(t, func(w *world) {
+		const back = 20 * second
+		w.answer = either(before(back), reply(502), reply(200))
+		c := w.caller()
+		var slowest atomic.Int64
+		spread(1000, 1000, func(i int) {
+			time.Sleep(time.Duration(i) * 20 * ms)
+			began := time.Now()
+			if r := c.send(fmt.Sprint("GET /", i)); r.err != nil {
+				w.Errorf("call %d: %v", i, r.err)
+			}
+			if took := time.Since(began); took > 10*second {
+				slowest.Store(int64(took))
+			}
+		})
+		if w.wantTime(back, back+4*second); slowest.Load() != 0 {
+			w.Errorf("a call took %v", time.Duration(slowest.Load()))
+		}
+	})
+}

@@ -13,6 +13,10 @@ import (
 // being lifted and to put back a pause that the store has lost.
 const recheck = time.Second
 
+// maxBudgetWait is how long the retry budget holds a call that someone is waiting for. Such calls
+// go on arriving while a host is down, so their line would grow for as long as that lasted.
+const maxBudgetWait = 2 * time.Second
+
 // Acquire returns once the claim may leave. The error is a [*Denial], [ErrStopped], ctx's, the observer's or the store's.
 func (s *Scope) Acquire(ctx context.Context, c *Claim, o watch.Observer) (*Permit, error) {
 	p := &Permit{ctx: ctx, scope: s, claim: c, observer: o}
@@ -121,6 +125,9 @@ func (p *Permit) awaitTurn() error {
 			return p.deny(at.last)
 		case !c.Fits(at.last.Until, now):
 			return nil // it asks out of turn, to be told a time of its own
+		case !c.Job && c.Retry && at.last.Basis == gate.BasisBudget && now.Sub(p.joined) >= maxBudgetWait:
+			c.Retry = false // which takes it out of this line
+			continue
 		}
 		if !at.last.Until.IsZero() && p.unweighed.Swap(false) {
 			// One that can never fit should not have to reach the head of its line to hear so.
@@ -130,7 +137,11 @@ func (p *Permit) awaitTurn() error {
 				}
 			}
 		}
-		if err := p.sleep(at.last, c.untilDeadline(now)); err != nil {
+		length := c.untilDeadline(now)
+		if !c.Job && c.Retry {
+			length = min(length, maxBudgetWait)
+		}
+		if err := p.sleep(at.last, length); err != nil {
 			return err
 		}
 	}

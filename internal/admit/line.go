@@ -81,7 +81,7 @@ func (s *Scope) join(p *Permit, always bool) {
 		s.queued.Store(true)
 	}
 	l := s.lines[i]
-	p.line, p.place, p.wake = l, l.waiters.PushBack(p), make(chan struct{}, 1)
+	p.line, p.place, p.wake, p.joined = l, l.waiters.PushBack(p), make(chan struct{}, 1), time.Now()
 	if head := l.head(); p.claim.First && head != p {
 		l.waiters.MoveToFront(p.place)
 		head.awake, p.awake = false, true

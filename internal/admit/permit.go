@@ -24,10 +24,11 @@ type Permit struct {
 	pools    int  // how many it has a worker of
 
 	// Its place while it waits. The scope's lock guards these.
-	line  *line
-	place *list.Element
-	wake  chan struct{}
-	awake bool
+	line   *line
+	place  *list.Element
+	joined time.Time
+	wake   chan struct{}
+	awake  bool
 
 	behind    int         // how many were waiting after it
 	unweighed atomic.Bool // its cost has not been compared with the quotas yet
