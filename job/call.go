@@ -18,6 +18,7 @@ import (
 var (
 	errLoop   = errors.New("the page before leads back to an earlier one, so it was not fetched again")
 	errNoRoom = errors.New("the disk was full, so the reply was not kept")
+	errUnseen = errors.New("the handler sent a write that the job did not see, so a kill could apply it twice: send it through a heed client, with the handler's context")
 )
 
 // A call is one turn of one row with the handler. It keeps the row's entry in

@@ -17,6 +17,9 @@ func (d *dispatcher) finish(c *call) {
 	defer d.advanceSpell(c.queue.scope)
 
 	row, o := d.in.at(c.row), c.outcome
+	if o.wrote && c.sends == 0 && row.is(write) {
+		d.stop(Outcome{Reason: Review, Err: errUnseen})
+	}
 	e := c.entry
 	replaced := c.next != nil && c.next.page == e.page
 	if !replaced {

@@ -86,6 +86,7 @@ type Outcome struct {
 
 	rejection string // see likeness
 	onlyAsks  bool   // it is Partial, and its request changes nothing
+	wrote     bool   // it judges the reply to a write
 	mayBeOwn  bool   // only its status says that the account is spent, or that a proxy forbids it
 }
 
@@ -101,6 +102,7 @@ func Judge(resp *http.Response, err error, report heed.Report) Outcome {
 		}
 	} else {
 		o = judgeResponse(resp, report)
+		o.wrote = resp.Request != nil && !wire.Reads(resp.Request.Method)
 	}
 	o.Attempts = report.Attempts
 	return o
