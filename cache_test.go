@@ -201,6 +201,7 @@ func TestCacheHasOneEntryWhateverItIsAsked(t *testing.T) {
 		}
 		api.get(api.Context(), "v1")
 		api.get(api.Context(), "v1", storedOnly)
+		api.get(api.Context(), "v1", "Traceparent: 00-5a0282ca0090514de07026f95e577a54-4aa73282d2a63d1d-01", "Tracestate: a=1")
 		api.get(api.Context(), "v1", "Cache-Control: max-age=30")
 		api.get(api.Context(), "v2", "Cache-Control: no-cache")
 		api.get(api.Context(), "v2")

@@ -15,13 +15,16 @@ import (
 type digest [16]byte
 
 // A key names a stored reply. Every header is part of it, whatever Vary says: servers seldom list Authorization
-// there, and one user must not get another's reply. The exceptions are those that speak to the cache itself.
+// there, and one user must not get another's reply. The exceptions are [unkeyed].
 type key struct{ resource, variant digest }
+
+// unkeyed are the headers that speak to the cache itself, and those of W3C Trace Context, which are new in every call.
+var unkeyed = []string{"Cache-Control", "Pragma", "Traceparent", "Tracestate"}
 
 func keyOf(req *http.Request) key {
 	text := fmt.Appendf(nil, "%q %q %q", resourceName(req.URL), req.Host, req.URL.User.String())
 	for _, name := range slices.Sorted(maps.Keys(req.Header)) {
-		if name != "Cache-Control" && name != "Pragma" {
+		if !slices.Contains(unkeyed, name) {
 			text = fmt.Appendf(text, " %q %q", name, req.Header[name])
 		}
 	}
