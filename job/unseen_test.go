@@ -22,7 +22,7 @@ func TestAWriteThatGoesRoundTheJobStopsIt(t *testing.T) {
 			onFakeClock(t, func(t *testing.T, f *fixture) {
 				f.rows = rows(200, "%d POST api/%[1]d")
 				f.Handle = func(ctx context.Context, task *job.Task) job.Outcome {
-					resp, err := send(ctx, f, task.Data) //nolint:bodyclose // it has none
+					resp, err := send(ctx, f, task.Data)
 					return job.Judge(resp, err, task.Report)
 				}
 				s := f.run()
