@@ -73,3 +73,38 @@ func TestSecretsAppearNowhere(t *testing.T) {
 		}
 	})
 }
+
+func TestOneWaitIsAnnouncedOnce(t *testing.T) {
+	spent := reply(200, "X-RateLimit-Limit: 100", "X-RateLimit-Remaining: 0", "X-RateLimit-Reset: 5")
+	for name, c := range map[string]struct {
+		first, second canned
+		want          int
+	}{
+		"a quota, then a refusal": {spent, reply(429, "Retry-After: 5"), 1},
+		"two refusals":            {reply(429, "Retry-After: 1"), reply(429, "Retry-After: 1"), 1},
+		"a later end":             {spent, reply(429, "Retry-After: 9"), 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorlds(t, func(w *world) {
+				// Two callers, so that the second reply reaches the first only through the scope.
+				one, other := w.caller(), w.caller()
+				spread(40, 4, func(int) { one.succeed("GET /") }) // a cold scope sends one at a time
+				w.hits, w.answer = nil, inTurn(after(50*time.Millisecond, c.second), c.first, reply(200))
+				var waits int
+				count := heed.Call{OnEvent: func(e heed.Event) {
+					if e.Kind == heed.EventWait && e.Source == heed.SourceOrigin {
+						waits++
+					}
+				}}
+				together(func() { other.call(heed.Call{MaxWait: heed.NoWait}, "GET /") }, func() {
+					time.Sleep(time.Millisecond)
+					wantStatus(w.T, one.call(count, "GET /"), 200)
+					wantStatus(w.T, one.call(count, "GET /"), 200)
+				})
+				if waits != c.want {
+					w.Errorf("%d waits were announced, want %d", waits, c.want)
+				}
+			})
+		})
+	}
+}

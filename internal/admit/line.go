@@ -161,11 +161,23 @@ func (s *Scope) turnBack(p *Permit, w watch.Wait, now time.Time) (news bool) {
 			return other != p && (other.claim.Watched || other.unweighed.Load() || !other.claim.Fits(w.Until, now))
 		})
 	}
-	was := l.announced
-	if news = w.Basis != was.Basis || !w.Soft && (w.Until.Sub(was.Until) > brief || !was.Until.After(now)); news {
+	if news = isNews(w, l.announced, now); news {
 		l.announced = w
 	}
 	return news
+}
+
+// isNews reports whether w is another wait than the one that was announced.
+func isNews(w, was watch.Wait, now time.Time) bool {
+	// Several replies may each give one wait, a moment apart, as a spent quota or as a Retry-After.
+	sameEnd := !w.Soft && !was.Soft && w.Source == was.Source && w.Until.Sub(was.Until).Abs() <= brief
+	switch {
+	case w.Basis != was.Basis:
+		return !sameEnd || was.Wait < time.Second // so short a wait for a quota is shown to nobody
+	case w.Soft, sameEnd && was.Wait > brief:
+		return false
+	}
+	return w.Until.Sub(was.Until) > brief || !was.Until.After(now)
 }
 
 // nudge wakes the heads that are waiting for a reply, and every waiter that a reply has moved to another lane.
