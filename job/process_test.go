@@ -24,6 +24,7 @@ import (
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/testenv"
 	"github.com/heed/heed/job"
+	"github.com/heed/heed/store"
 	"github.com/heed/heed/store/filestore"
 )
 
@@ -214,6 +215,25 @@ func TestKilledDuringAWait(t *testing.T) {
 		}
 		return true
 	})
+	if jobs, err := job.List(t.Context(), st); len(jobs) != 1 || jobs[0].Running {
+		t.Errorf("just after the kill, the jobs are %+v, %v", jobs, err)
+	}
+	// The same process number in another container says nothing of this one.
+	records, err := st.List(t.Context(), "job/")
+	testenv.Must(t, err)
+	elsewhere := store.NewMemory()
+	for key, record := range records {
+		testenv.Must(t, elsewhere.Update(t.Context(), key, func(_ []byte, now time.Time) ([]byte, time.Duration, error) {
+			var fields map[string]any
+			testenv.Must(t, json.Unmarshal(record, &fields))
+			fields["pid_space"], fields["updated_at"] = "another", now
+			text, err := json.Marshal(fields)
+			return text, time.Hour, err
+		}))
+	}
+	if jobs, err := job.List(t.Context(), elsewhere); len(jobs) != 1 || !jobs[0].Running {
+		t.Errorf("seen from another container, the jobs are %+v, %v", jobs, err)
+	}
 	refusing.Store(false)
 	equal(t, "the counts", c.run(t).Counts, job.Counts{Total: 3, Done: 3})
 	s.audit(t, c)

@@ -39,7 +39,8 @@ func (s *Status) key() string {
 }
 
 type statusRecord struct {
-	Version int `json:"version"`
+	Version  int    `json:"version"`
+	PIDSpace string `json:"pid_space,omitempty"`
 	Status
 }
 
@@ -60,7 +61,7 @@ func List(ctx context.Context, st store.Store) ([]Status, error) {
 		if rec.Version > statusVersion {
 			return nil, fmt.Errorf("cannot read a job's status: %w", store.ErrNewerFormat)
 		} else if err == nil {
-			rec.Running = rec.EndedAt.IsZero() && now.Sub(rec.UpdatedAt) < statusStale
+			rec.Running = rec.EndedAt.IsZero() && now.Sub(rec.UpdatedAt) < statusStale && !rec.killedHere()
 			jobs = append(jobs, rec.Status)
 		}
 	}
@@ -81,7 +82,7 @@ func (m *Meter) Publish(st store.Store, name, results string) (end func(Summary)
 		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 		defer cancel()
 		_ = st.Update(ctx, key, func(_ []byte, now time.Time) ([]byte, time.Duration, error) {
-			rec := statusRecord{statusVersion, self}
+			rec := statusRecord{statusVersion, pidSpace(), self}
 			rec.Summary, rec.UpdatedAt = s, now
 			text, err := json.Marshal(rec)
 			return text, statusKept, err
