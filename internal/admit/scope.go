@@ -16,10 +16,10 @@ import (
 	"github.com/heed/heed/internal/wire"
 )
 
-// maxScopes bounds the scopes that one process has in use or paused at once.
+// maxScopes bounds the scopes that one process has in use or under a wait at once.
 const maxScopes = 50_000
 
-var errTooManyScopes = fmt.Errorf("heed: not sent: %d scopes are in use or paused, which is the limit: put them in fewer with a named or host scope", maxScopes)
+var errTooManyScopes = fmt.Errorf("heed: not sent: %d scopes are in use or under a wait, which is the limit: put them in fewer with a named or host scope", maxScopes)
 
 // A Scope is the requests that share a limit: their state, and those of this process that are waiting.
 type Scope struct {

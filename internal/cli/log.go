@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heed/heed"
 	"github.com/heed/heed/internal/display"
 	"github.com/heed/heed/internal/journal"
 )
@@ -66,10 +67,10 @@ func (a *app) showLog(flags *logFlags, args []string) error {
 	hidden := 0
 	keep := func(e *journal.Entry) bool {
 		switch {
-		case !selected(e):
+		case !selected(e), len(flags.kinds) > 0 && !slices.Contains(flags.kinds, e.Label()):
 			return false
-		case len(flags.kinds) > 0:
-			return slices.Contains(flags.kinds, e.Label())
+		case len(flags.kinds) > 0 && e.Kind != heed.EventWait:
+			return true // every answer is routine, so to name its kind is to ask for it
 		case e.Routine() && !flags.all:
 			hidden++
 			return false

@@ -26,7 +26,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status [SCOPE]",
 		Short: "Show what needs a person, what is waiting, and who is using each quota",
 		Long: `Show first what needs a person, then what is running or waiting, and fold the
-rest. A job has its counts and when it can go on; a scope has its pause, its
+rest. A job has its counts and when it can go on; a scope has its wait, its
 quota, its rate and the processes using it. It sends no requests.
 
 ` + scopeNameHelp,

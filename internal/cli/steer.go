@@ -112,7 +112,7 @@ func (a *app) resumeCommand() *cobra.Command {
 				result = "was not held"
 			}
 			if !scope.PausedUntil.IsZero() {
-				result += fmt.Sprintf(", but stays paused until %s (%s); if that is absurd, see 'heed forget --help'",
+				result += fmt.Sprintf(", but still has a wait until %s (%s); if that is absurd, see 'heed forget --help'",
 					display.Time(scope.PausedUntil), display.Reason(scope.Basis, scope.Source))
 			}
 			return result, s.transport.Resume(ctx, scope.Scope)
@@ -125,7 +125,7 @@ func (a *app) forgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget SCOPE",
 		Short: "Drop all that is known about a scope, a server's wait included",
-		Long: `Drop a scope's pause, hold, quotas and learned rate, so that the next request goes
+		Long: `Drop a scope's waits, hold, quotas and learned rate, so that the next request goes
 at once. This is the way out of an absurd wait. If the server meant it, sending
 early may get you blocked for longer.`,
 		Example: `  heed forget api.example.com`,

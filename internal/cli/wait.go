@@ -20,7 +20,7 @@ func (a *app) waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait URL",
 		Short: "Block until a URL's scope is open, sending nothing",
-		Long: `Block until no pause, hold or spent quota that heed knows of stands in the way
+		Long: `Block until no wait, hold or spent quota that heed knows of stands in the way
 of a request to URL. It sends nothing and takes no turn: it is for tools that heed
 cannot wrap.
 

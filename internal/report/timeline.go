@@ -81,7 +81,7 @@ func newTimeline(s *Section, now time.Time) *timeline {
 		t.addSlot(t.start.Add(time.Duration(i)*t.Step), slot)
 	}
 	for _, p := range pauses {
-		title := fmt.Sprintf("paused from %s for %s (%s)", p.from.Format(time.TimeOnly), display.Duration(p.to.Sub(p.from)), p.reason)
+		title := fmt.Sprintf("waiting from %s for %s (%s)", p.from.Format(time.TimeOnly), display.Duration(p.to.Sub(p.from)), p.reason)
 		t.Pauses = append(t.Pauses, box{Title: title, X: t.x(p.from), Width: max(t.x(p.to)-t.x(p.from), 0.1), Height: 100})
 	}
 	t.addTicks()

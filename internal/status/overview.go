@@ -51,7 +51,7 @@ func (s *Snapshot) overview(p page) {
 		p.heading("Nothing needs a person.")
 	}
 	if len(s.Scopes) == 0 {
-		p.heading("No scope is in use, and nothing is paused.")
+		p.heading("No scope is in use, and nothing has to wait.")
 	}
 	for u, part := range parts {
 		if len(jobs[u])+len(scopes[u]) == 0 {

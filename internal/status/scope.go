@@ -30,7 +30,7 @@ func (p page) scope(s heed.Status) {
 
 func (p page) state(s heed.Status) {
 	if !s.PausedUntil.IsZero() {
-		p.field("paused", "until %s (%s)", p.when(s.PausedUntil), display.Reason(s.Basis, s.Source))
+		p.field("wait", "until %s (%s)", p.when(s.PausedUntil), display.Reason(s.Basis, s.Source))
 		if way := display.WayOut(s.Scope, "", s.PausedUntil.Sub(p.now)); way != "" {
 			p.field("", "%s", way)
 		}
@@ -42,7 +42,7 @@ func (p page) state(s heed.Status) {
 		p.field("outage", "since %s; one probe at a time", p.when(s.OutageSince))
 	}
 	if !closed(s) {
-		p.field("paused", "no")
+		p.field("wait", "none")
 	}
 }
 
