@@ -29,7 +29,7 @@ func TestScope(t *testing.T) {
 
 Scope team
   origin   https://api.example.com
-  paused   until 2030-01-02T12:00:42Z, in 42s (Retry-After, from the proxy)
+  wait     until 2030-01-02T12:00:42Z, in 42s (Retry-After, from the proxy)
   quota    core\x1b[2J: 0 of 100 left, resets at 2030-01-02T13:00:00Z, in 1h
   rate     20/s configured, 30/m learned, at most 4 in flight
   used by  2 processes: 1 in flight, 5 waiting
