@@ -7,7 +7,6 @@ import (
 	mathrand "math/rand/v2"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/heed/heed/internal/admit"
 	"github.com/heed/heed/internal/gate"
@@ -15,7 +14,6 @@ import (
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/watch"
 	"github.com/heed/heed/internal/wire"
-	"github.com/heed/heed/verdict"
 )
 
 // This file works out, once, all that stays the same from one attempt to the next.
@@ -149,9 +147,7 @@ func (x *exchange) setSender() (err error) {
 	}
 	// A Retry-After on the redirect that led here is obeyed (RFC 9110, section 10.2.3).
 	if from := x.req.Response; from != nil && from.Header.Get("Retry-After") != "" && x.outer == nil {
-		v := verdict.Read(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{
-			"Retry-After": from.Header["Retry-After"], "Date": from.Header["Date"],
-		}}, nil, time.Now())
+		v := wire.RetryAfter(from.Header)
 		x.claim.Own = gate.Decision{Wait: v.Wait, Basis: v.Basis, Source: wire.FromOrigin}
 	}
 	// A proxy's limits have a scope of their own, named by its address alone so that a new session name is no way round them.

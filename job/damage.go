@@ -67,8 +67,6 @@ func (r *run) result(seq uint32, buf []byte) (parent uint32, fields []byte, err 
 // beside it before any of those writes leaves. A ledger that is behind that file has
 // lost some. In case the file is lost too, the ledger itself says that a run is under way.
 
-func (l *ledger) countPath() string { return l.path + "-count" }
-
 func (l *ledger) hasLog() bool {
 	info, err := os.Stat(l.path + "-wal")
 	return err == nil && info.Size() > 0

@@ -100,6 +100,3 @@ func (s Shard) String() string {
 	}
 	return fmt.Sprintf("shard %d/%d", s.Index, s.Count)
 }
-
-// LedgerPath returns the path of the ledger that belongs to a results file.
-func LedgerPath(results string) string { return results + ".ledger" }

@@ -4,9 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
-	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -121,39 +118,6 @@ func (m *lineMaker) each(h heading, seq uint32, state State, visit func(line []b
 		if !visit(m.line) {
 			break
 		}
-	}
-	return nil
-}
-
-// replaceFile gives path new contents, whole or not at all. A new file is
-// private, and an old one keeps its mode. The caller holds a lock that covers path.
-func replaceFile(path string, write func(*bufio.Writer) error) error {
-	temp := path + ".heed-new"
-	_ = os.Remove(temp) // left by a killed run
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return storageError(path, err)
-	}
-	if old, err := os.Stat(path); err == nil {
-		_ = file.Chmod(old.Mode().Perm()) // some file systems have no modes
-	}
-	out := bufio.NewWriterSize(file, 256<<10)
-	if err = write(out); err == nil {
-		err = out.Flush()
-	}
-	if err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(temp, path)
-	}
-	if err != nil {
-		_ = os.Remove(temp)
-		return storageError(path, err)
-	}
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
-		_ = dir.Sync() // Windows cannot, and need not
-		_ = dir.Close()
 	}
 	return nil
 }

@@ -1,20 +1,15 @@
 package job
 
 import (
-	"bufio"
 	"errors"
-	"io"
 	"io/fs"
-	"os"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/atomicfile"
 	"github.com/heed/heed/internal/sqlitedb"
 )
-
-// LastRoundPath returns the path of the file that keeps an earlier round's results: see [Config.Again].
-func LastRoundPath(results string) string { return results + ".last-round" }
 
 // startsRound reports whether this run begins a new round.
 func (r *run) startsRound() bool {
@@ -32,28 +27,11 @@ func (r *run) keepLastRound() error {
 	}
 	// Even if the user has moved the results away, they name this round's files.
 	l.round.keptDone, l.round.alternate = done, !l.round.alternate
-	return duplicate(r.cfg.Results, LastRoundPath(r.cfg.Results))
-}
-
-// duplicate gives to the contents of from, if that exists. Neither is ever changed in place.
-func duplicate(from, to string) error {
-	temp := to + ".heed-new"
-	_ = os.Remove(temp)   // left by a killed run
-	defer os.Remove(temp) // a rename between two names of one file leaves both
-	if os.Link(from, temp) == nil {
-		return storageError(to, os.Rename(temp, to))
+	last := LastRoundPath(r.cfg.Results)
+	if err := atomicfile.Link(r.cfg.Results, last); !errors.Is(err, fs.ErrNotExist) {
+		return storageError(last, err)
 	}
-	file, err := os.Open(from)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return storageError(from, err)
-	}
-	defer file.Close()
-	return replaceFile(to, func(out *bufio.Writer) error {
-		_, err := io.Copy(out, file)
-		return err
-	})
+	return nil
 }
 
 // isStuck reports that all the pending rows are ones that waiting will not help.

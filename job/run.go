@@ -3,9 +3,6 @@ package job
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 )
@@ -50,7 +47,7 @@ func Run(ctx context.Context, cfg Config) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	sp, err := createSpool(LedgerPath(cfg.Results) + "-spool")
+	sp, err := createSpool(spoolPath(cfg.Results))
 	if err != nil {
 		return Summary{}, err
 	}
@@ -170,46 +167,4 @@ func (cfg *Config) complete() (err error) {
 	cfg.CheckUncertain = cfg.CheckUncertain || cfg.OnlyUncertain
 	cfg.Results, err = resolve(cfg.Results)
 	return err
-}
-
-// resolve returns the one name of a results file, however it was reached, so
-// that it has one lock and one ledger.
-func resolve(results string) (string, error) {
-	if info, err := os.Stat(results); err == nil && !info.Mode().IsRegular() {
-		return "", badInput(0, "%s is not a regular file: name a file for the results", results)
-	}
-	path, err := filepath.Abs(results)
-	if err != nil {
-		return "", storageError(results, err)
-	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target, nil
-	}
-	dir, err := filepath.EvalSymlinks(filepath.Dir(path))
-	if err != nil {
-		return "", badInput(0, "cannot keep results in %s: %w: create the folder, or name another file", filepath.Dir(results), withoutPath(err))
-	}
-	return filepath.Join(dir, filepath.Base(path)), nil
-}
-
-func lockPath(results string) string { return LedgerPath(results) + "-lock" }
-
-func hasLedger(results string) bool {
-	_, err := os.Stat(LedgerPath(results))
-	return err == nil
-}
-
-// checkResults reports whether the job is new, and keeps it from overwriting a file that is not its own.
-func checkResults(results string) (isNew bool, err error) {
-	ledger, err := os.Stat(LedgerPath(results))
-	if err == nil && ledger.Size() > 0 {
-		return false, nil
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, storageError(LedgerPath(results), err)
-	}
-	if info, err := os.Stat(results); err == nil && info.Size() > 0 {
-		return false, badInput(0, "%s exists and has no ledger beside it, so it is not overwritten: move it away, or name another results file", results)
-	}
-	return true, nil
 }

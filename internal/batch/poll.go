@@ -15,6 +15,7 @@ import (
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/jsonpath"
+	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 	"github.com/heed/heed/verdict"
@@ -129,8 +130,7 @@ func (x *exchange) pollTarget(reply gjson.Result) (_ *url.URL, err error) {
 }
 
 func pollWait(header http.Header, age time.Duration) time.Duration {
-	asked := verdict.Read(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": header["Retry-After"], "Date": header["Date"]}}, nil, time.Now())
-	if asked.HasWait {
+	if asked := wire.RetryAfter(header); asked.HasWait {
 		return max(asked.Wait, soonestPoll)
 	}
 	return min(max(age/4, soonestPoll), latestPoll)

@@ -17,6 +17,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/heed/heed/internal/atomicfile"
 )
 
 const (
@@ -125,14 +127,10 @@ func (f *Folder) load(name string) error {
 			err = cmp.Or(err, encoder.Encode(e))
 		}
 	}
-	temp := name + ".heed-new"
-	if err = cmp.Or(err, os.WriteFile(temp, kept.Bytes(), 0o600)); err != nil {
-		return err
+	if err == nil {
+		err = atomicfile.Write(name, &kept)
 	}
-	if f.log, err = os.OpenFile(temp, os.O_WRONLY, 0); err != nil {
-		return err
-	}
-	if err = cmp.Or(f.log.Sync(), f.log.Close(), os.Rename(temp, name)); err == nil {
+	if err == nil {
 		f.log, err = os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
 	}
 	return err

@@ -1,7 +1,6 @@
 package push
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/heed/heed/internal/atomicfile"
 	"github.com/heed/heed/job"
 )
 
@@ -48,7 +48,7 @@ func (c *Config) inherit() error {
 	if err := q.close(); err != nil { // which folds in the log of a run that was killed
 		return err
 	}
-	if err := copyFile(shared, path); err != nil {
+	if err := atomicfile.Copy(shared, path); err != nil {
 		return &job.StorageError{Path: path, Err: err}
 	}
 	return nil
@@ -57,23 +57,4 @@ func (c *Config) inherit() error {
 func isMissing(path string) bool {
 	_, err := os.Stat(path)
 	return errors.Is(err, fs.ErrNotExist)
-}
-
-// copyFile makes the copy whole or not at all.
-func copyFile(from, to string) error {
-	src, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer src.Close()
-	dst, err := os.OpenFile(to+".part", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(dst.Name())
-	_, err = dst.ReadFrom(src)
-	if err = cmp.Or(err, dst.Sync(), dst.Close()); err != nil {
-		return err
-	}
-	return os.Rename(dst.Name(), to)
 }

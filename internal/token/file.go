@@ -1,6 +1,7 @@
 package token
 
 import (
+	"bytes"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/heed/heed/internal/atomicfile"
 )
 
 // A record is what the processes of one client share.
@@ -57,26 +60,10 @@ func (f file) read() (r record, err error) {
 	return r, nil
 }
 
-// write replaces the record in one step, which a kill or a power cut leaves done or undone.
 func (f file) write(r record) error {
 	text, err := json.Marshal(r) //nolint:gosec // it is sealed below
 	if err != nil {
 		return err
 	}
-	next, err := os.OpenFile(f.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = next.Write(f.seal.Seal(nil, nil, text, nil))
-	if err := errors.Join(err, next.Sync(), next.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(next.Name(), f.path); err != nil {
-		return err
-	}
-	if dir, err := os.Open(filepath.Dir(f.path)); err == nil {
-		_ = dir.Sync() // Windows cannot
-		dir.Close()
-	}
-	return nil
+	return atomicfile.Write(f.path, bytes.NewReader(f.seal.Seal(nil, nil, text, nil)))
 }

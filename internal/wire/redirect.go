@@ -3,8 +3,10 @@ package wire
 import (
 	"iter"
 	"net/http"
+	"time"
 
 	"github.com/heed/heed/internal/secret"
+	"github.com/heed/heed/verdict"
 )
 
 // A Redirect is what a reply's status asks of a request.
@@ -77,4 +79,10 @@ func WithoutCredentials(req *http.Request) *http.Request {
 		}
 	}
 	return bare
+}
+
+// RetryAfter reads the wait on a redirect or a 202. A verdict leaves that out, since it concerns only the next request and not the scope.
+func RetryAfter(header http.Header) verdict.Verdict {
+	told := http.Header{"Retry-After": header["Retry-After"], "Date": header["Date"]}
+	return verdict.Read(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: told}, nil, time.Now())
 }
