@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -23,65 +22,6 @@ func (q quota) spent() bool { return q.Remaining == 0 }
 func (q *quota) setLimit(text string) {
 	size := parseCount(text)
 	q.Limit, q.noCap = max(size, 0), size == 0 || text == "-1"
-}
-
-// A reset is one reading of when a quota is renewed.
-type reset struct {
-	in, step time.Duration
-	at       time.Time
-	basis    string
-}
-
-// readReset goes by the value's shape, since one header name means seconds
-// from now on one server and seconds since 1970 on the next.
-func (r *reading) readReset(text, basis string) (reset, bool) {
-	if d, ok := parseDecimal(text); ok {
-		unit := time.Second
-		switch digits := d.magnitude(); {
-		case digits < 10:
-			return reset{in: d.times(unit), step: d.step(unit), basis: basis}, true
-		case digits > 12:
-			unit = time.Millisecond
-		}
-		at := parseEpoch(d, unit)
-		return reset{r.until(at), d.step(unit), at, basis}, true
-	}
-	if in, step, ok := parseDuration(text); ok {
-		return reset{in: in, step: step, basis: basis}, true
-	}
-	if clock, err := time.Parse(time.TimeOnly, text); err == nil { // a length, as .NET writes it
-		return reset{in: clock.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)), step: time.Second, basis: basis}, true
-	}
-	if at, step, ok := parseInstant(text, r.now); ok {
-		return reset{r.until(at), step, at, basis}, true
-	}
-	return reset{}, false
-}
-
-// setReset takes the longest of the resets. For pacing, a relative one stands
-// in for an absolute one that is longer only because Date drops its fraction.
-func (q *quota) setReset(resets ...reset) {
-	if len(resets) == 0 {
-		return
-	}
-	best := slices.MaxFunc(resets, func(a, b reset) int { return cmp.Compare(a.in, b.in) })
-	q.latest, q.basis = best.in, best.basis
-	for _, other := range resets {
-		if !best.at.IsZero() && other.at.IsZero() && best.in-other.in <= time.Second {
-			best = other
-		}
-	}
-	q.Reset, q.ResetAt, q.Step = best.in, best.at, best.step
-}
-
-// A family gathers the headers that describe one named quota.
-type family struct {
-	name      string
-	remaining []float64
-	resets    []reset
-	limits    []member // "100" or "100;w=60"
-	window    time.Duration
-	loose     bool // its headers say only "limit" or "quota", which may be of anything
 }
 
 // maxQuotas bounds the work that one response can cause, and what is kept of it.
@@ -182,106 +122,9 @@ func mergeTwins(quotas []quota) []quota {
 	return slices.Delete(quotas, plain, plain+1)
 }
 
-// parseQuotaHeader splits a header's name into the quota that it concerns and
-// what it says about it: "x-ratelimit-reset-tokens" is the reset of "tokens".
-func parseQuotaHeader(lower string) (name, role string, ok bool) {
-	lower = strings.Replace(strings.TrimPrefix(lower, "x-"), "rate-limit", "ratelimit", 1)
-	for word := range strings.SplitSeq(lower, "-") {
-		switch {
-		case word == "beta" && !ok: // announced, and not yet enforced
-			return "", "", false
-		case word == "ratelimit":
-			ok = true
-		case word == "remaining", word == "reset":
-			role = word
-		case word == "resets", word == "until":
-			role = "reset"
-		case role == "" && (word == "limit" || word == "max"):
-			role = "limit"
-		case role == "" && (word == "window" || word == "interval" || word == "period"):
-			role = "window"
-		case role == "" && word == "policy":
-			role = word
-		case role == "reset" && word == "after", role == "window" && word == "seconds":
-		case (role == "window" || role == "reset") && (word == "milliseconds" || word == "ms"):
-			role += "-ms"
-		case name == "":
-			name = word
-		default:
-			name += "-" + word
-		}
-	}
-	return name, role, ok
-}
-
-func (r *reading) addToFamily(fam *family, role string, f field) {
-	switch role {
-	case "remaining":
-		for _, m := range parseMembers(f.value) {
-			if n := parseCount(m.value); n >= 0 {
-				fam.remaining = append(fam.remaining, n)
-				fam.window = cmp.Or(fam.window, m.window())
-			}
-		}
-	case "reset", "reset-ms":
-		for _, m := range parseMembers(f.value) {
-			if d, ok := parseDecimal(m.value); ok && role == "reset-ms" && d.magnitude() < 10 {
-				m.value += "ms"
-			}
-			if found, ok := r.readReset(m.value, f.name); ok {
-				fam.resets = append(fam.resets, found)
-			}
-		}
-	case "window":
-		if found, ok := r.readReset(f.value, f.name); ok && found.at.IsZero() {
-			fam.window = found.in
-		}
-	case "window-ms":
-		fam.window, _ = parseWait(f.value, time.Millisecond)
-	default: // a bare name, as in "X-Rate-Limit: 700", gives the size too
-		fam.limits = append(fam.limits, parseMembers(f.value)...)
-	}
-}
-
 func (m member) window() time.Duration {
 	w, _ := parseWait(m.param("w"), time.Second)
 	return w
-}
-
-// quotas returns the family's quota, or several where its headers are parallel
-// lists, as in "Remaining: 0, 950" with "Reset: 1, 86000".
-func (fam family) quotas() []quota {
-	n := len(fam.remaining)
-	sizesDiffer := len(fam.limits) == n && slices.ContainsFunc(fam.limits, func(m member) bool { return m.value != fam.limits[0].value })
-	if n < 2 || n != len(fam.resets) || slices.Min(fam.remaining) == slices.Max(fam.remaining) && !sizesDiffer {
-		return []quota{fam.quota()}
-	}
-	quotas := make([]quota, n)
-	for i := range quotas {
-		one := family{name: fam.name, remaining: fam.remaining[i : i+1], resets: fam.resets[i : i+1]}
-		if len(fam.limits) == n {
-			one.limits = fam.limits[i : i+1]
-		}
-		quotas[i] = one.quota()
-		if i > 0 {
-			quotas[i].Name += "#" + strconv.Itoa(i+1)
-		}
-	}
-	return quotas
-}
-
-func (fam family) quota() quota {
-	q := quota{Quota: Quota{Name: fam.name, Remaining: -1, Window: fam.window}}
-	q.Refills = strings.HasSuffix(fam.name, "requests") || strings.HasSuffix(fam.name, "tokens")
-	q.setReset(fam.resets...)
-	if len(fam.remaining) > 0 {
-		q.Remaining = slices.Min(fam.remaining)
-	}
-	if len(fam.limits) > 0 {
-		q.setLimit(fam.limits[0].value)
-		q.applyPolicy(fam.limits)
-	}
-	return q
 }
 
 // readQuotaList reads a header that holds whole quotas: `"day";r=5;t=30`, or
