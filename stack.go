@@ -4,10 +4,10 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/gate"
 	"github.com/heed/heed/internal/replica"
 	"github.com/heed/heed/internal/wire"
-	"github.com/heed/heed/internal/written"
 )
 
 // When one heed transport sends through another, the outer one does the
@@ -46,7 +46,7 @@ func (x *exchange) passThrough() (*http.Response, error) {
 		return nil, err
 	}
 	x.body = nil
-	return written.RoundTrip(x.sender.Base, req)
+	return aswritten.RoundTrip(x.sender.Base, req)
 }
 
 // heldBack reports an error by which a heed transport says that it did not send a request.

@@ -11,13 +11,13 @@ import (
 	"sync/atomic"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/download"
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/paging"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/upload"
 	"github.com/heed/heed/internal/wire"
-	"github.com/heed/heed/internal/written"
 )
 
 // Options say how a file's rows become requests, and what is kept of the replies.
@@ -61,7 +61,7 @@ type Options struct {
 // A Batch is one run over one file.
 type Batch struct {
 	opts       Options
-	givenBase  *url.URL // opts.Base before [written.KeepEscapes]
+	givenBase  *url.URL // opts.Base before [aswritten.KeepEscapes]
 	credential string   // the name of a header in opts.Header that carries one
 	extra      []string // see [Save.extraFields]
 
@@ -95,7 +95,7 @@ func New(opts Options) *Batch {
 	}
 	if opts.Base != nil {
 		b.home, b.givenBase, b.opts.Base = secret.Origin(opts.Base), opts.Base, new(*opts.Base)
-		written.KeepEscapes(b.opts.Base)
+		aswritten.KeepEscapes(b.opts.Base)
 	}
 	return b
 }

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/paging"
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/internal/written"
 )
 
 // A census tells which values in doubt act as the credential of a host's rows:
@@ -119,7 +119,7 @@ func (x *exchange) hideToken(resp *http.Response) {
 // hideInLink hides a credential that the server hands out in its link to the next page.
 func (x *exchange) hideInLink(header http.Header) {
 	if link, exists := paging.NextLink(header); exists {
-		if u, err := written.Resolve(x.url, link); err == nil {
+		if u, err := aswritten.Resolve(x.url, link); err == nil {
 			x.hide(slices.DeleteFunc(secret.Values(&http.Request{URL: u}), func(v secret.Value) bool { return v.Kind != secret.Certain }))
 		}
 	}

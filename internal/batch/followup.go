@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/paging"
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
 
@@ -63,7 +63,7 @@ func (b *Batch) belowBase(u *url.URL) string {
 	if base := b.opts.Base; base != nil && secret.Origin(base) == secret.Origin(u) {
 		prefix := strings.TrimSuffix(base.EscapedPath(), "/")
 		rest, ok := strings.CutPrefix(u.RequestURI(), prefix+"/")
-		if ok && prefix != "" && !strings.HasPrefix(rest, "/") && !strings.HasPrefix("/"+rest, prefix) && written.Overlap(prefix, "/"+strings.Split(rest, "?")[0]) == "" {
+		if ok && prefix != "" && !strings.HasPrefix(rest, "/") && !strings.HasPrefix("/"+rest, prefix) && aswritten.Overlap(prefix, "/"+strings.Split(rest, "?")[0]) == "" {
 			return "/" + rest
 		}
 	}

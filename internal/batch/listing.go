@@ -11,10 +11,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/paging"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/wire"
-	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 )
 
@@ -96,7 +96,7 @@ func (x *exchange) turnPage(resp *http.Response, outcome *job.Outcome) (err erro
 func (x *exchange) nextPage(step *paging.Step, records []gjson.Result) (_ *job.FollowUp, err error) {
 	now, next := x.row.parts(), x.row.parts()
 	if step.Link != "" {
-		if next.URL, err = written.Resolve(x.url, step.Link); err != nil {
+		if next.URL, err = aswritten.Resolve(x.url, step.Link); err != nil {
 			return nil, errors.New("its link to the next page is not an HTTP URL: say how to go on with --next")
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/jsonpath"
 	"github.com/heed/heed/internal/wire"
-	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/job"
 	"github.com/heed/heed/verdict"
 )
@@ -118,7 +118,7 @@ func (x *exchange) pollTarget(reply gjson.Result) (_ *url.URL, err error) {
 	}
 	if p := x.opts.Poll; p.link != "" {
 		if link := cell(p.link); err == nil {
-			return written.Resolve(x.url, link)
+			return aswritten.Resolve(x.url, link)
 		}
 		return nil, err
 	}

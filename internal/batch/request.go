@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/internal/written"
 )
 
 // request returns the request that r makes, without configured credentials.
@@ -23,7 +23,7 @@ func (b *Batch) request(ctx context.Context, r *row) *http.Request {
 		bare := *u
 		bare.User, u = nil, &bare
 	}
-	ctx = written.WithNames(written.WithNames(ctx, b.opts.HeaderNames...), r.names...)
+	ctx = aswritten.WithNames(aswritten.WithNames(ctx, b.opts.HeaderNames...), r.names...)
 	ctx = secret.Declare(ctx, b.opts.HeaderNames...)
 	req := (&http.Request{Method: r.method, URL: u, Header: header}).WithContext(ctx)
 	if user := r.url.User; user != nil && header["Authorization"] == nil {
@@ -66,5 +66,5 @@ func ParseHeader(header http.Header, text string) error {
 	if strings.HasSuffix(strings.ToLower(name), "idempotency-key") && !holePattern.MatchString(value) {
 		return errors.New("with one idempotency key for all rows, the API would apply only the first: give each row its own, or set idempotency_header in heed.toml")
 	}
-	return written.AddHeader(header, name, value)
+	return aswritten.AddHeader(header, name, value)
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/upload"
-	"github.com/heed/heed/internal/written"
 )
 
 const (
@@ -204,7 +204,7 @@ func (r *row) setHeaders(headers gjson.Result) (err error) {
 	r.header = http.Header{}
 	return eachPair(headers, "header", func(name, value string) error {
 		r.names = append(r.names, strings.TrimSpace(name))
-		return written.AddHeader(r.header, name, value)
+		return aswritten.AddHeader(r.header, name, value)
 	})
 }
 

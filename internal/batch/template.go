@@ -11,9 +11,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/wire"
-	"github.com/heed/heed/internal/written"
 )
 
 // TemplateText is a request with {column} wherever a table's cell goes.
@@ -240,7 +240,7 @@ func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 			if err != nil {
 				return r, err
 			}
-			if err := written.AddHeader(r.header, name, value); err != nil {
+			if err := aswritten.AddHeader(r.header, name, value); err != nil {
 				return r, err
 			}
 		}

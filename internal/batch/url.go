@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/heed/heed/internal/written"
+	"github.com/heed/heed/internal/aswritten"
 )
 
 // ParseBaseURL reads the URL under which relative ones are put.
@@ -28,7 +28,7 @@ func parseBareURL(text string, base *url.URL) (*url.URL, error) {
 
 // parseURL reads an HTTP URL, or a path to put under base.
 func parseURL(text string, base *url.URL) (*url.URL, error) {
-	return readURL(written.ParseURL, text, base)
+	return readURL(aswritten.ParseURL, text, base)
 }
 
 func readURL(parse func(string) (*url.URL, error), text string, base *url.URL) (*url.URL, error) {
@@ -43,10 +43,10 @@ func readURL(parse func(string) (*url.URL, error), text string, base *url.URL) (
 		}
 		u = under(base, u)
 	}
-	if err := written.CheckHTTP(u, err); err != nil {
+	if err := aswritten.CheckHTTP(u, err); err != nil {
 		return nil, err
 	}
-	u.RawQuery, u.Fragment, u.RawFragment = written.Query(u.RawQuery), "", ""
+	u.RawQuery, u.Fragment, u.RawFragment = aswritten.Query(u.RawQuery), "", ""
 	return u, nil
 }
 
@@ -55,14 +55,14 @@ func hasScheme(text string) bool {
 	return ok && (strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "http"))
 }
 
-// under appends ref's path to base's, unless it begins with it already, and without their [written.Overlap].
+// under appends ref's path to base's, unless it begins with it already, and without their [aswritten.Overlap].
 func under(base, ref *url.URL) *url.URL {
 	prefix, path := strings.TrimSuffix(base.EscapedPath(), "/"), ref.EscapedPath()
 	if path != "" && path[0] != '/' {
 		path = "/" + path
 	}
 	if !strings.HasPrefix(path+"/", prefix+"/") {
-		path = prefix + strings.TrimPrefix(path, written.Overlap(prefix, path))
+		path = prefix + strings.TrimPrefix(path, aswritten.Overlap(prefix, path))
 	}
 	u := *base
 	u.RawPath = path

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/config"
 	"github.com/heed/heed/internal/proxy"
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/metrics"
 )
 
@@ -129,7 +129,7 @@ func proxyUpstreams(args []string, cfg *config.Config) ([]proxy.Upstream, error)
 			}
 			base = api.URL
 		}
-		u, err := written.ParseURL(base)
+		u, err := aswritten.ParseURL(base)
 		if err != nil {
 			return nil, fmt.Errorf("--upstream: %w", err)
 		}

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/token"
-	"github.com/heed/heed/internal/written"
 	"github.com/heed/heed/verdict"
 )
 
@@ -47,7 +47,7 @@ type API struct {
 }
 
 func (a *API) check() error {
-	u, err := written.ParseHTTP(a.URL)
+	u, err := aswritten.ParseHTTP(a.URL)
 	switch {
 	case err != nil:
 		return errors.New(`it needs a url with a scheme and a host, such as url = "https://api.example.com"`)
@@ -124,7 +124,7 @@ func (c *Config) Authorize(req *http.Request) (*http.Request, error) {
 	if api == nil || len(api.Headers)+len(api.Query)+len(api.IdempotencyHeader)+len(api.TokenCommand) == 0 && api.OAuth == nil {
 		return req, nil
 	}
-	req = req.Clone(written.WithNames(req.Context(), api.namesToAdd(req.Header)...))
+	req = req.Clone(aswritten.WithNames(req.Context(), api.namesToAdd(req.Header)...))
 	req = req.WithContext(secret.Declare(req.Context(), slices.AppendSeq(slices.Collect(maps.Keys(api.Headers)), maps.Keys(api.Query))...))
 	err := errors.Join(api.addHeaders(req), api.addQuery(req.URL))
 	if err == nil {
@@ -156,7 +156,7 @@ func (a *API) addHeaders(req *http.Request) error {
 		if err != nil {
 			return err
 		}
-		if err := written.AddHeader(req.Header, name, value); err != nil {
+		if err := aswritten.AddHeader(req.Header, name, value); err != nil {
 			return err
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"net/url"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/token"
 	"github.com/heed/heed/internal/wire"
-	"github.com/heed/heed/internal/written"
 )
 
 // oauth is an API's oauth2 table. Its values may refer to environment variables.
@@ -60,7 +60,7 @@ func (o *oauth) client(getenv func(string) string) (c token.Client, err error) {
 	for name, value := range o.Params {
 		c.Params.Set(name, fill(value))
 	}
-	address, invalid := written.ParseHTTP(fill(o.TokenURL))
+	address, invalid := aswritten.ParseHTTP(fill(o.TokenURL))
 	if c.URL = address; err == nil && invalid != nil {
 		err = errors.New(`token_url needs a scheme and a host, as in "https://login.example.com/oauth/token"`)
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heed/heed/internal/written"
+	"github.com/heed/heed/internal/aswritten"
 )
 
 // readCookies reads the values of -b. Those with an = go in the header. The rest
@@ -37,7 +37,7 @@ func (f *Fetch) readCookies(req *http.Request) error {
 	if typed == nil {
 		return nil
 	}
-	return written.AddHeader(req.Header, "Cookie", strings.Join(typed, ";"))
+	return aswritten.AddHeader(req.Header, "Cookie", strings.Join(typed, ";"))
 }
 
 // parseCookie reads a Set-Cookie header or a line of a Netscape cookie file. It returns nil for any other line.

@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/internal/written"
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -31,7 +31,7 @@ func (f *Fetch) firstHop() (*http.Request, error) {
 	if scheme, _, found := strings.Cut(text, "://"); !found || strings.ContainsAny(scheme, "/?") {
 		text = "http://" + text
 	}
-	u, err := written.ParseHTTP(text)
+	u, err := aswritten.ParseHTTP(text)
 	switch {
 	case err != nil:
 		return nil, err
@@ -69,7 +69,7 @@ func (f *Fetch) addHeaders(header http.Header, inURL *url.Userinfo) error {
 		}
 		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user)))
 	}
-	if err := written.AddHeader(header, "User-Agent", f.UserAgent); err != nil {
+	if err := aswritten.AddHeader(header, "User-Agent", f.UserAgent); err != nil {
 		return fmt.Errorf("-A: %w", err)
 	}
 	typed := http.Header{}
@@ -104,7 +104,7 @@ func (f *Fetch) addTyped(header http.Header, arg string) error {
 		case hasColon && value == "":
 			header[key] = header.Values(key)
 		default:
-			if err := written.AddHeader(header, name, value); err != nil {
+			if err := aswritten.AddHeader(header, name, value); err != nil {
 				return err
 			}
 			f.names = append(f.names, name)
@@ -173,7 +173,7 @@ func (f *Fetch) addBody(req *http.Request) error {
 // Request returns the latest hop as it is sent. -X replaces the method on every hop, as in curl.
 func (f *Fetch) Request(ctx context.Context) (_ *http.Request, err error) {
 	hop := f.chain.Request
-	req := hop.Clone(secret.Declare(written.WithNames(ctx, f.names...), slices.Collect(maps.Keys(hop.Header))...))
+	req := hop.Clone(secret.Declare(aswritten.WithNames(ctx, f.names...), slices.Collect(maps.Keys(hop.Header))...))
 	req.Method, req.Host = cmp.Or(f.Method, hop.Method), hop.Header.Get("Host")
 	f.addCookies(req)
 	if _, given := req.Header["Content-Type"]; !given && hop.Method == http.MethodPost {

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/spool"
-	"github.com/heed/heed/internal/written"
 )
 
 // An exchange is one caller's request on its way through the sidecar.
@@ -77,7 +77,7 @@ func (x *exchange) forward() (p *problem) {
 	}
 	call.Stop, call.Report = x.server.stopping, &x.report
 
-	r := x.in.WithContext(heed.WithCall(written.WithNames(x.in.Context(), x.names...), call))
+	r := x.in.WithContext(heed.WithCall(aswritten.WithNames(x.in.Context(), x.names...), call))
 	if p := x.takeBody(r); p != nil {
 		return p
 	}

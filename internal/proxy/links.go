@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/internal/written"
 )
 
 var linkTarget = regexp.MustCompile(`<[^<>]*>`)
@@ -60,7 +60,7 @@ func (u *Upstream) rehome(cookie, place string) string {
 }
 
 func (x *exchange) relink(link string, sent *url.URL) string {
-	ref, err := written.ParseURL(link)
+	ref, err := aswritten.ParseURL(link)
 	if err != nil {
 		return link
 	}
@@ -70,7 +70,7 @@ func (x *exchange) relink(link string, sent *url.URL) string {
 	switch {
 	case under && (rest == "" || rest[0] == '/') && secret.Origin(to) == secret.Origin(x.upstream.URL):
 		place := x.upstream.placeIn(x.in.URL.EscapedPath())
-		if written.Overlap(x.upstream.basePath(), rest) != "" { // the upstream does mean it twice
+		if aswritten.Overlap(x.upstream.basePath(), rest) != "" { // the upstream does mean it twice
 			place = x.upstream.Mount() + x.upstream.basePath()
 		}
 		to.Scheme, to.User, to.Host, to.RawPath = "http", nil, x.in.Host, place+rest

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/internal/written"
+	"github.com/heed/heed/internal/aswritten"
 )
 
 // An Upstream is an API that the sidecar forwards to.
@@ -31,7 +31,7 @@ func (u *Upstream) check() error {
 	if !namePattern.MatchString(u.Name) {
 		return fmt.Errorf("%q cannot name an upstream: use letters, digits, dots, dashes and underscores", u.Name)
 	}
-	if written.CheckHTTP(u.URL, nil) != nil {
+	if aswritten.CheckHTTP(u.URL, nil) != nil {
 		return errors.New("an upstream is a URL such as https://api.example.com, starting with http:// or https://")
 	}
 	return nil
@@ -49,7 +49,7 @@ func (u *Upstream) basePath() string { return strings.TrimSuffix(u.URL.EscapedPa
 
 // placeIn returns the start of a caller's path that stands for u's base path.
 func (u *Upstream) placeIn(path string) string {
-	return u.Mount() + written.Overlap(u.basePath(), strings.TrimPrefix(path, u.Mount()))
+	return u.Mount() + aswritten.Overlap(u.basePath(), strings.TrimPrefix(path, u.Mount()))
 }
 
 // route picks the upstream for a request, and the URL to send it to. Only the
@@ -58,7 +58,7 @@ func (s *Server) route(from *url.URL) (*Upstream, *url.URL, *problem) {
 	if strings.ContainsAny(from.Path, ".%") && dotDot.MatchString(from.Path) {
 		return nil, nil, denied(http.StatusBadRequest, "the path has a .. segment, which could lead outside the upstream's base path: resolve it first")
 	}
-	written.KeepEscapes(from)
+	aswritten.KeepEscapes(from)
 	path := from.EscapedPath()
 	name, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	up := s.upstreams[name]

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/heed/heed"
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/secret"
-	"github.com/heed/heed/internal/written"
 )
 
 // A Chain is a request and the redirects that it has followed. Which replies to follow is for its user to say.
@@ -33,7 +33,7 @@ type Chain struct {
 // Target returns where a redirect in reply to the latest hop leads.
 func (c *Chain) Target(resp *http.Response) (*url.URL, error) {
 	location := resp.Header.Get("Location")
-	to, err := written.Resolve(c.Request.URL, location)
+	to, err := aswritten.Resolve(c.Request.URL, location)
 	switch {
 	case location == "" || err != nil:
 		return nil, errors.New("the redirect's Location is not an http or https URL")

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/heed/heed/internal/written"
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/verdict"
 )
 
@@ -78,7 +78,7 @@ func (s *Sender) Send(req *http.Request, disconnect bool) *Attempt {
 	a.Sent = time.Now()
 	a.startTimer(out)
 	a.sending.Store(true)
-	a.Response, a.Err = written.RoundTrip(s.Base, out) //nolint:bodyclose // HandOver or Keep sees to it
+	a.Response, a.Err = aswritten.RoundTrip(s.Base, out) //nolint:bodyclose // HandOver or Keep sees to it
 	a.sending.Store(false)
 	a.Ended = a.Sent.Add(time.Since(a.Sent))
 	if a.Response == nil && a.Err == nil {

@@ -1,6 +1,6 @@
-// Package written keeps the parts of a request that net/http would spell in its
+// Package aswritten keeps the parts of a request that net/http would spell in its
 // own way as their writer had them: the escapes in a path, and a header's capitals.
-package written
+package aswritten
 
 import (
 	"errors"

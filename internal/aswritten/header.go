@@ -1,4 +1,4 @@
-package written
+package aswritten
 
 import (
 	"context"
