@@ -1,6 +1,7 @@
 package heed_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -112,6 +113,20 @@ func TestAColdBurstIsBarelyDelayed(t *testing.T) {
 			w.wantTime(latency, latency+250*ms)
 		})
 	}
+}
+
+func TestAColdBurstMeetsAShortDeadline(t *testing.T) {
+	inWorlds(t, func(w *world) {
+		w.latency = 100 * ms
+		c := w.caller()
+		ctx, cancel := context.WithTimeout(w.Context(), 150*ms)
+		defer cancel()
+		spread(200, 200, func(int) {
+			if r := c.do(w.request(ctx, "GET /")); r.status != 200 {
+				w.Errorf("got %+v", r)
+			}
+		})
+	})
 }
 
 func TestACredentialInAQuotasNameIsNotKept(t *testing.T) {

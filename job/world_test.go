@@ -155,7 +155,7 @@ func (w *world) runOnce(f *fixture, disk *disk, keyed bool) bool {
 	}()
 	// No other timer has these last digits, so the kill finds every goroutine at rest.
 	now := time.Now()
-	kill := time.After(now.Add(w.within(time.Second) * (1 + w.within(20))).Truncate(time.Microsecond).Add(time.Microsecond + 777).Sub(now))
+	kill := time.After(now.Add(w.within(time.Second + w.within(19*time.Second))).Truncate(time.Microsecond).Add(time.Microsecond + 777).Sub(now))
 	if now.After(w.calmFrom) {
 		kill = nil
 	}

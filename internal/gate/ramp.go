@@ -11,7 +11,7 @@ const (
 	// The bounds of a ramp's step. The first request of a cold scope gets the longest.
 	minRampStep = 20 * time.Millisecond
 	maxRampStep = 500 * time.Millisecond
-	// serviceRamp is the longest that a cold scope holds a call that someone is waiting for.
+	// serviceRamp is the longest that a cold scope holds a call that someone is waiting for. It is never over a tenth of its deadline.
 	serviceRamp = 200 * time.Millisecond
 	// slowReply is the latency from which an advertised quota opens a ramp at once.
 	slowReply = 50 * time.Millisecond
@@ -56,7 +56,7 @@ func (r *ramp) check(h *hearing, latency time.Duration) {
 	}
 	next := max(r.Last+step/time.Duration(r.Out), r.Heard+min(step, slowReply))
 	if !h.Job && r.Step == 0 {
-		next = min(next, r.First+serviceRamp)
+		next = min(next, r.First+min(serviceRamp, cmp.Or(h.Patience, longest)/10))
 	}
 	if h.now < next {
 		h.await(next-h.now, BasisRamp, true)
