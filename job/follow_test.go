@@ -39,10 +39,9 @@ func TestAFollowUpWaitsItsTimeAndReplacesItsParent(t *testing.T) {
 		f.Handle = func(ctx context.Context, task *job.Task) job.Outcome {
 			o := f.handle(ctx, task)
 			_, path, _ := strings.Cut(string(task.Data), "api")
-			if path == "/other" && time.Since(began) > time.Second {
-				t.Error("a follow-up that was waiting held up another item")
-			}
-			if left := waits[path]; len(left) > 0 {
+			if path == "/other" {
+				equal(t, "whether a waiting follow-up held up another item", time.Since(began) > time.Second, false)
+			} else if left := waits[path]; len(left) > 0 {
 				o.Next, waits[path] = &job.FollowUp{Data: []byte("GET api/status"), NotBefore: time.Now().Add(left[0]), Replaces: true}, left[1:]
 			}
 			return o

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,11 +13,11 @@ import (
 	"github.com/heed/heed/internal/wire"
 )
 
-// hourly returns a source whose tokens last an hour and take a second to get, while *up is set.
-func hourly(up *bool) *Source {
+// hourly returns a source whose tokens last an hour and take a second to get, while up is set.
+func hourly(up *atomic.Bool) *Source {
 	n := 0
 	return newSource("test", func(context.Context, string) (grant, bool, error) {
-		if time.Sleep(time.Second); !*up {
+		if time.Sleep(time.Second); !up.Load() {
 			return grant{}, false, &wire.TokenError{Err: errors.New("down")}
 		}
 		n++
@@ -26,7 +27,7 @@ func hourly(up *bool) *Source {
 
 func TestRenewalByTheClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		up := true
+		var up atomic.Bool
 		s := hourly(&up)
 		defer s.Close()
 		for i, step := range []struct {
@@ -48,7 +49,7 @@ func TestRenewalByTheClock(t *testing.T) {
 			{time.Second, true, "token-4", time.Second},
 		} {
 			time.Sleep(step.after)
-			up = step.up
+			up.Store(step.up)
 			began := time.Now()
 			token, err := s.Token(t.Context(), nil)
 			got := fmt.Sprint(err)
