@@ -249,7 +249,7 @@ func (s *State) checkClosed(h *hearing, c claim) {
 }
 
 func (s *State) checkQuotas(h *hearing, set *quota.Set) {
-	demand := quota.Demand{Cost: h.Cost, Queued: h.Behind > 0, Patience: clamp(2*s.Latency, time.Second, 10*time.Second)}
+	demand := quota.Demand{Cost: h.Cost, Job: h.Job, Queued: h.Behind > 0, Patience: clamp(2*s.Latency, time.Second, 10*time.Second)}
 	for i := range set.Quotas {
 		q := &set.Quotas[i]
 		if q.Never(h.Cost) {

@@ -45,7 +45,7 @@ func (q *Quota) refill(now Instant) {
 	}
 }
 
-func (q *Quota) bucketOpens(need float64, now Instant) Opening {
+func (q *Quota) bucketOpens(need float64, last bool, now Instant) Opening {
 	b, size := &q.Bucket, q.size()
 	// A bucket refills as fast half full as empty, so a reserve costs nothing in the long run.
 	reserve := min(size*(0.03+0.1*q.Misses)+1, (size-1)/2)
@@ -53,6 +53,8 @@ func (q *Quota) bucketOpens(need float64, now Instant) Opening {
 	case b.Declared:
 	case b.Fades:
 		reserve = 1.5 + q.Misses // here a reserve is lost in every period
+	case last && b.Fills && b.Rate*q.Step.Seconds() < size/10:
+		reserve = 0 // it is full again after the wait that this brings, so only the rounding can be lost
 	default:
 		reserve = max(reserve, 1) // spending the last unit would bring a wait until the reset
 	}

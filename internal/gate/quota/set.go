@@ -42,6 +42,7 @@ type Set struct {
 // A Demand is a request that wants to leave.
 type Demand struct {
 	Cost   Cost
+	Job    bool
 	Queued bool // others are waiting behind it
 	// Patience is how long a reply that would settle a question is worth waiting for.
 	Patience time.Duration
@@ -65,7 +66,7 @@ func (s *Set) Opens(i int, d *Demand, now Instant) Opening {
 	need := min(s.Prices.units(q.Unit, d.Cost), q.size())
 	var o Opening
 	if q.Refills {
-		o = q.bucketOpens(need, now)
+		o = q.bucketOpens(need, d.Job && !d.Queued, now)
 	} else {
 		o = q.windowOpens(need, d.Queued, now)
 	}
