@@ -103,6 +103,24 @@ func TestShortBatchesThroughHiddenLimitsAndNoise(t *testing.T) {
 	}
 }
 
+func TestAJobsLastRowTakesTheReserveOfASlowBucket(t *testing.T) {
+	s := batch(16, rounded, rule{kind: bucket, count: 20, period: time.Minute, burst: 6, dialect: delta, limitIsBurst: true})
+	s.processes = 1
+	check(t, s)
+}
+
+func TestABucketThatFillsBeforeItsWaitEnds(t *testing.T) {
+	var f figures
+	for seed := range uint64(20) {
+		s := batch(410, hidden, rule{kind: traefik, count: 20, period: sec, burst: 10, dialect: seconds})
+		s.seed, s.processes, s.workers, s.service = seed, 1, 256, 4*ms
+		f.add(run(s, options{}))
+	}
+	if percentile(f.times, 50) > hidden.time {
+		t.Error(&f)
+	}
+}
+
 func TestASmallJobIsNotStuckBehindALargeOne(t *testing.T) {
 	for _, r := range []rule{
 		{kind: fixed, count: 10, period: 5 * sec, dialect: ietf},

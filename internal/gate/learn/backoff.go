@@ -31,9 +31,6 @@ func (l *Learner) backoff(crowded bool, now instant) time.Duration {
 		if at := start + w.period + sendlog.Margin(w.period); at > now {
 			return at - now
 		}
-		if wait := c.ended + last.gap() - now; wait > 0 && w.testing() && last.closed() > 0 {
-			return wait // a penalty runs from the refusal
-		}
 	}
 	step := firstBackoff
 	switch {

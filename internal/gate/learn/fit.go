@@ -68,18 +68,12 @@ func (e *inquiry) try(f fit, prior float64, likelihood func(*cycle) float64) {
 			continue
 		}
 		like := likelihood(c)
-		if over := c.accepted / (3 * f.count); over > 1 && f.kind != bucketKind && !e.on() {
-			like /= over * over // it would have been met sooner
-		}
 		if fits := like*(max(c.accepted, f.count/4)+10) > 0.25; !fits && f.explains == 0 {
 			return
 		} else if !fits {
 			continue
 		}
 		odds := like * (2*c.accepted + 2) // chance could have struck any of its requests
-		if f.kind == windowKind {
-			odds = max(odds, like*f.count/2)
-		}
 		if c.streak {
 			odds /= min(0.03+e.doubt/4, 1)
 		}
@@ -158,11 +152,7 @@ func (e *inquiry) believable(f *fit) bool {
 	case f.penalty:
 		return false // only a test can show that the period is shorter than the wait
 	case f.explains.several():
-		shut := f.shut
-		if !e.pace.on() || e.pace.slack > 0.1 {
-			shut = max(shut, f.gap) // a rounded wait is no reason to give up a pace that works
-		}
-		return f.kind == bucketKind || f.kind == slotsKind || shut > max(turns(1.5, f.rate()), f.period/25)
+		return f.kind == bucketKind || f.kind == slotsKind || max(f.shut, f.gap) > max(turns(1.5, f.rate()), f.period/25)
 	case f.kind == bucketKind:
 		return len(e.cycles) == 1 && c.told() && c.accepted < fewest
 	}

@@ -116,7 +116,8 @@ func (l *Learner) refit(cycles []cycle) (g guesses) {
 		g.adopt(&fits[i], old, c, l.trace, i == 0)
 	}
 	g.bare = old.bare && old.on() || !c.plain
-	if old.on() && !old.testing() && fits[0].kind != slotsKind && (old.knows(&fits[0]) || !g.windows[0].on()) {
+	rough := old.pace.dear > 0 && old.pace.slack > 0.1 // it was as likely to be refused as a test is
+	if !rough && old.on() && !old.testing() && fits[0].kind != slotsKind && (old.knows(&fits[0]) || !g.windows[0].on()) {
 		g.miss(c)
 	}
 	return g
@@ -165,6 +166,8 @@ func (g *guesses) suggests(cycles []cycle) bool {
 	switch apart := math.Abs(c.accepted - last.accepted); {
 	case c.told() && c.wait == last.wait && c.closed() <= 0 && c.accepted < 8 && len(cycles) < 4 && apart > 0.5:
 		// A few bad rows look like this too, and a wait that says so little is cheap to meet again.
+	case c.told() && c.wait == last.wait && g.doubt < 1 && apart <= c.accepted/5 && c.accepted >= 8 && c.ended-c.opened.at < c.wait/4:
+		return true // nearly all the time goes in waiting, so a pace has little to lose
 	case c.streak && last.streak:
 		return true
 	case apart <= 0.5+c.accepted/200, c.streak && apart <= c.accepted/20, c.inFlight > 0 && c.inFlight == last.inFlight && (c.streak || c.accepted <= 2*float64(c.inFlight)):
@@ -183,12 +186,8 @@ func (g *guesses) miss(c *cycle) {
 	if g.missed != 0 && n-g.missed < 2 {
 		return // it is the same one
 	}
-	cruising := !g.pace.testing()
 	for _, a := range g.accounts()[:3] {
 		a.miss(c)
-	}
-	if cruising {
-		g.pace.speed = g.pace.cruise()
 	}
 	speed := g.Rate() * (1 - max(g.pace.margin, g.windows[0].margin))
 	if g.clean(c) {

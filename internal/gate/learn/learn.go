@@ -113,12 +113,6 @@ func (l *Learner) Send(share float64, now instant) (m Mark, test bool) {
 		w := &l.windows[i]
 		test = w.send(here) && (w.testing() || now-l.this.ended > w.period/10) || test
 	}
-	if w := &l.windows[0]; w.on() && w.period < time.Second/2 && w.slack == 1 {
-		// Nobody sets so short a window.
-		l.pace = pace{rate: w.rate(), burst: w.count, account: w.account}
-		l.pace.resume(here, l.this.ended)
-		l.windows = [2]window{l.windows[1]}
-	}
 	if l.pace.on() && l.pace.send(here, share, l.last().rtt) {
 		l.pace, l.changed, l.undo = pace{}, true, undo{}
 		l.suspect(1)

@@ -47,16 +47,7 @@ func match(d, n, blur float64) float64 {
 // tryWindows covers windows on the clock, those that a request opens, and sliding
 // ones: each holds count requests that came in the period before it reopened.
 func (e *inquiry) tryWindows(period time.Duration, prior float64) {
-	counts := e.counts(e.latest(), period)
-	if w := e.window(period); w != nil && !slices.Contains(counts, w.count) {
-		counts = append(counts, w.count)
-	}
-	if len(counts) > 0 {
-		if most := e.busiestPeriod(period); most < 1.03*slices.Max(counts) && !slices.Contains(counts, most) {
-			counts = append(counts, most)
-		}
-	}
-	for _, count := range counts {
+	for _, count := range e.counts(e.latest(), period) {
 		e.try(fit{kind: windowKind, count: count, period: period}, prior, func(c *cycle) (like float64) {
 			counts := e.counts(c, period)
 			for _, n := range counts {

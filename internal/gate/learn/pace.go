@@ -37,15 +37,15 @@ func (p *pace) savings() float64 {
 // adopt keeps to f. refused says that f explains the refusal that ended c.
 func (p *pace) adopt(f *fit, c *cycle, refused bool) {
 	tested := p.speed > p.rate
-	if f.rate() < p.cruise() {
-		p.margin = 0 // the fit has seen to it
-	}
 	p.rate, p.burst, p.period, p.slack = f.rate(), f.count, 0, clamp(f.slack, leastSlack, 1)
 	if f.kind == weightedKind {
 		p.period = f.period
 	}
-	if refused || p.price == 0 {
-		p.refusedBy(c, tested)
+	if fresh := p.price == 0; refused || fresh {
+		if p.refusedBy(c, tested); fresh && p.dear > 0 && p.burst >= fewest {
+			// A test now would only spend the savings. The rate rests on the few requests beyond those, and may be two out.
+			p.kept, p.slack = 0, max(p.slack, 2/max(c.accepted-p.burst, 4))
+		}
 	}
 }
 
@@ -67,7 +67,7 @@ func (p *pace) resume(here point, empty instant) {
 func (p *pace) send(here point, share float64, rtt time.Duration) (gone bool) {
 	// A step lasts until it could have drawn on the limiter's savings, and been refused.
 	over := p.speed/p.cruise() - 1
-	held := here.n-p.step.n >= max(min(p.burst, p.dear.Seconds()*p.speed)/2, min(0.4/over, 10)) && here.at-p.step.at >= 2*rtt
+	held := here.n-p.step.n >= max(min(p.burst, p.dear.Seconds()*p.speed), min(0.4/over, 10)) && here.at-p.step.at >= 2*rtt
 	if p.kept += share; p.testing() && held || !p.testing() && p.owes() {
 		// Each step is twice the last, but the dearer a refusal is, the more finely it should place the limit.
 		by := max(p.slack/2, p.margin/4, over)

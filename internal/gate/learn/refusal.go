@@ -113,9 +113,7 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 
 // sure reports a refusal that is not to be put down to chance.
 func (l *Learner) sure(r *Refusal) bool {
-	// A wait that differs from the last has been worked out by a limiter.
-	reckoned := r.Wait > 0 && l.last().told() && r.Wait != l.last().wait && l.doubt < 2
-	return l.strikes.level > streak+l.doubt || reckoned || r.Named || r.Uncertain && l.on()
+	return l.strikes.level > streak+l.doubt || r.Named || r.Uncertain && l.on()
 }
 
 // takeBackReopening goes on with the cycle before, since nothing got through.

@@ -34,9 +34,6 @@ func (w *window) allowed() float64 { return w.count - math.Floor(w.count*w.margi
 // adopt keeps to f. refused says that f explains the refusal that ended c.
 func (w *window) adopt(f *fit, c *cycle, t trace, refused bool) {
 	tested := w.testing()
-	if f.count < w.allowed() {
-		w.margin = 0 // the fit has seen to it
-	}
 	w.period, w.slack, w.shortest = f.period, clamp(f.slack, leastSlack, 1), turns(f.count, max(f.hope, f.rate()))
 	if refused || w.price == 0 {
 		start := t.when(c.total() + 1 - f.count)
