@@ -21,8 +21,8 @@ import (
 	"github.com/heed/heed/internal/testenv"
 )
 
-// BenchmarkRunThroughput sets heed run, with its ledger, beside a bare pool of
-// the same size. Each POST has its intent synced to disk first, so that ratio
+// BenchmarkRunThroughput sets heed run, with its ledger, beside a bare pool: GETs with 32 workers, and
+// POSTs with the workers that heed sets itself, beside the 8 that it starts with. Each POST has its intent synced to disk first, so that ratio
 // depends on the disk under TMPDIR.
 func BenchmarkRunThroughput(b *testing.B) {
 	const items = 50_000
@@ -30,22 +30,23 @@ func BenchmarkRunThroughput(b *testing.B) {
 	if out, err := exec.Command("go", "build", "-o", barepool, "./barepool").CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, out)
 	}
-	for _, method := range []string{"GET", "POST"} {
-		for _, workers := range []string{"8", "64"} {
-			b.Run(method+"/workers="+workers, func(b *testing.B) {
-				api := newOpenAPI(b)
-				input := api.writeInput(b, method, items)
-				var bare, heed runCost
-				for b.Loop() {
-					bare.add(api.measure(b, items, exec.Command(barepool, input, workers)))
-					heed.add(api.measure(b, items, heedRun(b, b.TempDir(), input, "--workers", workers)))
-				}
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(float64(b.N*items)/heed.wall.Seconds(), "items/s")
-				b.ReportMetric(bare.wall.Seconds()/heed.wall.Seconds(), "x-bare-throughput")
-				b.ReportMetric(heed.cpu.Seconds()/bare.cpu.Seconds(), "x-bare-cpu")
-			})
-		}
+	for _, c := range []struct {
+		method, pool string
+		flags        []string
+	}{{"GET", "32", []string{"--workers", "32"}}, {"POST", "8", nil}} {
+		b.Run(c.method, func(b *testing.B) {
+			api := newOpenAPI(b)
+			input := api.writeInput(b, c.method, items)
+			var bare, heed runCost
+			for b.Loop() {
+				bare.add(api.measure(b, items, exec.Command(barepool, input, c.pool)))
+				heed.add(api.measure(b, items, heedRun(b, b.TempDir(), input, c.flags...)))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(b.N*items)/heed.wall.Seconds(), "items/s")
+			b.ReportMetric(bare.wall.Seconds()/heed.wall.Seconds(), "x-bare-throughput")
+			b.ReportMetric(heed.cpu.Seconds()/bare.cpu.Seconds(), "x-bare-cpu")
+		})
 	}
 }
 
