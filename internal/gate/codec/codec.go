@@ -93,9 +93,15 @@ func Signed[T ~int | ~int64](c *Codec, vs ...*T) {
 }
 
 // Ints codes signed numbers.
+//
+//go:noinline
 func (c *Codec) Ints(vs ...*int) { Signed(c, vs...) }
 
 // Times codes durations and instants.
+//
+// Inlined into another package, this and Ints would move their arguments to the heap.
+//
+//go:noinline
 func (c *Codec) Times(vs ...*time.Duration) { Signed(c, vs...) }
 
 // Floats codes numbers with their bytes reversed, which makes round ones short.
