@@ -67,6 +67,9 @@ func Query(query string) string {
 	return escape(query, func(c byte) bool { return c <= ' ' || c >= utf8.RuneSelf || c == '"' || c == '<' || c == '>' })
 }
 
+// QueryValue escapes text for a query. A space becomes %20, since not every reader takes + for one.
+func QueryValue(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
 func notInPath(c byte) bool {
 	return c <= ' ' || c > '~' || strings.IndexByte("\"#<>?\\^`{|}", c) >= 0
 }

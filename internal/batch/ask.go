@@ -63,7 +63,7 @@ func (x *exchange) answer(resp *http.Response, text []byte) (applied bool, _ err
 		return false, errors.New("its reply is not JSON, or is over 1 MiB")
 	case field != "":
 		value := jsonpath.Get(gjson.ParseBytes(text), field)
-		return !isEmpty(value) && value.Raw != "0", nil
+		return !jsonpath.IsZero(value), nil
 	case strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html"):
 		return false, errors.New("its reply is a web page, which may be a login or an error")
 	case isJSON(text) && mayMeanNo(gjson.ParseBytes(text), x.row.url.RawQuery != ""):
@@ -72,18 +72,11 @@ func (x *exchange) answer(resp *http.Response, text []byte) (applied bool, _ err
 	return true, nil
 }
 
-func isEmpty(value gjson.Result) bool {
-	if value.Type == gjson.JSON {
-		return strings.Trim(value.Raw, "[]{} \t\r\n") == ""
-	}
-	return value.Type == gjson.Null || value.Type == gjson.False || value.Type == gjson.String && value.Str == ""
-}
-
 // mayMeanNo reports a reply such as [], {"exists":false} or, to a search, {"total":0,"data":[]}.
 func mayMeanNo(reply gjson.Result, search bool) bool {
-	return isEmpty(reply) || reply.IsObject() && slices.ContainsFunc(slices.Collect(reply.Keys()), func(key gjson.Result) bool {
+	return jsonpath.IsEmpty(reply) || reply.IsObject() && slices.ContainsFunc(slices.Collect(reply.Keys()), func(key gjson.Result) bool {
 		value := reply.Get(gjson.Escape(key.Str))
-		return (search && value.IsArray() || slices.Contains(answerFields, key.Str)) && (isEmpty(value) || value.Raw == "0")
+		return (search && value.IsArray() || slices.Contains(answerFields, key.Str)) && jsonpath.IsZero(value)
 	})
 }
 

@@ -77,9 +77,7 @@ func (r *row) value(name string) string {
 	case "id", "custom_id":
 		return r.name()
 	case "json", "body":
-		if text, ok := scalar(jsonpath.Get(gjson.Parse(r.body), key)); ok {
-			return text
-		}
+		return jsonpath.Scalar(jsonpath.Get(gjson.Parse(r.body), key))
 	case "form":
 		form, _ := url.ParseQuery(r.body) // what cannot be read has no value
 		return form.Get(key)

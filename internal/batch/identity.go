@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/heed/heed/internal/jsonpath"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/job"
 )
@@ -160,8 +161,7 @@ func appendCanonical(dst []byte, value gjson.Result, depth int, omit omitter) []
 	type member struct{ name, raw string }
 	members := make([]member, 0, 16)
 	value.ForEachRaw(func(name, raw string) bool {
-		text, isScalar := scalar(gjson.Parse(raw))
-		if !isScalar && !isCertain(place, name, "") || !omit(place, name, text) {
+		if inner := gjson.Parse(raw); !isScalar(inner) && !isCertain(place, name, "") || !omit(place, name, jsonpath.Text(inner)) {
 			members = append(members, member{name, raw})
 		}
 		return true

@@ -35,7 +35,7 @@ func (t *boundTemplate) fromObject(record []byte) ([]byte, error) {
 		} else if !ok {
 			value, ok = nested(object, name)
 		}
-		switch text, _ := scalar(value); {
+		switch text := jsonpath.Text(value); {
 		case !given(value):
 			return "", ok, nil
 		case value.Type == gjson.JSON:

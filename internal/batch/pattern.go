@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/jsontext"
 )
 
@@ -161,9 +162,7 @@ func escapePathCell(cell string) (string, error) {
 	return url.PathEscape(cell), nil
 }
 
-func escapeQueryCell(cell string) (string, error) {
-	return strings.ReplaceAll(url.QueryEscape(cell), "+", "%20"), nil // not every server reads + as a space
-}
+func escapeQueryCell(cell string) (string, error) { return aswritten.QueryValue(cell), nil }
 
 func headerPattern(name, value string) (pattern, error) {
 	if strings.HasPrefix(value, `{"`) { // some APIs take their arguments so

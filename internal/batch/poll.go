@@ -110,7 +110,7 @@ func (x *exchange) poll(resp *http.Response, outcome *job.Outcome) (ended bool, 
 
 func (x *exchange) pollTarget(reply gjson.Result) (_ *url.URL, err error) {
 	cell := func(path string) string {
-		text, _ := scalar(jsonpath.Get(reply, path))
+		text := jsonpath.Scalar(jsonpath.Get(reply, path))
 		if text == "" && err == nil {
 			err = fmt.Errorf("{%s} in --poll matches nothing: %s", path, jsonpath.Near(reply, path))
 		}

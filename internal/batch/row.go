@@ -15,6 +15,7 @@ import (
 
 	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/jsonpath"
 	"github.com/heed/heed/internal/upload"
 )
 
@@ -91,9 +92,7 @@ func (r *row) splitFields(text []byte, extra []string) (values [len(rowFields)]g
 			if r.extra == nil {
 				r.extra = map[string]string{}
 			}
-			if text, ok := scalar(value); ok {
-				r.extra[input.ColumnKey(key.Str)] = text
-			}
+			r.extra[input.ColumnKey(key.Str)] = jsonpath.Scalar(value)
 		case i < 0:
 			err = fmt.Errorf("unknown field %.40q: a row may have %s", key.Str, strings.Join(rowFields[:], ", "))
 		case values[i].Exists():
@@ -126,23 +125,10 @@ func syntaxError(text []byte) error {
 // given reports whether a field is there and is not null.
 func given(value gjson.Result) bool { return value.Type != gjson.Null }
 
-// scalar returns the text of a string, a number or a boolean. A number stays
-// as it was written, so that a long one loses no digits.
-func scalar(value gjson.Result) (string, bool) {
-	if value.Type == gjson.String {
-		return value.Str, true
-	}
-	return value.Raw, value.Type != gjson.JSON && value.Type != gjson.Null
-}
+func isScalar(value gjson.Result) bool { return given(value) && value.Type != gjson.JSON }
 
 // name returns the row's id as text, or "" if it has none.
-func (r *row) name() string {
-	if !given(r.id) {
-		return ""
-	}
-	text, _ := scalar(r.id)
-	return text
-}
+func (r *row) name() string { return jsonpath.Text(r.id) }
 
 func (r *row) hasNumericID() bool { return r.id.Type == gjson.Number }
 
@@ -213,8 +199,8 @@ func (r *row) setHeaders(headers gjson.Result) (err error) {
 func eachPair(object gjson.Result, kind string, visit func(name, value string) error) (err error) {
 	object.ForEach(func(key, values gjson.Result) bool {
 		one := func(_, value gjson.Result) bool {
-			if text, ok := scalar(value); ok {
-				err = visit(key.Str, text)
+			if isScalar(value) {
+				err = visit(key.Str, jsonpath.Text(value))
 			} else if given(value) {
 				err = fmt.Errorf("%s %.40q must be a string, a number or a list of them", kind, key.Str)
 			}

@@ -30,3 +30,18 @@ func TestNear(t *testing.T) {
 		}
 	}
 }
+
+func TestValues(t *testing.T) {
+	for raw, want := range map[string]struct {
+		text        string
+		empty, zero bool
+	}{
+		``: {"", true, true}, `null`: {"", true, true}, `false`: {"false", true, true}, `" "`: {" ", true, true}, `[ {} ]`: {"[ {} ]", true, true},
+		`0.0`: {"0.0", false, true}, `"0"`: {"0", false, false}, `"[]"`: {"[]", false, false}, `[0]`: {"[0]", false, false},
+		`12345678901234567890`: {"12345678901234567890", false, false},
+	} {
+		if v := gjson.Parse(raw); Text(v) != want.text || IsEmpty(v) != want.empty || IsZero(v) != want.zero {
+			t.Errorf("%s: text %q, empty %t, zero %t; want %v", raw, Text(v), IsEmpty(v), IsZero(v), want)
+		}
+	}
+}

@@ -62,7 +62,7 @@ func (p *Page) findForm() *form {
 func (p *Page) fits(f form) bool {
 	for _, path := range f.Next.Paths() {
 		value := jsonpath.Get(p.reply, path)
-		if isEmpty(value) || value.Raw == "0" || f.Next.place == "url" && !looksLikeURL.MatchString(value.Str) {
+		if jsonpath.IsZero(value) || f.Next.place == "url" && !looksLikeURL.MatchString(value.Str) {
 			return false
 		}
 	}
@@ -99,7 +99,7 @@ func (p *Page) graphQLForm() *form {
 			cursors = append(cursors, path+"."+way.cursor)
 		}
 	}
-	if len(cursors) != 1 || isEmpty(p.reply.Get(cursors[0])) {
+	if len(cursors) != 1 || jsonpath.IsEmpty(p.reply.Get(cursors[0])) {
 		return nil
 	}
 	var names []string

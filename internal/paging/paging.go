@@ -90,7 +90,7 @@ func (p *Page) isEmpty(s *Settings) bool {
 	if p.records.IsArray() {
 		return p.count() == 0
 	}
-	return s.Records != "" && !p.records.Exists() || isEmpty(p.reply.Get("body"))
+	return s.Records != "" && !p.records.Exists() || jsonpath.IsEmpty(p.reply.Get("body"))
 }
 
 // Read reads a page's [Reply]. An error means that the listing would be cut short, or go round in circles.
@@ -101,7 +101,7 @@ func (s *Settings) Read(p *Page, reply gjson.Result) (r Reading, err error) {
 		p.records = jsonpath.Get(reply, p.recordsPath)
 	}
 	if r.Records = p.records.Array(); p.Number == 1 && !p.records.Exists() && s.Records != "" {
-		if other := findRecords(body); other != "" && !isEmpty(reply.Get(other)) {
+		if other := findRecords(body); other != "" && !jsonpath.IsEmpty(reply.Get(other)) {
 			return r, fmt.Errorf("--records %s matches nothing: try %s", s.Records, other)
 		}
 	}
@@ -150,7 +150,7 @@ func (s *Settings) goesOn(p *Page) (bool, error) {
 	if !value.Exists() && p.Number == 1 {
 		return false, fmt.Errorf("--while %s matches nothing: %s", s.While, jsonpath.Near(p.reply, s.While))
 	}
-	return !isEmpty(value) && value.Raw != "0" && !strings.EqualFold(value.Str, "false"), nil
+	return !jsonpath.IsZero(value) && !strings.EqualFold(value.Str, "false"), nil
 }
 
 func (s *Settings) byRules(p *Page, signs signs) (*Step, error) {
@@ -215,7 +215,7 @@ func (p *Page) follow(rules ...Rule) (_ *Step, missing string) {
 		if step.Counted = step.Counted || rule.adds; missing != "" {
 			return step, missing
 		} else if change.Place == "url" {
-			step.Link = textOf(gjson.Parse(change.Value))
+			step.Link = jsonpath.Text(gjson.Parse(change.Value))
 		} else {
 			step.Changes = append(step.Changes, change)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/sjson"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/jsonpath"
 	"github.com/heed/heed/internal/jsontext"
 )
@@ -86,13 +87,13 @@ func (r Rule) change(reply gjson.Result, req *Request) (c Change, missing string
 	var last gjson.Result
 	text := hole.ReplaceAllStringFunc(r.value, func(braced string) string {
 		path := strings.Trim(braced, "{}")
-		if last = jsonpath.Get(reply, path); isEmpty(last) {
+		if last = jsonpath.Get(reply, path); jsonpath.IsEmpty(last) {
 			missing = path
 		}
 		if r.place == "url" && !r.isOneHole() {
-			return escape(textOf(last))
+			return aswritten.QueryValue(jsonpath.Text(last))
 		}
-		return textOf(last)
+		return jsonpath.Text(last)
 	})
 	switch {
 	case r.adds:
@@ -118,20 +119,6 @@ func (r Rule) position(reply gjson.Result, req *Request) int64 {
 	}
 	return 0
 }
-
-func isEmpty(value gjson.Result) bool {
-	return value.Type == gjson.Null || value.Type == gjson.False || strings.Trim(value.Raw, "\"[]{} \t\r\n") == ""
-}
-
-// textOf keeps a number as it was written, so that a long one loses no digits.
-func textOf(value gjson.Result) string {
-	if value.Type == gjson.String {
-		return value.Str
-	}
-	return value.Raw
-}
-
-func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
 // A Change sets one part of a request. Value is JSON.
 type Change struct {
@@ -162,7 +149,7 @@ func (req *Request) value(place, name string) string {
 
 // Apply makes a change to anything but the whole URL.
 func (req *Request) Apply(c Change) (err error) {
-	text := textOf(gjson.Parse(c.Value))
+	text := jsonpath.Text(gjson.Parse(c.Value))
 	switch c.Place {
 	case "query":
 		req.URL = new(*req.URL)
@@ -198,9 +185,9 @@ func setField(encoded, name, value string) string {
 		return plain == name
 	})
 	if i < 0 {
-		return strings.Join(append(fields, strings.ReplaceAll(escape(name), "%24", "$")+"="+escape(value)), "&")
+		return strings.Join(append(fields, strings.ReplaceAll(aswritten.QueryValue(name), "%24", "$")+"="+aswritten.QueryValue(value)), "&")
 	}
 	written, _, _ := strings.Cut(fields[i], "=")
-	fields[i] = written + "=" + escape(value)
+	fields[i] = written + "=" + aswritten.QueryValue(value)
 	return strings.Join(fields, "&")
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/heed/heed/internal/jsonpath"
 )
 
 // What a reply shows by itself, whatever its form: where its records are, and whether there are more.
@@ -116,7 +118,7 @@ func (p *Page) readSigns() (s signs) {
 					s.last = path
 				}
 			case !isListing:
-			case isCursor.MatchString(name) && (isEmpty(value) || value.Raw == "0" || value.Raw == "-1"):
+			case isCursor.MatchString(name) && (jsonpath.IsZero(value) || value.Raw == "-1"):
 				s.nullNext = s.nullNext || strings.HasPrefix(name, "next")
 			case name == "after" && (strings.HasSuffix(path, ".cursors.after") || value.String() == p.value("query", name)):
 				// Meta's last page has one too, and a filter may be echoed.
@@ -180,7 +182,7 @@ func (p *Page) checkIsPage() error {
 	case len(p.Came.Fields) == 0, p.records.Exists(), p.reply.Get("status").Int() == http.StatusNoContent:
 	case body.Type == gjson.String && (text != "" || !p.Came.Counted):
 		return errors.New("the page before was JSON and this reply is not")
-	case body.IsObject() && !isEmpty(body) && !p.Came.Counted && !slices.ContainsFunc(p.Came.Fields, func(name string) bool { return body.Get(gjson.Escape(name)).Exists() }):
+	case body.IsObject() && !jsonpath.IsEmpty(body) && !p.Came.Counted && !slices.ContainsFunc(p.Came.Fields, func(name string) bool { return body.Get(gjson.Escape(name)).Exists() }):
 		return errors.New("the reply has no records, and none of the fields of the page before it")
 	}
 	return nil

@@ -56,7 +56,7 @@ func (s *Since) Advance(mark string, records []gjson.Result) (string, error) {
 	highest, found := s.value(mark), false
 	for _, record := range records {
 		value := jsonpath.Get(record, s.field)
-		if found = found || value.Exists(); !isEmpty(value) && (!highest.Exists() || compare(textOf(value), textOf(highest)) > 0) {
+		if found = found || value.Exists(); !jsonpath.IsEmpty(value) && (!highest.Exists() || compare(jsonpath.Text(value), jsonpath.Text(highest)) > 0) {
 			highest = value
 		}
 	}
