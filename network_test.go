@@ -117,10 +117,14 @@ func frame(kind, flags, stream byte, payload ...byte) []byte {
 	return append([]byte{0, 0, byte(len(payload)), kind, flags, 0, 0, 0, stream}, payload...)
 }
 
-// serveHTTP2 takes one request on each connection. It answers the first with the given frames, and the others with 200.
-func serveHTTP2(listener net.Listener, answer []byte, bodies chan<- string) {
+// serveHTTP2 takes one request on each connection. It answers the nth with the given frames, and the others with 200.
+func serveHTTP2(listener net.Listener, n int, nth []byte, bodies chan<- string) {
 	const endStream, endHeaders, status200 = 1, 4, 0x88
-	for ; ; answer = frame(headersFrame, endStream|endHeaders, 1, status200) {
+	for ; ; n-- {
+		answer := frame(headersFrame, endStream|endHeaders, 1, status200)
+		if n == 1 {
+			answer = nth
+		}
 		conn, err := listener.Accept()
 		if err != nil {
 			return
@@ -162,6 +166,11 @@ func TestAWriteOverHTTP2IsSentAgainOnlyIfUnprocessed(t *testing.T) {
 		"PROTOCOL_ERROR":                 {reset(protocolError), "order", nil, false, 1},
 		"PROTOCOL_ERROR, a wrapped base": {reset(protocolError), "order", nil, true, 1},
 		"PROTOCOL_ERROR, no body":        {reset(protocolError), "", nil, false, 1},
+
+		"later, no body: above GOAWAY's last stream": {upTo(0), "", nil, false, 2},
+		"later, no body: GOAWAY's last stream":       {upTo(1), "", nil, false, 1},
+		"later, no body: REFUSED_STREAM":             {reset(refusedStream), "", nil, false, 2},
+		"later, no body: PROTOCOL_ERROR":             {reset(protocolError), "", nil, false, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -170,7 +179,8 @@ func TestAWriteOverHTTP2IsSentAgainOnlyIfUnprocessed(t *testing.T) {
 			}
 			defer listener.Close()
 			bodies := make(chan string, 10)
-			go serveHTTP2(listener, c.answer, bodies)
+			earlier := strings.Count(name, "later")
+			go serveHTTP2(listener, earlier+1, c.answer, bodies)
 			direct := &http.Transport{Protocols: new(http.Protocols)}
 			direct.Protocols.SetUnencryptedHTTP2(true)
 			var base http.RoundTripper = direct
@@ -178,7 +188,12 @@ func TestAWriteOverHTTP2IsSentAgainOnlyIfUnprocessed(t *testing.T) {
 				base = struct{ http.RoundTripper }{direct}
 			}
 
-			if r := post(t.Context(), isolated(t, base), "http://"+listener.Addr().String(), c.body, c.header); c.sent == 2 {
+			client, address := isolated(t, base), "http://"+listener.Addr().String()
+			for range earlier {
+				wantStatus(t, resultOf(client.Get(address)), 200)
+				<-bodies
+			}
+			if r := post(t.Context(), client, address, c.body, c.header); c.sent == 2 {
 				wantStatus(t, r, 200)
 			} else {
 				_ = wantError[*heed.UncertainError](t, r)
@@ -216,6 +231,34 @@ func tunnelTo(origin *server, w http.ResponseWriter) {
 	io.WriteString(near, "HTTP/1.1 200 OK\r\n\r\n")
 	go func() { io.Copy(far, near); far.Close() }()
 	io.Copy(near, far)
+}
+
+func TestWritesWithNoBodyKeepTheirFormAndTheirWayOverHTTP2(t *testing.T) {
+	for _, proxied := range []bool{false, true} {
+		origin := unstartedServer(t, func(_ int32, _ http.ResponseWriter, r *http.Request) {
+			if r.ProtoMajor != 2 || r.Header.Get("Content-Length") != "0" {
+				t.Errorf("got %s with %v", r.Proto, r.Header)
+			}
+		})
+		origin.EnableHTTP2 = true
+		origin.StartTLS()
+		proxy := startServer(t, func(_ int32, w http.ResponseWriter, _ *http.Request) { tunnelTo(origin, w) })
+		base := &http.Transport{Proxy: func(req *http.Request) (*url.URL, error) {
+			if proxied == (req.URL.Port() == "") { // the host alone would get the other choice
+				return nil, nil
+			}
+			return url.Parse(proxy.URL)
+		}}
+		base.CloseIdleConnections() // has net/http set up HTTP/2, as it does for a transport with no TLS settings
+		base.TLSClientConfig.RootCAs = origin.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
+		client := isolated(t, base)
+		for range 5 {
+			wantStatus(t, post(t.Context(), client, origin.URL, "", nil), 200)
+		}
+		if open, tunnels := origin.open.Load(), proxy.requests.Load(); open > 2 || proxied && tunnels != open || !proxied && tunnels > 0 {
+			t.Errorf("proxied %v: %d connections, %d of them tunnels", proxied, open, tunnels)
+		}
+	}
 }
 
 func TestARefusedTunnel(t *testing.T) {

@@ -140,7 +140,8 @@ func (x *exchange) setTimeouts() {
 func (x *exchange) setSender() (err error) {
 	s := &x.sender
 	s.Base, s.Proxy = x.transport.base.For(x.req, x.transport)
-	s.Peer, s.Once, s.Key, s.Owner = &x.scope.Peer, !x.history.Repeatable, x.history.Key, x
+	s.Peer, s.Streams, s.Owner = &x.scope.Peer, &x.transport.base.Streams, x
+	s.Once, s.Key = !x.history.Repeatable, x.history.Key
 	s.Whole, s.Hooks = x.call.Patient, x.settings.hooks
 	if x.setTimeouts(); x.call.Hook != nil {
 		s.Hooks = append(slices.Clip(s.Hooks), x.call.Hook)

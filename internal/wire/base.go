@@ -15,6 +15,7 @@ import (
 // A Base is the transport that heed sends through. The zero value stands for [http.DefaultTransport].
 type Base struct {
 	Transport  http.RoundTripper
+	Streams    Streams
 	tunnelling sync.Map    // a copy of each *http.Transport, for requests through a proxy
 	inDefault  atomic.Bool // http.DefaultTransport leads back here
 }
@@ -87,12 +88,15 @@ func (b *Base) CloseIdleConnections(self http.RoundTripper) {
 	for _, tunnelling := range b.tunnelling.Range {
 		tunnelling.(*http.Transport).CloseIdleConnections()
 	}
+	b.Streams.closeIdle()
 }
 
 // keepingRefusals returns a copy of base that reports a refused CONNECT as a
 // ProxyError. net/http keeps only the status text, and drops the wait.
 func keepingRefusals(base *http.Transport) *http.Transport {
 	tunnelling := base.Clone()
+	// The copy offers HTTP/2 if base does, but unless it is told to, it would not speak it.
+	tunnelling.ForceAttemptHTTP2 = base.TLSNextProto["h2"] != nil
 	// A function that picks among proxies is asked once for a call, so a refusal never moves it to another.
 	tunnelling.Proxy = func(req *http.Request) (*url.URL, error) {
 		if a := Outer(req.Context()); a != nil && a.Base == http.RoundTripper(tunnelling) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -47,7 +48,7 @@ func (a *Attempt) neverLeft() bool {
 	// A connection that is going away can turn a request down before its first header is written.
 	// After a cancellation that proves nothing, since the writer may still be at work.
 	unwritten := t.connected.Load() && !t.written.Load() && a.ctx.Err() == nil && (direct || says(a.Err, "net/http: cannot rewind body"))
-	return unwritten || t.dialing.Load() && !t.connected.Load() || malformed(a.Err) || unprocessed(a.Err) ||
+	return unwritten || t.dialing.Load() && !t.connected.Load() || malformed(a.Err) || unprocessed.MatchString(a.Err.Error()) ||
 		neverConnected(a.Err) && (direct || !t.connected.Load())
 }
 
@@ -56,12 +57,8 @@ func neverConnected(err error) bool {
 	return ok && (op.Op == "dial" || op.Op == "proxyconnect" || op.Op == "socks connect") || untrusted(err) || errors.As(err, new(*net.DNSError))
 }
 
-// unprocessed reports an HTTP/2 stream that the server says it never began on
-// (RFC 9113, section 8.7), and that net/http was not allowed to send again itself.
-func unprocessed(err error) bool {
-	reason, ok := strings.CutPrefix(err.Error(), "http2: Transport: cannot retry err ")
-	return ok && (strings.Contains(reason, "graceful shutdown GOAWAY") || strings.Contains(reason, "REFUSED_STREAM"))
-}
+// unprocessed matches the error for an HTTP/2 stream that the server says it never began on (RFC 9113, section 8.7).
+var unprocessed = regexp.MustCompile(`^(http2: Transport: cannot retry err \[)?(http2: Transport received .*GOAWAY|stream error: stream ID \d+; REFUSED_STREAM)`)
 
 func untrusted(err error) bool {
 	return errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError))
@@ -76,6 +73,7 @@ func (r *Result) UnknownHost() bool {
 // malformed reports a request that net/http refuses to send.
 func malformed(err error) bool {
 	return says(err, "net/http: invalid header", "net/http: invalid trailer", "net/http: invalid method",
+		"http: invalid header", "http: invalid trailer", "http: invalid method",
 		"unsupported protocol scheme", "http: no Host in request URL", "http: nil Request.")
 }
 

@@ -61,8 +61,7 @@ type trace struct {
 }
 
 // traced follows a write that must not be repeated, to learn whether it left.
-// It also stops the resend of an empty body over HTTP/2, which nothing else
-// can, though a harmless one after GOAWAY looks the same.
+// It also stops the resend of an empty body over HTTP/2, where that is not on one of the [Streams].
 func (a *Attempt) traced() context.Context {
 	t := &a.trace
 	stopResend := func() {

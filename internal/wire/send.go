@@ -18,9 +18,10 @@ import (
 
 // A Sender says how each attempt at one request is sent.
 type Sender struct {
-	Base  http.RoundTripper
-	Proxy *url.URL // the one that Base goes through, if that can be seen
-	Peer  *Peer
+	Base    http.RoundTripper
+	Proxy   *url.URL // the one that Base goes through, if that can be seen
+	Peer    *Peer
+	Streams *Streams
 	// Once marks a write that must not be sent twice, and Key is its idempotency key, if any.
 	Once bool
 	Key  string
@@ -42,6 +43,7 @@ type Sender struct {
 // A Peer is what this process has seen of one server.
 type Peer struct {
 	http1 atomic.Bool // the last reply to a write came over HTTP/1
+	http2 atomic.Bool // the last reply to anything came over HTTP/2
 }
 
 // An Attempt is one sending of a request, until its reply is done with.
@@ -78,7 +80,10 @@ func (s *Sender) Send(req *http.Request, disconnect bool) *Attempt {
 	a.Sent = time.Now()
 	a.startTimer(out)
 	a.sending.Store(true)
-	a.Response, a.Err = aswritten.RoundTrip(s.Base, out) //nolint:bodyclose // HandOver or Keep sees to it
+	var carrier http.RoundTripper
+	if carrier, a.Err = a.carrier(out); a.Err == nil {
+		a.Response, a.Err = aswritten.RoundTrip(carrier, out) //nolint:bodyclose // HandOver or Keep sees to it
+	}
 	a.sending.Store(false)
 	a.Ended = a.Sent.Add(time.Since(a.Sent))
 	if a.Response == nil && a.Err == nil {
@@ -95,7 +100,7 @@ func (s *Sender) Send(req *http.Request, disconnect bool) *Attempt {
 
 func (a *Attempt) readReply(req *http.Request) {
 	resp := a.Response
-	if a.Once {
+	if a.Peer.http2.Store(resp.ProtoMajor == 2); a.Once {
 		a.Peer.http1.Store(resp.ProtoMajor == 1)
 	}
 	a.SentAs, resp.Request = cmp.Or(resp.Request, req), req
