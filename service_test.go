@@ -164,3 +164,42 @@ func TestADeadHostHoldsNoBacklogOfAServicesCalls(t *testing.T) {
 		}
 	})
 }
+
+func TestAGuessLeavesACallTimeToMeetItsDeadline(t *testing.T) {
+	for name, bound := range map[string]func(context.Context) (context.Context, func()){
+		"Call.Deadline": func(ctx context.Context) (context.Context, func()) {
+			return heed.WithCall(ctx, heed.Call{Deadline: time.Now().Add(3 * second)}), func() {}
+		},
+		"a context": func(ctx context.Context) (context.Context, func()) { return context.WithTimeout(ctx, 3*second) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorlds(t, func(w *world) {
+				w.latency, w.answer = 200*ms, silently(&window{size: 10, period: second}, reply(429))
+				c := w.caller()
+				spread(400, 8, func(int) { c.succeed("GET /") })
+				if c.status(w.url).Learned == 0 {
+					w.Fatal("no pace was learned")
+				}
+
+				// The limit is lifted, so that only the guess is in the way.
+				w.answer = reply(200)
+				time.Sleep(second)
+				spread(200, 200, func(int) {
+					ctx, cancel := bound(w.Context())
+					defer cancel()
+					wantStatus(w.T, c.do(w.request(ctx, "GET /")), 200)
+				})
+			})
+		})
+	}
+}
+
+func TestTheRampAfterAPauseDefersNoCall(t *testing.T) {
+	inWorlds(t, func(w *world) {
+		w.latency, w.answer = second, inTurn(reply(429, "Retry-After: 1"), reply(200))
+		c, call := w.caller(), heed.Call{Deadline: w.began.Add(2100 * ms)}
+		c.call(heed.Call{MaxWait: heed.NoWait}, "GET /")
+		spread(50, 50, func(int) { wantStatus(w.T, c.call(call, "GET /"), 200) })
+		w.wantSilence(0, 2*second)
+	})
+}

@@ -60,8 +60,8 @@ func (p *Permit) waitAlone() error {
 		return nil
 	}
 	now := time.Now()
-	for d.Guess && d.Wait > time.Millisecond && !p.claim.allow(gate.Decision{Wait: d.Wait}, now, now) {
-		d.Wait = d.Wait * 3 / 4 // a guess defers no call
+	if d.Guess {
+		d.Wait = min(d.Wait, p.claim.patience()/4*3)
 	}
 	w := watch.Wait{Decision: d, Scope: p.scope.Name, Until: now.Add(d.Wait), Own: true, News: true}
 	if p.claim.Own = (gate.Decision{}); !p.claim.allow(d, now, now) {
@@ -81,7 +81,11 @@ func (p *Permit) await() error {
 		if err := p.awaitTurn(); err != nil {
 			return err
 		}
-		if err := p.ask(); err != nil {
+		err := p.ask(p.claim.patience())
+		if err == nil && p.decision.Guess && p.decision.Wait > p.timeForGuesses(time.Now()) {
+			err = p.ask(noPatience)
+		}
+		if err != nil {
 			return err
 		}
 		d := p.decision
@@ -113,6 +117,7 @@ func (p *Permit) awaitTurn() error {
 	s, c := p.scope, p.claim
 	for p.behind = 0; p.line != nil; {
 		at, now := s.standing(p), time.Now()
+		length := min(c.untilDeadline(now), p.timeForGuesses(now))
 		switch {
 		case at.strays:
 			s.leave(p, false, false)
@@ -121,10 +126,10 @@ func (p *Permit) awaitTurn() error {
 		case at.awake:
 			p.behind = at.behind
 			return nil
-		case c.overdue(now):
+		case c.overdue(now) && (c.Job || !at.last.Guess):
 			return p.deny(at.last)
-		case !c.Fits(at.last.Until, now):
-			return nil // it asks out of turn, to be told a time of its own
+		case length <= 0, !c.Fits(at.last.Until, now):
+			return nil // it asks out of turn, to go or to be told a time of its own
 		case !c.Job && c.Retry && at.last.Basis == gate.BasisBudget && now.Sub(p.joined) >= maxBudgetWait:
 			c.Retry = false // which takes it out of this line
 			continue
@@ -137,7 +142,6 @@ func (p *Permit) awaitTurn() error {
 				}
 			}
 		}
-		length := c.untilDeadline(now)
 		if !c.Job && c.Retry {
 			length = min(length, maxBudgetWait)
 		}
@@ -155,8 +159,28 @@ func (b *Bounds) untilDeadline(now time.Time) time.Duration {
 	return b.Deadline.Sub(now)
 }
 
+// timeForGuesses is how much longer heed's own guesses may hold the call. After that it goes, and
+// the server decides. A job has no such time: at its deadline, all the work that is left is deferred.
+func (p *Permit) timeForGuesses(now time.Time) time.Duration {
+	if p.claim.Job || p.claim.Deadline.IsZero() {
+		return math.MaxInt64
+	}
+	left := p.claim.untilDeadline(now)
+	end, cutsOff := p.ctx.Deadline()
+	if !cutsOff {
+		return left
+	}
+	// The request itself needs time, but gets no more than half of what the facts have left it.
+	from, needed := now, time.Second
+	if p.line != nil {
+		from = p.scope.standing(p).free
+	}
+	p.scope.View(func(state *gate.State) { needed += 2 * state.Latency })
+	return min(left, end.Sub(now)-min(needed, end.Sub(from)/2))
+}
+
 // ask puts the claim to the gate. A worker is taken first, so that nothing comes between a yes and sending.
-func (p *Permit) ask() error {
+func (p *Permit) ask(patience time.Duration) error {
 	c := p.claim
 	if p.peeking {
 		if err := c.interrupted(p.ctx); err != nil {
@@ -167,7 +191,7 @@ func (p *Permit) ask() error {
 	if err := p.takeWorker(); err != nil {
 		return err
 	}
-	c.Patience, c.Behind = c.patience(), p.behind
+	c.Patience, c.Behind = patience, p.behind
 	err := p.scope.Update(p.ctx, (*asking)(p), &c.Member)
 	if err != nil {
 		p.Return()

@@ -42,31 +42,34 @@ func (b *Bounds) Fits(until, now time.Time) bool {
 
 func (b *Bounds) overdue(now time.Time) bool { return !b.Deadline.IsZero() && !now.Before(b.Deadline) }
 
-// patience is the longest wait that fits from now. It is never zero, which the gate takes for any.
+// noPatience is the least that can be given, since the gate takes zero for any.
+const noPatience time.Duration = 1
+
+// patience is the longest wait that fits from now.
 func (b *Bounds) patience() time.Duration {
 	if b.Deadline.IsZero() {
-		return max(b.Longest, 1)
+		return max(b.Longest, noPatience)
 	}
-	return max(min(b.Longest, time.Until(b.Deadline)), 1)
+	return max(min(b.Longest, time.Until(b.Deadline)), noPatience)
 }
 
 // softAllowance is how long even an impatient call waits for a reply that would let it go.
 const softAllowance = 5 * time.Second
 
 // allow reports whether the call can wait as d says. moved is when its line last did.
-func (b *Bounds) allow(d gate.Decision, moved, now time.Time) bool {
-	if b.Began.IsZero() {
-		b.Began = now
+func (c *Claim) allow(d gate.Decision, moved, now time.Time) bool {
+	if c.Began.IsZero() {
+		c.Began = now
 	}
-	switch waited := now.Sub(b.Began); {
-	case d.Outage > 0 && min(d.Outage, waited)+d.Wait > b.Longest:
+	switch waited := now.Sub(c.Began); {
+	case d.Outage > 0 && min(d.Outage, waited)+d.Wait > c.Longest:
 		return false // the probes of one outage count as one wait
 	case d.Guess:
-		return !b.overdue(now) // the gate has fitted it to the call's patience
+		return !c.Job || !c.overdue(now) // it has been fitted to the call's patience
 	case d.Soft:
-		return min(now.Sub(moved), waited) <= max(b.Longest, softAllowance) && !b.overdue(now)
+		return min(now.Sub(moved), waited) <= max(c.Longest, softAllowance) && !c.overdue(now)
 	}
-	return b.Fits(now.Add(d.Wait), now)
+	return c.Fits(now.Add(d.Wait), now)
 }
 
 // ErrStopped ends a wait whose [Bounds.Stop] was closed.

@@ -28,6 +28,7 @@ type line struct {
 	last      watch.Wait // the latest that turned the head back; Until is zero unless it is firm and in force
 	announced watch.Wait // the latest that was news
 	moved     time.Time  // when a request was last admitted
+	free      time.Time  // when the latest wait that was no guess ends
 }
 
 // A lineKey is what must be equal for one request's answer to hold for another.
@@ -129,14 +130,19 @@ type standing struct {
 	behind int
 	last   watch.Wait
 	moved  time.Time
-	strays bool // replies have shown that it belongs in another line
+	free   time.Time // since when only guesses have held it
+	strays bool      // replies have shown that it belongs in another line
 }
 
 func (s *Scope) standing(p *Permit) standing {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := p.line
-	return standing{p.awake, l.waiters.Len() - 1, l.last, l.moved, p.lineKey() != l.key}
+	at := standing{p.awake, l.waiters.Len() - 1, l.last, l.moved, l.free, p.lineKey() != l.key}
+	if at.free.Before(p.joined) {
+		at.free = p.joined
+	}
+	return at
 }
 
 // turnBack records that the gate told p to wait. Only the head stays awake to
@@ -151,6 +157,9 @@ func (s *Scope) turnBack(p *Permit, w watch.Wait, now time.Time) (news bool) {
 	if p.awake && l.head() != p {
 		p.awake = false
 		l.awake--
+	}
+	if !w.Guess {
+		l.free = w.Until
 	}
 	longer := w.Wait > brief && w.Until.Sub(l.last.Until) > brief
 	if l.last = w; w.Soft {
