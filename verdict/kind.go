@@ -52,7 +52,7 @@ func (r *reading) setSuccessKind(v *Verdict) {
 	case b.outcome == worked:
 		// The table may know what the shape alone does not show.
 		suspect := b.denied && !b.results && !b.record && !b.finding
-		if !b.bare() && !suspect || !r.applyTable(v, suspect) {
+		if !r.saysNothing() && !suspect || !r.applyTable(v, suspect) {
 			return
 		}
 		b.gatherAll()
@@ -70,6 +70,11 @@ func (r *reading) setSuccessKind(v *Verdict) {
 	case touched:
 		v.Exhausted = false
 	}
+}
+
+// saysNothing reports a success with no results, unless it is a 200 with no JSON, for which the table has no rows.
+func (r *reading) saysNothing() bool {
+	return r.body.bare() && (r.body.root.Exists() || r.resp.StatusCode != http.StatusOK)
 }
 
 // applyTable applies the vendors' row that matches, if there is one.

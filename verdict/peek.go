@@ -44,7 +44,7 @@ func Peek(resp *http.Response) []byte {
 	defer timer.Stop()
 	return peek(resp, PeekLimit, timer.C, func(start []byte) bool {
 		// An error's body is read to its end, so that its connection can be used again.
-		return success && int64(len(start)) != length && seenEnough(start)
+		return success && (int64(len(start)) == length && length > 0 || seenEnough(start))
 	})
 }
 

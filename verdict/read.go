@@ -19,7 +19,7 @@ func Read(resp *http.Response, body []byte, now time.Time, hooks ...Hook) Verdic
 	r := reading{resp: resp, now: now, raw: body, fields: signalFields(resp.Header)}
 	r.body.parse(resp, body)
 	v := Verdict{Kind: OK}
-	if b := &r.body; resp.StatusCode >= 400 || r.fields != nil || b.outcome != worked || b.bare() || b.denied || b.costs || b.wait {
+	if b := &r.body; resp.StatusCode >= 400 || r.fields != nil || b.outcome != worked || b.denied || r.saysNothing() || b.costs || b.wait {
 		v = r.verdict()
 	}
 	for _, hook := range hooks {

@@ -59,16 +59,32 @@ func (p *Permit) Return() {
 	p.freeWorker()
 }
 
+// calmAfter is how many successes in a row must have met no limit, pace or line before the
+// next need not wait for the store. Nobody is waiting to hear of it, and the gate would find nothing in it.
+const calmAfter = 16
+
 // Done tells the gate how the attempt went, and returns what the gate made of that.
 func (p *Permit) Done(r *wire.Result, o gate.Outcome) gate.Finding {
 	if proxy := p.claim.Proxy; proxy != nil && r.ByProxy && (r.Verdict.Kind == verdict.Limited || r.Verdict.HasWait) {
 		refusal := gate.Outcome{Verdict: &r.Verdict, Source: r.Source}
 		_ = proxy.Update(p.ctx, replica.ChangeFunc(func(state *gate.State, now gate.Instant) { state.Refuse(&refusal, now) }), nil) // see tell
 	}
-	if p.outcome = o; !p.tell((*observing)(p)) {
+	s, v := p.scope, o.Verdict
+	p.outcome = o
+	plain := v != nil && v.Kind == verdict.OK && !v.HasWait && len(v.Quotas) == 0 && !p.ticket.Slot && !s.queued.Load()
+	if plain && s.calm.Load() >= calmAfter && s.PutOff((*observing)(p), &p.claim.Member) {
 		return gate.Finding{}
 	}
-	return p.finding
+	var finding gate.Finding
+	if p.tell((*observing)(p)) {
+		finding = p.finding
+	}
+	if plain && finding == (gate.Finding{}) {
+		s.calm.Store(min(s.calm.Load()+1, calmAfter))
+	} else {
+		s.calm.Store(0)
+	}
+	return finding
 }
 
 // Release gives back the slot and the worker, once the reply has been read.

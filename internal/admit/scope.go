@@ -26,8 +26,9 @@ type Scope struct {
 	replica.Replica
 	Peer wire.Peer
 
-	queued  atomic.Bool // there are lines
-	mu      sync.Mutex  // guards the lines, and is taken before the replica's
+	calm    atomic.Int32 // the successes in a row that told the gate nothing
+	queued  atomic.Bool  // there are lines
+	mu      sync.Mutex   // guards the lines, and is taken before the replica's
 	lines   []*line
 	routing uint64 // which routes shared a lane when the lines were last sorted
 }

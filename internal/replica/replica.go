@@ -26,9 +26,9 @@ type Replica struct {
 	diverged bool          // state has changed since, while the store was down
 	offset   time.Duration // the store's clock less this process's
 	touched  gate.Instant  // by this process's clock
-	peers    int           // the other members when the store was last reached
+	peers    int           // the members when the store was last reached
 	users    []user
-	renewal  *time.Timer
+	timer    *time.Timer // see refreshIn
 
 	// One goroutine at a time takes all the pending changes to the store together.
 	syncing bool
@@ -152,13 +152,9 @@ func (r *Replica) Droppable(crowded bool) bool {
 // Leave tells the store that this process has left the scope, unless it is still in use or its lease has run out.
 func (r *Replica) Leave() error {
 	r.mu.Lock()
-	idle := len(r.users) == 0 && r.Callers.Load() == 0
-	if idle && r.renewal != nil && r.renewal.Stop() {
-		r.renewal = nil
-	}
 	leased := r.state != nil && r.state.Processes() > 0 && Now()-r.touched <= gate.Lease
 	r.mu.Unlock()
-	if !idle || !leased || r.Link.Store == nil {
+	if !leased || r.Callers.Load() > 0 || r.Link.Store == nil {
 		return nil
 	}
 	self := &r.Link.self

@@ -12,16 +12,45 @@ import (
 	"github.com/heed/heed/store"
 )
 
-// cancelGrace is how long a cancelled call still waits for the store. It is
-// enough for a healthy one to have the call's last news before the process exits.
-const cancelGrace = 50 * time.Millisecond
+const (
+	// cancelGrace is how long a cancelled call still waits for the store. It is
+	// enough for a healthy one to have the call's last news before the process exits.
+	cancelGrace = 50 * time.Millisecond
+	// putOffFor is how long a change that can wait does so for another to go with.
+	putOffFor = 10 * time.Millisecond
+)
 
 type pendingChange struct {
 	Change
 	member   *gate.Identity
 	inFlight int
 	err      error
-	done     chan struct{} // nil if its own goroutine is syncing
+	done     chan struct{} // nil if its own goroutine is syncing, or has not waited
+	putOff   gate.Instant  // when, by this process's clock, or zero
+}
+
+// PutOff leaves c to go with the next update, if this process is the scope's only user, and reports whether it did.
+func (r *Replica) PutOff(c Change, member *gate.Identity) bool {
+	if r.Link.Store == nil {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.peers != 1 || r.diverged {
+		return false
+	}
+	if r.pending = append(r.pending, &pendingChange{Change: c, member: member, putOff: Now()}); len(r.pending) == 1 {
+		r.refreshIn(putOffFor)
+	}
+	return true
+}
+
+// age is how long ago the change came about. It is bounded, since the gate takes a long step back for a clock that was set.
+func (p *pendingChange) age() time.Duration {
+	if p.putOff == 0 {
+		return 0
+	}
+	return min(Now()-p.putOff, 10*putOffFor)
 }
 
 // enqueue returns once p has been applied, or ctx has ended.
@@ -86,8 +115,9 @@ func (r *Replica) syncPending(ctx context.Context) (more bool) {
 	if !applied { // another goroutine takes the batch over
 		r.pending = append(batch, r.pending...)
 	}
-	r.syncing = len(r.pending) > 0
-	r.renewLater()
+	if r.syncing = len(r.pending) > 0; len(r.users) > 0 {
+		r.refreshIn(gate.Lease / 3)
+	}
 	return r.syncing
 }
 
@@ -126,11 +156,8 @@ func (r *Replica) sync(ctx context.Context, batch []*pendingChange) bool {
 // exchange applies a batch to the stored record, and takes the result for the copy. With
 // no batch it only reads. Nobody but the syncing goroutine changes the fields that it looks at.
 func (r *Replica) exchange(ctx context.Context, batch []*pendingChange) error {
-	bounded := &lazyDeadline{Context: ctx, at: time.Now().Add(storeTimeout)}
-	defer bounded.stop()
-	if ctx = bounded; !r.Link.files {
-		ctx = bounded.start() // another store may only ever look at Err
-	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
 	hold, err := r.originHold(ctx)
 	if err != nil {
 		return err
@@ -149,14 +176,15 @@ func (r *Replica) exchange(ctx context.Context, batch []*pendingChange) error {
 			r.buffer = append(r.buffer[:0], current...)
 			return nil, 0, nil
 		}
-		r.attend(r.scratch, now)
+		first := now - batch[0].age() // the state's clock never goes back
+		r.attend(r.scratch, first)
 		for _, p := range batch {
 			if p.member != nil && r.user(p.member) < 0 {
-				r.scratch.Attend(p.member, 0, now)
+				r.scratch.Attend(p.member, 0, first)
 			}
 		}
 		for _, p := range batch {
-			p.inFlight = p.Apply(r.scratch, 0, now)
+			p.inFlight = p.Apply(r.scratch, 0, now-p.age())
 		}
 		r.buffer = r.scratch.Encode(r.buffer[:0])
 		return r.buffer, r.scratch.Keep(), nil
@@ -222,18 +250,21 @@ func (r *Replica) originHold(ctx context.Context) (hold time.Duration, err error
 	return hold, err
 }
 
-// renewLater keeps the process's lease alive for as long as it has requests in flight.
-func (r *Replica) renewLater() {
-	if len(r.users) == 0 || r.renewal != nil {
-		return
+// refreshIn sets when the store is next updated if nothing else does that.
+func (r *Replica) refreshIn(d time.Duration) {
+	if r.timer == nil {
+		r.timer = time.AfterFunc(d, r.refresh)
+	} else {
+		r.timer.Reset(d)
 	}
-	r.renewal = time.AfterFunc(gate.Lease/3, func() {
-		r.mu.Lock()
-		busy := len(r.users) > 0
-		r.renewal = nil
-		r.mu.Unlock()
-		if busy {
-			_ = r.Update(context.Background(), ChangeFunc(func(*gate.State, gate.Instant) {}), nil) // the requests themselves report a broken store
-		}
-	})
+}
+
+// refresh renews the lease of a process that has requests in flight, and takes along what was put off.
+func (r *Replica) refresh() {
+	r.mu.Lock()
+	busy := len(r.users) > 0
+	r.mu.Unlock()
+	if busy {
+		_ = r.Update(context.Background(), ChangeFunc(func(*gate.State, gate.Instant) {}), nil) // the requests themselves report a broken store
+	}
 }

@@ -2,17 +2,16 @@ package wire
 
 import "net/http"
 
-// methods are those that HTTP lets a client send again (RFC 9110, section 9.2), and whether each only reads.
-var methods = map[string]bool{
-	"": true, http.MethodGet: true, http.MethodHead: true, http.MethodOptions: true, http.MethodTrace: true, "QUERY": true,
-	http.MethodPut: false, http.MethodDelete: false,
+// Reads reports whether a method only asks for something.
+func Reads(method string) bool {
+	switch method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, "QUERY":
+		return true
+	}
+	return false
 }
 
-// Reads reports whether a method only asks for something.
-func Reads(method string) bool { return methods[method] }
-
-// Idempotent reports whether sending a request twice has the effect of sending it once.
+// Idempotent reports whether sending a request twice has the effect of sending it once (RFC 9110, section 9.2).
 func Idempotent(method string) bool {
-	_, listed := methods[method]
-	return listed
+	return Reads(method) || method == http.MethodPut || method == http.MethodDelete
 }

@@ -5,7 +5,7 @@
 // takes one round trip while a handle has a record to itself, and two or more
 // while others are changing it too.
 //
-// Each request updates its scope's record twice, and a process folds its goroutines'
+// Each request updates its scope's record twice at most, and a process folds its goroutines'
 // changes into one update, for which the transport allows 3 s. In a Cluster all keys of
 // a prefix are in one slot, so that they share a clock: to spread the load, give
 // unrelated fleets different prefixes. A failover may lose the last updates.

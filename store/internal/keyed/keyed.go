@@ -41,11 +41,6 @@ func (t *Table[T]) Take(ctx context.Context, key string) (*Entry[T], error) {
 		return nil, store.ErrClosed
 	}
 	select {
-	case e.turn <- struct{}{}: // without ctx.Done, which may set a timer
-		return e, nil
-	default:
-	}
-	select {
 	case e.turn <- struct{}{}:
 		return e, nil
 	case <-ctx.Done():
