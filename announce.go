@@ -12,14 +12,23 @@ import (
 	"github.com/heed/heed/verdict"
 )
 
-// An announcer is the observer that turns a call's steps into events.
+// An announcer is the observer that turns a call's steps into events. A nil one says nothing.
 type announcer struct {
 	watch.Nobody
-	*exchange
-	operation string // made when first needed
-	pace      float64
-	heldSince time.Time // when the waiting for the next attempt began
-	heldFor   string
+	*terms
+	name, operation  string // the scope's, and the request's
+	attempts, status int    // so far, and of the latest reply
+	pace             float64
+	heldSince        time.Time // when the waiting for the next attempt began
+	heldFor          string
+}
+
+// announcer returns nil if nobody listens.
+func (x *terms) announcer(scope string) *announcer {
+	if x.call.OnEvent == nil && len(x.transport.settings.listeners) == 0 {
+		return nil
+	}
+	return &announcer{terms: x, name: scope, operation: x.method() + " " + secret.Path(cmp.Or(x.req.URL.EscapedPath(), "/"))}
 }
 
 func (t *Transport) emit(call *Call, e Event) {
@@ -35,31 +44,31 @@ func (t *Transport) emit(call *Call, e Event) {
 }
 
 func (n *announcer) event(kind EventKind, level slog.Level) Event {
-	if n.operation == "" {
-		n.operation = n.method() + " " + secret.Path(cmp.Or(n.req.URL.EscapedPath(), "/"))
-	}
 	return Event{
-		Kind: kind, Level: level, Scope: n.scope.Name, Origin: n.origin, Operation: n.operation,
-		Job: n.call.Job, Batch: n.call.Batch, Attempt: n.history.Attempts, Pace: n.pace, ctx: n.req.Context(),
+		Kind: kind, Level: level, Scope: n.name, Origin: n.origin, Operation: n.operation,
+		Job: n.call.Job, Batch: n.call.Batch, Attempt: n.attempts, Pace: n.pace, ctx: n.req.Context(),
 	}
 }
 
 // say announces something that takes a sentence.
 func (n *announcer) say(kind EventKind, level slog.Level, source Source, message string) {
+	if n == nil {
+		return
+	}
 	e := n.event(kind, level)
 	e.Source, e.Message = source, message
 	n.transport.emit(n.call, e)
 }
 
 func (n *announcer) wait(kind EventKind, level slog.Level, w *watch.Wait) {
+	if n == nil {
+		return
+	}
 	e := n.event(kind, level)
-	e.Time, e.Scope, e.Attempt = w.Until.Add(-w.Wait), w.Scope, e.Attempt+1
+	e.Time, e.Scope, e.Attempt, e.Status = w.Until.Add(-w.Wait), w.Scope, e.Attempt+1, n.status
 	e.Wait, e.Basis, e.Source, e.Conflict = w.Wait, w.Basis, sourceOf(w.Source), w.Conflict
 	if kind == EventDeferred {
 		n.endHold(&e, time.Now())
-	}
-	if n.last != nil {
-		e.Status = n.last.StatusCode
 	}
 	n.transport.emit(n.call, e)
 }
@@ -97,7 +106,7 @@ func (n *announcer) Settled(o *watch.Outcome) {
 		return
 	}
 	v, f := &o.Verdict, &o.Finding
-	n.pace = f.Pace
+	n.attempts, n.status, n.pace = n.attempts+1, cmp.Or(o.Status(), n.status), f.Pace
 	e := n.event(EventResponse, slog.LevelDebug)
 	e.Time, e.Took, e.Status, e.Verdict, e.Source, e.Conflict = o.Ended, o.Ended.Sub(o.Sent), o.Status(), v.Kind, Source(o.Source), v.Conflict
 	if n.endHold(&e, o.Sent); f.Limited {
@@ -132,10 +141,11 @@ func (n *announcer) Settled(o *watch.Outcome) {
 	}
 }
 
+// slowBody tells of a write's reply that is taking long.
 func (n *announcer) slowBody(since time.Duration) {
-	// It comes from whichever goroutine reads the body.
-	n.transport.emit(n.call, Event{Kind: EventAdvice, Level: slog.LevelWarn, Source: SourceHeed, Scope: n.scope.Name, Job: n.call.Job, Batch: n.call.Batch, ctx: n.req.Context(),
-		Message: fmt.Sprintf("the reply to %s is still arriving after %v", cmp.Or(n.call.Batch, "a write"), since.Round(time.Second))})
+	if n != nil {
+		n.say(EventAdvice, slog.LevelWarn, SourceHeed, fmt.Sprintf("the reply to %s is still arriving after %v", cmp.Or(n.call.Batch, "a write"), since.Round(time.Second)))
+	}
 }
 
 // storeNews announces why the store has gone, or for nil that it is back.

@@ -55,7 +55,7 @@ func (t *Transport) openCache() error {
 
 // throughCache is a round trip outside the retry loop, which it enters only for what the cache lacks.
 func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
-	var x exchange
+	var x terms
 	if x.locate(t, req); x.call.Download != nil {
 		return t.exchange(req, nil)
 	}
@@ -101,7 +101,7 @@ func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
 	if call.Report != nil {
 		*call.Report = *report
 	}
-	if x.setTimeouts(); resp != nil && call.Receive != nil && x.sender.Receive(resp, call.Receive) && wire.Reads(req.Method) && req.Context().Err() == nil {
+	if x.setTimeouts(x.announcer(report.Scope)); resp != nil && call.Receive != nil && x.sender.Receive(resp, call.Receive) && wire.Reads(req.Method) && req.Context().Err() == nil {
 		resp.Body.Close()
 		return t.exchange(req, nil)
 	}

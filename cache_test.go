@@ -560,3 +560,24 @@ func TestCacheThatCannotWriteWarnsOnce(t *testing.T) {
 		}
 	}))
 }
+
+func TestASlowReplyToAWriteIsAnnouncedBehindACache(t *testing.T) {
+	dir := t.TempDir()
+	inWorld(t, nil, func(w *world) {
+		body, server := io.Pipe()
+		w.answer = func(*hit) *http.Response {
+			return &http.Response{StatusCode: 200, Header: http.Header{"Content-Type": {"image/png"}}, Body: body, ContentLength: -1}
+		}
+		go func() {
+			for range 3 {
+				time.Sleep(20 * second)
+				io.WriteString(server, "x")
+			}
+			server.Close()
+		}()
+		w.caller(heed.WithCache(dir, 0)).call(heed.Call{Patient: true, Receive: func(resp *http.Response) { io.Copy(io.Discard, resp.Body) }}, "POST /")
+		if advice := w.heard(heed.EventAdvice); len(advice) != 1 || advice[0].Scope != w.url {
+			w.Errorf("got %+v", advice)
+		}
+	})
+}

@@ -23,8 +23,8 @@ type Opening struct {
 
 // Peek reports when req could leave, without waiting or taking a turn. It leaves req's body unread.
 func (t *Transport) Peek(req *http.Request) (Opening, error) {
-	x, err := t.open(req)
-	if err != nil {
+	var x exchange
+	if err := x.open(t, req); err != nil {
 		return Opening{}, err
 	}
 	defer x.scope.Close()
@@ -38,8 +38,8 @@ func (t *Transport) Peek(req *http.Request) (Opening, error) {
 // Wait blocks until req's scope is open and sends nothing. Like a request, it
 // is deferred when the wait does not fit.
 func (t *Transport) Wait(req *http.Request) error {
-	x, err := t.open(req)
-	if err != nil {
+	var x exchange
+	if err := x.open(t, req); err != nil {
 		return err
 	}
 	defer x.scope.Close()

@@ -14,20 +14,15 @@ import (
 )
 
 // An exchange is one call: a request, and all the attempts at it.
+// Nothing that outlives the call refers to it, so it needs no place on the heap.
 type exchange struct {
-	transport *Transport
-	settings  *settings
-	call      *Call
-	req       *http.Request
-	origin    string
-	outer     *wire.Attempt // when heed is stacked on heed
-	onlyAsks  bool
+	*terms
+	outer    *wire.Attempt // when heed is stacked on heed
+	onlyAsks bool
 
-	scope     *admit.Scope
-	claim     admit.Claim   // when it may leave
-	sender    wire.Sender   // how it is sent
 	history   retry.History // whether it goes again
 	observers watch.All     // who is told
+	events    *announcer    // nil if nobody listens
 	keyHeader string        // where heed puts the idempotency key, if the caller has not
 	signing
 
@@ -35,7 +30,6 @@ type exchange struct {
 	prepared *http.Request  // a request that was not sent after all, and whose body cannot be had again
 	latest   *wire.Attempt  // nil before the first
 	last     *http.Response // the last reply that was not handed over
-	events   announcer
 }
 
 // run is heed's one retry loop.
@@ -61,7 +55,7 @@ func (x *exchange) run() (*http.Response, error) {
 		if permit.Release(); step.Move != retry.Again {
 			return nil, x.ended(step.Move)
 		}
-		x.claim.Own, x.claim.Retry, x.claim.First = step.Own, x.history.Erred, x.history.Probing
+		x.claim.Own, x.claim.Retry, x.claim.First = new(step.Own), x.history.Erred, x.history.Probing
 	}
 }
 

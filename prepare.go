@@ -10,6 +10,7 @@ import (
 
 	"github.com/heed/heed/internal/admit"
 	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/payload"
 	"github.com/heed/heed/internal/retry"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/watch"
@@ -18,37 +19,49 @@ import (
 
 // This file works out, once, all that stays the same from one attempt to the next.
 
+// A call's terms are what its permits, attempts and events refer to.
+type terms struct {
+	transport *Transport
+	settings  *settings
+	call      *Call
+	req       *http.Request
+	origin    string
+	scope     *admit.Scope
+	claim     admit.Claim // when it may leave
+	sender    wire.Sender // how it is sent
+}
+
 // locate finds the settings that apply to req.
-func (x *exchange) locate(t *Transport, req *http.Request) {
-	x.transport, x.req, x.body, x.call = t, req, req.Body, callIn(req.Context())
+func (x *terms) locate(t *Transport, req *http.Request) {
+	x.transport, x.req, x.call = t, req, callIn(req.Context())
 	x.origin = secret.Origin(req.URL)
 	x.settings = t.settings.forURL(req.URL, x.origin)
 }
 
-func (x *exchange) scopeName(body *jsonBody) string {
+func (x *terms) scopeName(body *payload.Body) string {
 	if x.call.Scope != "" && !wire.LeftOrigin(x.req) {
 		return x.call.Scope
 	}
 	return x.settings.scope.name(x.req, x.origin, body)
 }
 
-func (x *exchange) method() string { return cmp.Or(x.req.Method, http.MethodGet) }
+func (x *terms) method() string { return cmp.Or(x.req.Method, http.MethodGet) }
 
 // open readies a call to wait for its scope, which the caller closes.
-func (t *Transport) open(req *http.Request) (*exchange, error) {
+func (x *exchange) open(t *Transport, req *http.Request) error {
 	scopes, err := t.scopes()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	x := new(exchange)
+	x.terms = new(terms)
 	x.locate(t, req)
 	x.stack()
 	x.tokens = wire.TokensFor(req)
-	var body jsonBody
+	body := payload.Body{Of: req}
 	if x.scope, err = scopes.Open(x.scopeName(&body), x.origin); err != nil {
-		return nil, err
+		return err
 	}
-	said, s, c := body.payload(req), x.settings, &x.claim
+	said, s, c := body.Says(), x.settings, &x.claim
 	x.history.Policy = retry.Policy{
 		MaxRefusals: s.refusals, MaxErrors: s.errors, UnreadableAsAbsent: s.unreadableAsAbsent,
 		Patient: x.call.Patient, Nested: x.outer != nil, Jitter: mathrand.Float64(), //nolint:gosec // no secret depends on it
@@ -65,7 +78,7 @@ func (t *Transport) open(req *http.Request) (*exchange, error) {
 		c.Cost = gate.Cost{Input: x.call.Cost, Stated: true}
 	}
 	x.setObservers()
-	return x, nil
+	return nil
 }
 
 func (x *exchange) setSafety(changesNothing bool) {
@@ -93,7 +106,7 @@ func (x *exchange) setSafety(changesNothing bool) {
 }
 
 // bounds says how long the call may wait. Deadlines made from time.Now are monotonic.
-func (x *exchange) bounds() admit.Bounds {
+func (x *terms) bounds() admit.Bounds {
 	b := admit.Bounds{Longest: cmp.Or(x.call.MaxWait, x.settings.maxWait), Deadline: x.call.Deadline, Stop: x.call.Stop}
 	if deadline, ok := x.req.Context().Deadline(); ok && (b.Deadline.IsZero() || deadline.Before(b.Deadline)) {
 		b.Deadline = deadline
@@ -110,28 +123,23 @@ func (x *exchange) bounds() admit.Bounds {
 }
 
 func (x *exchange) setObservers() {
-	if x.events.exchange = x; x.call.OnEvent != nil || len(x.transport.settings.listeners) > 0 {
-		x.observers = append(make(watch.All, 0, 3), &x.events)
+	if x.events = x.announcer(x.scope.Name); x.events != nil {
+		x.observers = append(make(watch.All, 0, 3), x.events)
 	}
 	if x.call.BeforeSend != nil || x.call.Unapplied != nil {
 		x.observers = append(x.observers, &callbacks{call: x.call})
 	}
 	if job := watch.Job(x.req.Context()); job != nil && x.outer == nil {
-		x.follow(job)
+		x.observers, x.claim.Watched = append(x.observers, job), true
 	}
-}
-
-// follow adds an observer that hears of every wait, wherever the call stands in its line.
-func (x *exchange) follow(o watch.Observer) {
-	x.observers, x.claim.Watched = append(x.observers, o), true
 }
 
 // setTimeouts bounds a reply that comes a byte at a time, which is never silent for long. A write's
 // is all that will ever be known of the write, so it is waited for, and a person is told.
-func (x *exchange) setTimeouts() {
-	if x.sender.Timeout = x.settings.attemptTimeout; x.call.Patient {
+func (x *terms) setTimeouts(events *announcer) {
+	if x.sender.Timeout = wire.TimeoutFor(x.req.Method, x.settings.attemptTimeout); x.call.Patient {
 		if x.sender.Deadline = x.call.Deadline; !wire.Reads(x.req.Method) {
-			x.events.exchange, x.sender.Slow = x, x.events.slowBody
+			x.sender.Slow = events.slowBody
 		}
 	}
 }
@@ -140,16 +148,16 @@ func (x *exchange) setTimeouts() {
 func (x *exchange) setSender() (err error) {
 	s := &x.sender
 	s.Base, s.Proxy = x.transport.base.For(x.req, x.transport)
-	s.Peer, s.Streams, s.Owner = &x.scope.Peer, &x.transport.base.Streams, x
+	s.Peer, s.Streams, s.Owner = &x.scope.Peer, &x.transport.base.Streams, x.terms
 	s.Once, s.Key = !x.history.Repeatable, x.history.Key
 	s.Whole, s.Hooks = x.call.Patient, x.settings.hooks
-	if x.setTimeouts(); x.call.Hook != nil {
+	if x.setTimeouts(x.events); x.call.Hook != nil {
 		s.Hooks = append(slices.Clip(s.Hooks), x.call.Hook)
 	}
 	// A Retry-After on the redirect that led here is obeyed (RFC 9110, section 10.2.3).
 	if from := x.req.Response; from != nil && from.Header.Get("Retry-After") != "" && x.outer == nil {
 		v := wire.RetryAfter(from.Header)
-		x.claim.Own = gate.Decision{Wait: v.Wait, Basis: v.Basis, Source: wire.FromOrigin}
+		x.claim.Own = &gate.Decision{Wait: v.Wait, Basis: v.Basis, Source: wire.FromOrigin}
 	}
 	// A proxy's limits have a scope of their own, named by its address alone so that a new session name is no way round them.
 	if s.Proxy != nil {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/heed/heed/internal/gate"
+	"github.com/heed/heed/internal/payload"
 	"github.com/heed/heed/internal/secret"
 )
 
@@ -67,58 +67,34 @@ func (s *Scope) UnmarshalText(text []byte) (err error) {
 
 // name returns the name of req's scope. What comes from a path or a body is
 // hashed, since it might be a secret.
-func (s *Scope) name(req *http.Request, origin string, body *jsonBody) string {
-	name := s.Name
-	if name == "" {
-		name = origin
-	}
-	prefix := ""
+func (s *Scope) name(req *http.Request, origin string, body *payload.Body) string {
+	name, prefix := cmp.Or(s.Name, origin), ""
 	for _, p := range s.Paths {
 		if start := startOf(req.URL.Path, p); len(start) > len(prefix) {
 			prefix = start
 		}
 	}
-	if masked := secret.Path(prefix); masked != prefix {
-		name += masked + "~" + digest(prefix)
-	} else {
-		name += prefix
+	if prefix != "" {
+		masked := secret.Path(prefix)
+		if name += masked; masked != prefix {
+			name += "~" + digest(prefix)
+		}
 	}
 	if s.Endpoint {
 		method := cmp.Or(req.Method, http.MethodGet)
 		name += fmt.Sprintf("~endpoint=%08x", gate.RouteOf(method, req.URL.Path, "").Endpoint>>32)
 	}
 	if s.Field != "" {
-		if value := gjson.GetBytes(body.bytes(req), s.Field); value.Exists() {
+		if value := gjson.GetBytes(body.JSON(), s.Field); value.Exists() {
 			name += "~" + s.Field + "=" + digest(value.String())
 		}
 	}
 	if s.Name == "" && !s.Host {
-		if fingerprint := secret.FingerprintWith(req, func() string { return fieldsOf(req, body) }); fingerprint != "" {
+		if fingerprint := secret.FingerprintWith(req, body.Fields); fingerprint != "" {
 			name += "#" + fingerprint
 		}
 	}
 	return name
-}
-
-// maxFields is how much of a body is searched for a credential.
-const maxFields = 64 << 10
-
-// fieldsOf returns the start of req's body, if that is JSON or a form.
-func fieldsOf(req *http.Request, body *jsonBody) string {
-	if req.GetBody == nil {
-		return ""
-	}
-	if !strings.HasPrefix(req.Header.Get("Content-Type"), "application/x-www-form-urlencoded") {
-		data := body.bytes(req)
-		return string(data[:min(len(data), maxFields)])
-	}
-	form, err := req.GetBody()
-	if err != nil {
-		return "" // sending will meet it again, and report it
-	}
-	defer form.Close()
-	data, _ := io.ReadAll(io.LimitReader(form, maxFields))
-	return string(data)
 }
 
 // startOf returns pattern with each * replaced by path's segment, or "" if path does not lie under that.

@@ -29,7 +29,7 @@ func (x *exchange) sign(req *http.Request) (err error) {
 	x.lacking = nil
 	if lack, ok := errors.AsType[*wire.TokenError](err); ok && !lack.RetryAt.IsZero() {
 		// However often it is put off, that counts as one wait.
-		x.claim.Own = gate.Decision{Wait: time.Until(lack.RetryAt), Basis: lack.Basis, Source: lack.Source, Outage: math.MaxInt64}
+		x.claim.Own = &gate.Decision{Wait: time.Until(lack.RetryAt), Basis: lack.Basis, Source: lack.Source, Outage: math.MaxInt64}
 		x.lacking = lack
 	} else if err != nil {
 		return err

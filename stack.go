@@ -18,7 +18,7 @@ func (x *exchange) stack() {
 	if x.outer = wire.Outer(x.req.Context()); x.outer == nil {
 		return
 	}
-	call := x.outer.Owner.(*exchange).call
+	call := x.outer.Owner.(*terms).call
 	x.call = &Call{Job: call.Job, Batch: call.Batch, MaxWait: call.MaxWait, Deadline: call.Deadline, Stop: call.Stop, Cost: call.Cost, Patient: call.Patient}
 	x.outer.StopTimer() // a wait in here is not the server being slow
 }
@@ -29,7 +29,7 @@ func (x *exchange) admittedAlready() bool {
 	if x.outer == nil {
 		return false
 	}
-	outer := x.outer.Owner.(*exchange).scope
+	outer := x.outer.Owner.(*terms).scope
 	return outer.Name == x.scope.Name && outer.Link.Store == x.scope.Link.Store
 }
 

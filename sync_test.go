@@ -130,3 +130,42 @@ func TestAStoreThatTakesNoWritesStillHoldsItsPauses(t *testing.T) {
 		w.wantHits(3)
 	})
 }
+
+func TestOnlyALoneUsersPlainSuccessesWaitForItsNextUpdate(t *testing.T) {
+	for name, c := range map[string]struct {
+		answer  canned
+		company bool
+		updates int32
+	}{
+		"alone":        {reply(200), false, 100},
+		"with another": {reply(200), true, 200},
+		"with a quota": {reply(200, "RateLimit: limit=9000, remaining=8000, reset=60"), false, 200},
+	} {
+		t.Run(name, func(t *testing.T) {
+			st := &countingStore{Store: store.NewMemory()}
+			inWorld(t, st, func(w *world) {
+				w.answer = c.answer
+				busy, other := w.caller(), w.caller()
+				if c.company {
+					other.succeed("GET /")
+				}
+				spread(50, 1, func(int) { busy.succeed("GET /") })
+				st.updates.Store(0)
+				spread(100, 1, func(int) { busy.succeed("GET /") })
+				if got := st.updates.Load(); got != c.updates {
+					w.Errorf("%d updates for 100 calls, want %d", got, c.updates)
+				}
+
+				time.Sleep(20 * ms)
+				for _, user := range other.status(w.url).Users {
+					if user.InFlight > 0 {
+						w.Errorf("the last success never reached the store: %+v", user)
+					}
+				}
+				w.answer = reply(200, "Retry-After: 3600")
+				busy.succeed("GET /")
+				_ = wantError[*heed.DeferredError](w.T, other.send("GET /"))
+			})
+		})
+	}
+}

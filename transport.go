@@ -11,12 +11,17 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/heed/heed/internal/admit"
 	"github.com/heed/heed/internal/cache"
+	"github.com/heed/heed/internal/gate"
 	"github.com/heed/heed/internal/home"
+	"github.com/heed/heed/internal/payload"
 	"github.com/heed/heed/internal/replica"
+	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/watch"
 	"github.com/heed/heed/internal/wire"
 	"github.com/heed/heed/store"
@@ -108,8 +113,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // exchange makes one call, which follower follows unless it is nil.
 func (t *Transport) exchange(req *http.Request, follower watch.Observer) (resp *http.Response, err error) {
-	x, err := t.open(req)
-	if err != nil {
+	x := exchange{body: req.Body}
+	if err := x.open(t, req); err != nil {
 		closeBody(req.Body)
 		return nil, err
 	}
@@ -141,16 +146,26 @@ func (x *exchange) close() {
 
 // Scope returns the name of req's scope. It holds no secret.
 func (t *Transport) Scope(req *http.Request) string {
-	var x exchange
+	var x terms
 	x.locate(t, req)
-	return x.scopeName(new(jsonBody))
+	return x.scopeName(&payload.Body{Of: req})
 }
 
 // Route returns a short key for the kind of request that req is, within its
 // scope. A server may keep separate quotas for different routes, so a queue
 // should not hold one route's requests behind another's.
 func (t *Transport) Route(req *http.Request) string {
-	return queueKey(req, new(jsonBody).payload(req).Model)
+	const spread = 64 // few enough values to have a queue for each
+	route := gate.RouteOf(req.Method, req.URL.Path, (&payload.Body{Of: req}).Says().Model)
+	key := route.Model + route.Group%spread
+	// Ids as long as Discord's name resources with a quota each.
+	for segment := range strings.SplitSeq(req.URL.Path, "/") {
+		if len(segment) >= 17 && strings.Trim(segment, "0123456789") == "" {
+			key += spread * (gate.Hash(route.Major, req.Method+secret.Path(req.URL.Path)) % spread)
+			break
+		}
+	}
+	return strconv.FormatUint(key, 36)
 }
 
 // CloseIdleConnections closes those of the base transport, as [http.Client] expects.

@@ -55,16 +55,15 @@ func (s *Scope) Peek(ctx context.Context, c *Claim) (_ gate.Decision, outage boo
 }
 
 func (p *Permit) waitAlone() error {
-	d := p.claim.Own
-	if d.Wait <= 0 {
+	if p.claim.Own == nil || p.claim.Own.Wait <= 0 {
 		return nil
 	}
-	now := time.Now()
+	d, now := *p.claim.Own, time.Now()
 	if d.Guess {
 		d.Wait = min(d.Wait, p.claim.patience()/4*3)
 	}
 	w := watch.Wait{Decision: d, Scope: p.scope.Name, Until: now.Add(d.Wait), Own: true, News: true}
-	if p.claim.Own = (gate.Decision{}); !p.claim.allow(d, now, now) {
+	if p.claim.Own = nil; !p.claim.allow(d, now, now) {
 		return p.deny(w)
 	}
 	return p.sleep(w, d.Wait)

@@ -23,8 +23,8 @@ type Claim struct {
 	Watched bool
 	// First puts it at the head of its line.
 	First bool
-	// Own is a wait that this call alone sits out first. Acquire clears it.
-	Own gate.Decision
+	// Own, unless nil, is a wait that this call alone sits out first. Acquire clears it.
+	Own *gate.Decision
 }
 
 // Bounds apply to every wait of a call.

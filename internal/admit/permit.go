@@ -20,8 +20,8 @@ type Permit struct {
 	scope    *Scope
 	claim    *Claim
 	observer watch.Observer
-	peeking  bool // it only asks whether the scope is open
-	pools    int  // how many it has a worker of
+	pools    int // how many it has a worker of
+	behind   int // how many were waiting after it
 
 	// Its place while it waits. The scope's lock guards these.
 	line   *line
@@ -30,7 +30,7 @@ type Permit struct {
 	wake   chan struct{}
 	awake  bool
 
-	behind    int         // how many were waiting after it
+	peeking   bool        // it only asks whether the scope is open
 	unweighed atomic.Bool // its cost has not been compared with the quotas yet
 
 	// The changes below write these on the way to the store, perhaps after the call has gone.

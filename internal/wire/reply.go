@@ -29,10 +29,10 @@ func (a *Attempt) peek() []byte {
 		a.StopTimer()
 		return verdict.Peek(resp)
 	case failed:
-		a.timeFor(min(a.timeout, errorBodyTime))
+		a.timeFor(min(a.Timeout, errorBodyTime))
 	default:
-		a.timeFor(a.timeout)
-		resp.Body = &download{ReadCloser: resp.Body, Sender: a.Sender, timer: a.timer, timeout: a.timeout, began: a.Ended}
+		a.timeFor(a.Timeout)
+		resp.Body = &download{ReadCloser: resp.Body, Sender: a.Sender, timer: a.timer, began: a.Ended}
 	}
 	return verdict.PeekWhole(resp)
 }
@@ -47,8 +47,8 @@ func (s *Sender) Receive(resp *http.Response, receive func(*http.Response)) (bro
 		receive(resp)
 		return false
 	}
-	body := &download{ReadCloser: source, Sender: s, timeout: timeoutFor(resp.Request.Method, s.Timeout), began: time.Now()}
-	body.timer = time.AfterFunc(body.timeout, func() { source.Close() })
+	body := &download{ReadCloser: source, Sender: s, began: time.Now()}
+	body.timer = time.AfterFunc(s.Timeout, func() { source.Close() })
 	resp.Body = body
 	receive(resp)
 	body.timer.Stop()

@@ -13,7 +13,7 @@ import (
 )
 
 // An Effect is what sending a request did.
-type Effect int
+type Effect uint8
 
 // The effects.
 const (
@@ -55,8 +55,8 @@ type Result struct {
 	Err      error
 	// Verdict is a server error where there was no reply.
 	Verdict verdict.Verdict
-	Effect  Effect
 	Source  string
+	Effect  Effect
 	// ByProxy says that the outgoing proxy answered for itself.
 	ByProxy bool
 	// Fatal says that another attempt would meet Err too.

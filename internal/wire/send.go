@@ -22,20 +22,20 @@ type Sender struct {
 	Proxy   *url.URL // the one that Base goes through, if that can be seen
 	Peer    *Peer
 	Streams *Streams
-	// Once marks a write that must not be sent twice, and Key is its idempotency key, if any.
-	Once bool
-	Key  string
-	// Timeout bounds a silence. Zero means a default by method, and less than that no bound.
+	Hooks   []verdict.Hook
+	// Owner is for a transport underneath, which finds it through [Outer].
+	Owner any
+	// Timeout bounds a silence: see [TimeoutFor].
 	Timeout time.Duration
 	// Deadline, unless zero, cuts off a body that is still arriving just after it. With Slow, that
 	// is told in its place, and of any other body that takes long.
 	Deadline time.Time
 	Slow     func(since time.Duration)
+	// Key is the idempotency key, if there is one, and Once marks a write that must not be sent twice.
+	Key  string
+	Once bool
 	// Whole waits for the reply's body before judging the reply.
 	Whole bool
-	Hooks []verdict.Hook
-	// Owner is for a transport underneath, which finds it through [Outer].
-	Owner any
 
 	drained bool // all of the latest reply's body is in memory
 }
@@ -55,7 +55,6 @@ type Attempt struct {
 	hooks  []verdict.Hook // a transport's underneath
 
 	timer   *time.Timer
-	timeout time.Duration
 	timing  atomic.Bool // the timer may end the attempt
 	sending atomic.Bool
 

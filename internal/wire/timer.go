@@ -24,7 +24,8 @@ const (
 	lastMoments = 2 * time.Second
 )
 
-func timeoutFor(method string, given time.Duration) time.Duration {
+// TimeoutFor returns the bound on a silence. Given zero it is the default, and given less there is none.
+func TimeoutFor(method string, given time.Duration) time.Duration {
 	switch {
 	case given < 0:
 		return math.MaxInt64
@@ -37,7 +38,6 @@ func timeoutFor(method string, given time.Duration) time.Duration {
 }
 
 func (a *Attempt) startTimer(out *http.Request) {
-	a.timeout = timeoutFor(out.Method, a.Timeout)
 	a.timing.Store(true)
 	a.timer = time.AfterFunc(a.timeLeft(), a.expire)
 	if hasBody(out) && (out.ContentLength <= 0 || out.ContentLength > largeBody) {
@@ -50,9 +50,9 @@ func (a *Attempt) startTimer(out *http.Request) {
 func (a *Attempt) timeLeft() time.Duration {
 	if deadline, ok := a.ctx.Deadline(); ok && a.Once {
 		left := time.Until(deadline)
-		return min(a.timeout, left-min(left/20, 50*time.Millisecond))
+		return min(a.Timeout, left-min(left/20, 50*time.Millisecond))
 	}
-	return a.timeout
+	return a.Timeout
 }
 
 func (a *Attempt) expire() {
@@ -96,10 +96,9 @@ var ErrStalled = errors.New("nothing more arrived within the timeout")
 type download struct {
 	io.ReadCloser
 	*Sender
-	timer   *time.Timer
-	timeout time.Duration
-	began   time.Time
-	broke   bool
+	timer *time.Timer
+	began time.Time
+	broke bool
 }
 
 func (d *download) Read(p []byte) (int, error) {
@@ -118,18 +117,18 @@ func (d *download) Read(p []byte) (int, error) {
 
 // allowance is how long the next part may take.
 func (d *download) allowance() time.Duration {
-	left := d.timeout
+	left := d.Timeout
 	if !d.Deadline.IsZero() {
 		left = min(left, time.Until(d.Deadline.Add(lastMoments)))
 	}
 	if d.Slow == nil {
 		return left
 	}
-	if since := time.Since(d.began); left <= 0 || since >= min(slowBody, d.timeout) {
+	if since := time.Since(d.began); left <= 0 || since >= min(slowBody, d.Timeout) {
 		d.Slow(since)
 		d.Slow, d.Deadline = nil, time.Time{}
 	}
-	return d.timeout
+	return d.Timeout
 }
 
 type timeoutError struct{ after time.Duration }
