@@ -107,16 +107,16 @@ func (d *document) parseArray(read bool) {
 // are known to be answers, an id does not make one a record.
 func (d *document) gatherItems(items gjson.Result, answers bool) (bad, all int) {
 	list := items.IsArray()
-	items.ForEach(func(_, item gjson.Result) bool {
+	for item := range items.Values() {
 		if all++; !item.IsObject() {
-			return true
+			continue
 		}
 		if !list { // a GraphQL mutation's own errors
 			if item = item.Get("userErrors"); item.IsArray() && !isEmpty(item) {
 				bad++
 				d.gather(item, 0)
 			}
-			return true
+			continue
 		}
 		o := outlineOf(item, false)
 		if inner := item.Get("*"); answers && inner.IsObject() && len(item.Map()) == 1 && !o.single { // {"index": {…}}
@@ -127,8 +127,7 @@ func (d *document) gatherItems(items gjson.Result, answers bool) (bad, all int) 
 			d.begun = d.begun || !o.bare()
 			d.gather(item, 0, results)
 		}
-		return true
-	})
+	}
 	return bad, all
 }
 

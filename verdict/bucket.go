@@ -45,8 +45,3 @@ func (fs fields) callBucket() (Quota, bool) {
 	}
 	return Quota{}, false
 }
-
-// scale multiplies d by a factor that is not negative.
-func scale(d time.Duration, factor float64) time.Duration {
-	return time.Duration(min(float64(d)*factor, float64(LongestWait)))
-}

@@ -44,8 +44,10 @@ func (c *complaint) gather(value gjson.Result, depth int, skip ...role) {
 		return
 	}
 	list := value.IsArray()
-	value.ForEach(func(key, member gjson.Result) bool {
+	for key, member := range value.All() {
 		switch role := roleOf(key.Str); {
+		case c.visited > maxVisits:
+			return
 		case list:
 			c.gather(member, depth+1, skip...)
 		case key.Str == "path": // in GraphQL, the field that failed
@@ -68,8 +70,7 @@ func (c *complaint) gather(value gjson.Result, depth int, skip ...role) {
 		default:
 			c.add(member, &c.captions)
 		}
-		return c.visited <= maxVisits
-	})
+	}
 }
 
 // add takes a single word for a code, and anything else for prose.
@@ -156,15 +157,14 @@ func (d *document) message() string {
 
 // firstSentence finds a complaint under a key of the API's own, as in {"email":["is taken"]}.
 // It is only shown: no decision rests on it.
-func firstSentence(root gjson.Result) (text string) {
-	root.ForEach(func(key, member gjson.Result) bool {
+func firstSentence(root gjson.Result) string {
+	for key, member := range root.All() {
 		if member.IsArray() {
 			member = member.Get("0")
 		}
 		if role := roleOf(key.Str); root.IsObject() && role == unknown && isProse(member.Str) {
-			text = key.Str + ": " + member.Str
+			return key.Str + ": " + member.Str
 		}
-		return text == ""
-	})
-	return text
+	}
+	return ""
 }

@@ -46,7 +46,7 @@ func (o *outline) bare() bool { return !o.results && !o.other && !o.record && !o
 // outlineOf reads an object that answers a read, or some other request.
 func outlineOf(object gjson.Result, read bool) (o outline) {
 	var id, call bool
-	object.ForEach(func(key, value gjson.Result) bool {
+	for key, value := range object.All() {
 		// In JSON-RPC an id names the call, and no record.
 		call = call || key.Str == "jsonrpc" || key.Str == "result" && value.Type == gjson.Null
 		if key.Str == "id" {
@@ -54,8 +54,7 @@ func outlineOf(object gjson.Result, read bool) (o outline) {
 		} else {
 			o.note(key.Str, value, read)
 		}
-		return true
-	})
+	}
 	const manyFields = 3 // more than an envelope has of its own
 	o.record = o.record || id && !call || read && o.fields >= manyFields
 	o.single = o.single || o.worded && !o.cleared && o.code != "0" && o.code != "200"
@@ -203,12 +202,12 @@ func isEmpty(value gjson.Result) bool {
 	if value.IsArray() {
 		return strings.HasPrefix(strings.TrimLeft(value.Raw[1:], " \t\r\n"), "]")
 	}
-	empty := true
-	value.ForEach(func(_, member gjson.Result) bool {
-		empty = member.Type == gjson.Null
-		return empty
-	})
-	return empty
+	for member := range value.Values() {
+		if member.Type != gjson.Null {
+			return false
+		}
+	}
+	return true
 }
 
 // isError tells an error from the many ways to write that there is none.
@@ -220,12 +219,11 @@ func isError(value gjson.Result) bool {
 		return !strings.ContainsAny(value.Raw, ".eE") && !saysSuccess(value.Raw) // a fraction is a measurement
 	case value.IsObject():
 		some, cleared := false, false
-		value.ForEach(func(key, member gjson.Result) bool {
+		for key, member := range value.All() {
 			role := roleOf(key.Str)
 			cleared = cleared || (role == plainCode || role == errorCode) && scalar(member) != "" && saysSuccess(scalar(member))
 			some = some || !isEmpty(member) && (role != message || member.Type != gjson.String || !saysSuccess(member.Str))
-			return true
-		})
+		}
 		return some && (!cleared || failureText.MatchString(value.Get("message").Str))
 	}
 	return value.Type != gjson.String || !saysSuccess(value.Str)

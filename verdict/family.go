@@ -12,7 +12,7 @@ import (
 type family struct {
 	name      string
 	remaining []float64
-	resets    []reset
+	resets    []hint
 	limits    []member // "100" or "100;w=60"
 	window    time.Duration
 	loose     bool // its headers say only "limit" or "quota", which may be of anything
@@ -61,16 +61,16 @@ func (r *reading) addToFamily(fam *family, role string, f field) {
 		}
 	case "reset", "reset-ms":
 		for _, m := range parseMembers(f.value) {
-			if d, ok := parseDecimal(m.value); ok && role == "reset-ms" && d.magnitude() < 10 {
+			if n := parseCount(m.value); role == "reset-ms" && n >= 0 && n < 1e9 {
 				m.value += "ms"
 			}
-			if found, ok := r.readReset(m.value, f.name); ok {
+			if found, ok := r.readHint(m.value, f.name); ok {
 				fam.resets = append(fam.resets, found)
 			}
 		}
 	case "window":
-		if found, ok := r.readReset(f.value, f.name); ok && found.at.IsZero() {
-			fam.window = found.in
+		if found, ok := r.readHint(f.value, f.name); ok && found.at.IsZero() {
+			fam.window = found.wait
 		}
 	case "window-ms":
 		fam.window, _ = parseWait(f.value, time.Millisecond)

@@ -24,6 +24,22 @@ func (q *quota) setLimit(text string) {
 	q.Limit, q.noCap = max(size, 0), size == 0 || text == "-1"
 }
 
+// setReset takes the longest of the resets. For pacing, a relative one stands
+// in for an absolute one that is longer only because Date drops its fraction.
+func (q *quota) setReset(resets ...hint) {
+	if len(resets) == 0 {
+		return
+	}
+	best := slices.MaxFunc(resets, byWait)
+	q.latest, q.basis = best.wait, best.basis
+	for _, other := range resets {
+		if !best.at.IsZero() && other.at.IsZero() && best.wait-other.wait <= time.Second {
+			best = other
+		}
+	}
+	q.Reset, q.ResetAt, q.Step = best.wait, best.at, best.step
+}
+
 // maxQuotas bounds the work that one response can cause, and what is kept of it.
 const maxQuotas = 64
 
@@ -134,7 +150,7 @@ func (r *reading) readQuotaList(name string, f field) []quota {
 	add := func(name, limit, remaining, resetText string) {
 		q := quota{Quota: Quota{Name: name, Remaining: parseCount(remaining)}}
 		q.setLimit(limit)
-		if found, ok := r.readReset(resetText, f.name); ok {
+		if found, ok := r.readHint(resetText, f.name); ok {
 			q.setReset(found)
 		}
 		if q.Remaining >= 0 {

@@ -1,8 +1,8 @@
 package verdict
 
 import (
+	"math"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,68 +12,39 @@ import (
 // the present, or adding a margin to it, cannot overflow.
 const LongestWait = 200 * 365 * 24 * time.Hour
 
-// A decimal is digits with an optional fraction. It is kept as text because
-// floats misround: 2.007 × 1000 is above 2007.
-type decimal struct{ whole, fraction string }
-
-func parseDecimal(text string) (decimal, bool) {
-	whole, fraction, dotted := strings.Cut(text, ".")
-	return decimal{whole, fraction}, isDigits(whole) && (!dotted || isDigits(fraction))
-}
-
 func isDigits(text string) bool {
-	for i := range len(text) {
-		if text[i] < '0' || text[i] > '9' {
-			return false
-		}
-	}
-	return text != ""
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }
 
-// magnitude is the number of significant digits before the point.
-func (d decimal) magnitude() int { return len(strings.TrimLeft(d.whole, "0")) }
-
-// times returns d units, rounded up to the nanosecond.
-func (d decimal) times(unit time.Duration) time.Duration {
-	whole, err := strconv.ParseInt(d.whole, 10, 64)
-	if err != nil || whole >= int64(LongestWait/unit) {
-		return LongestWait
+// parseCount reads digits with an optional fraction, and gives -1 for anything else.
+func parseCount(text string) float64 {
+	if whole, fraction, dotted := strings.Cut(text, "."); !isDigits(whole) || dotted && !isDigits(fraction) {
+		return -1
 	}
-	total := time.Duration(whole) * unit
-	for _, digit := range d.fraction {
-		if unit /= 10; unit == 0 && digit != '0' {
-			return total + 1
-		}
-		total += time.Duration(digit-'0') * unit
-	}
-	return total
+	n, _ := strconv.ParseFloat(text, 64) // it can only overflow
+	return min(n, math.MaxFloat64)
 }
 
-// step is what the last digit of d units stands for.
-func (d decimal) step(unit time.Duration) time.Duration {
-	for range d.fraction {
-		unit /= 10
-	}
-	return max(unit, 1)
+// scale multiplies d by a factor that is not negative. It rounds up, but
+// not for the error of floats, in which 2.007 × 1000 is above 2007.
+func scale(d time.Duration, factor float64) time.Duration {
+	product := min(float64(d)*factor, float64(LongestWait))
+	return time.Duration(max(math.Round(product), math.Ceil(product*(1-1e-15))))
 }
 
 // parseWait reads a plain number of the given unit.
 func parseWait(text string, unit time.Duration) (time.Duration, bool) {
-	d, ok := parseDecimal(text)
-	if !ok {
-		return 0, false
-	}
-	return d.times(unit), true
+	n := parseCount(text)
+	return scale(unit, max(n, 0)), n >= 0
 }
 
-// parseCount reads a plain number, and gives -1 for anything else.
-func parseCount(text string) float64 {
-	if _, ok := parseDecimal(text); ok {
-		if n, err := strconv.ParseFloat(text, 64); err == nil {
-			return n
-		}
+// stepOf returns what the last digit of a number of units stands for.
+func stepOf(text string, unit time.Duration) time.Duration {
+	_, fraction, _ := strings.Cut(text, ".")
+	for range len(fraction) - len(strings.TrimLeft(fraction, "0123456789")) {
+		unit /= 10
 	}
-	return -1
+	return max(unit, 1)
 }
 
 var durationUnits = map[string]time.Duration{
@@ -88,17 +59,14 @@ func parseDuration(text string) (total, step time.Duration, ok bool) {
 	const numeric = "0123456789."
 	for text != "" {
 		rest := strings.TrimLeft(text, numeric)
-		d, isNumber := parseDecimal(text[:len(text)-len(rest)])
-		end := strings.IndexAny(rest, numeric)
-		if end < 0 {
-			end = len(rest)
-		}
-		unit := durationUnits[rest[:end]]
+		end := strings.IndexAny(rest+"0", numeric)
+		number, unit := text[:len(text)-len(rest)], durationUnits[rest[:end]]
+		part, isNumber := parseWait(number, unit)
 		if !isNumber || unit == 0 {
 			return 0, 0, false
 		}
-		total += min(d.times(unit), LongestWait-total)
-		step, text = min(d.step(unit), time.Second), rest[end:]
+		total += min(part, LongestWait-total)
+		step, text = min(stepOf(number, unit), time.Second), rest[end:]
 	}
 	return total, step, step != 0
 }
@@ -136,32 +104,16 @@ func parseHTTPDate(text string, now time.Time) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-var secondsFraction = regexp.MustCompile(`\.(\d+)`)
-
 // parseInstant reads an RFC 3339 time, with or without seconds, or an HTTP-date.
 func parseInstant(text string, now time.Time) (at time.Time, step time.Duration, ok bool) {
 	if at, err := time.Parse(time.RFC3339, text); err == nil {
-		var seconds decimal
-		if m := secondsFraction.FindStringSubmatch(text); m != nil {
-			seconds.fraction = m[1]
-		}
-		return at, seconds.step(time.Second), true
+		return at, stepOf(text, time.Second), true
 	}
 	if at, err := time.Parse("2006-01-02T15:04Z07:00", text); err == nil {
 		return at, time.Minute, true
 	}
 	at, ok = parseHTTPDate(text, now)
 	return at, time.Second, ok
-}
-
-// parseEpoch reads d units since 1970.
-func parseEpoch(d decimal, unit time.Duration) time.Time {
-	const latest = 1 << 50                        // far past any wait, and far short of overflowing a Time
-	whole, _ := strconv.ParseInt(d.whole, 10, 64) // saturates
-	whole = min(whole, latest)
-	perSecond := int64(time.Second / unit)
-	rest := time.Duration(whole%perSecond)*unit + decimal{"0", d.fraction}.times(unit)
-	return time.Unix(whole/perSecond, int64(rest)).UTC()
 }
 
 // maxParts bounds the work that one header can cause.

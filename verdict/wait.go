@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"cmp"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -10,10 +11,38 @@ import (
 
 const retryAfterBasis = "Retry-After"
 
-// A hint is one statement of how long to wait.
+// A hint is one statement of how long to wait, or of when a quota is renewed.
 type hint struct {
 	wait  time.Duration
 	basis string
+	step  time.Duration // the unit in which it was written
+	at    time.Time     // if it was given as an instant
+}
+
+// readHint goes by the value's shape, since one header name means seconds
+// from now on one server and seconds since 1970 on the next.
+func (r *reading) readHint(text, basis string) (h hint, ok bool) {
+	h.basis = basis
+	if n := parseCount(text); n >= 1e9 {
+		unit := time.Second
+		if n >= 1e12 {
+			unit = time.Millisecond
+		}
+		const latest = 1 << 62 // far past any wait
+		h.at, h.step = time.UnixMicro(int64(math.Round(min(n*float64(unit/time.Microsecond), latest)))).UTC(), stepOf(text, unit)
+	} else if n >= 0 {
+		h.wait, h.step = scale(time.Second, n), stepOf(text, time.Second)
+	} else if wait, step, ok := parseDuration(text); ok {
+		h.wait, h.step = wait, step
+	} else if clock, err := time.Parse(time.TimeOnly, text); err == nil { // a length, as .NET writes it
+		h.wait, h.step = clock.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)), time.Second
+	} else if h.at, h.step, ok = parseInstant(text, r.now); !ok {
+		return h, false
+	}
+	if !h.at.IsZero() {
+		h.wait = r.until(h.at)
+	}
+	return h, true
 }
 
 func byWait(a, b hint) int { return cmp.Compare(a.wait, b.wait) }
@@ -49,7 +78,7 @@ func (r *reading) setWait(v *Verdict) {
 	if len(hints) == 0 && v.Kind == Limited && !r.apart {
 		for _, q := range r.quotas { // the last resort for a refusal that no spent quota explains
 			if q.latest > 0 {
-				hints = append(hints, hint{q.latest, q.basis})
+				hints = append(hints, hint{wait: q.latest, basis: q.basis})
 			}
 		}
 	}
@@ -109,8 +138,8 @@ func (h hint) roundsTo(whole hint) bool { return ceil(h.wait, time.Second) == wh
 
 // appendReset adds a wait in any of the forms that a reset can take.
 func (r *reading) appendReset(hints []hint, text, basis string) []hint {
-	if found, ok := r.readReset(text, basis); ok && found.in > 0 {
-		return append(hints, hint{found.in, basis})
+	if h, _ := r.readHint(text, basis); h.wait > 0 {
+		return append(hints, h)
 	}
 	return hints
 }
@@ -122,14 +151,14 @@ func (c *complaint) waitInWords() []hint {
 		return nil
 	}
 	if wait, _, ok := parseDuration(strings.ToLower(m[1] + m[2] + m[3])); ok && wait > 0 {
-		return []hint{{wait, "the message"}}
+		return []hint{{wait: wait, basis: "the message"}}
 	}
 	return nil
 }
 
 func appendHint(hints []hint, text string, unit time.Duration, basis string) []hint {
 	if wait, ok := parseWait(text, unit); ok && wait > 0 {
-		return append(hints, hint{wait, basis})
+		return append(hints, hint{wait: wait, basis: basis})
 	}
 	return hints
 }
@@ -138,10 +167,11 @@ func appendHint(hints []hint, text string, unit time.Duration, basis string) []h
 // rounding of a precise hint or, unless this is a refusal, the reset of a quota with room.
 func (r *reading) retryAfter(precise []hint, refusal bool) (told statement) {
 	for _, text := range split(r.fields.get("retry-after"), ',') {
-		h := hint{basis: retryAfterBasis}
+		const year = 366 * 24 * time.Hour
+		h, _ := r.readHint(text, retryAfterBasis)
 		var isNumber bool
-		if at, ok := r.unixTime(text); ok {
-			if h.wait = r.until(at); !slices.ContainsFunc(r.quotas, h.repeats) {
+		if parseCount(text) >= 0 && h.at.Sub(r.now).Abs() <= year { // it reads as a Unix time
+			if !slices.ContainsFunc(r.quotas, h.repeats) {
 				told.unreadable, told.doubtful = true, true
 				continue
 			}
@@ -157,16 +187,6 @@ func (r *reading) retryAfter(precise []hint, refusal bool) (told statement) {
 		}
 	}
 	return told
-}
-
-// unixTime reads a number that, as seconds or milliseconds since 1970, is within a year of now.
-func (r *reading) unixTime(text string) (time.Time, bool) {
-	const year = 366 * 24 * time.Hour
-	if _, ok := parseDecimal(text); !ok {
-		return time.Time{}, false
-	}
-	found, _ := r.readReset(text, "")
-	return found.at, found.at.Sub(r.now).Abs() <= year
 }
 
 // repeats reports that the wait is the quota's reset, but for the rounding of each.
@@ -188,7 +208,7 @@ func (r *reading) spentQuotaHint(v *Verdict, told bool) (longest hint, ok bool) 
 			continue
 		}
 		if wait := q.waitForRoom(v); wait > longest.wait {
-			longest = hint{wait, q.basis}
+			longest = hint{wait: wait, basis: q.basis}
 		}
 	}
 	return longest, longest.wait > 0
