@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -90,7 +89,9 @@ func (t *Transport) throughCache(req *http.Request) (*http.Response, error) {
 		report = &Report{Scope: t.Scope(req), Source: SourceOrigin, Unsent: true, OnlyAsks: wire.Reads(req.Method), Harmless: wire.Reads(req.Method)}
 	}
 	if reply.Reused { // this call's hooks have not seen this body
-		v := verdict.Read(resp, verdict.Peek(resp), time.Now(), slices.Concat(x.settings.hooks, []verdict.Hook{call.Hook})...)
+		reused := wire.Result{Response: resp, SentAs: req, Ended: time.Now()}
+		reused.Judge(verdict.Peek(resp), x.hooks())
+		v := reused.Verdict
 		if v.Kind == verdict.Limited {
 			resp.Body.Close()
 			return t.exchange(req, nil)

@@ -15,6 +15,7 @@ import (
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/internal/watch"
 	"github.com/heed/heed/internal/wire"
+	"github.com/heed/heed/verdict"
 )
 
 // This file works out, once, all that stays the same from one attempt to the next.
@@ -46,6 +47,13 @@ func (x *terms) scopeName(body *payload.Body) string {
 }
 
 func (x *terms) method() string { return cmp.Or(x.req.Method, http.MethodGet) }
+
+func (x *terms) hooks() []verdict.Hook {
+	if x.call.Hook == nil {
+		return x.settings.hooks
+	}
+	return append(slices.Clip(x.settings.hooks), x.call.Hook)
+}
 
 // open readies a call to wait for its scope, which the caller closes.
 func (x *exchange) open(t *Transport, req *http.Request) error {
@@ -150,10 +158,8 @@ func (x *exchange) setSender() (err error) {
 	s.Base, s.Proxy = x.transport.base.For(x.req, x.transport)
 	s.Peer, s.Streams, s.Owner = &x.scope.Peer, &x.transport.base.Streams, x.terms
 	s.Once, s.Key = !x.history.Repeatable, x.history.Key
-	s.Whole, s.Hooks = x.call.Patient, x.settings.hooks
-	if x.setTimeouts(x.events); x.call.Hook != nil {
-		s.Hooks = append(slices.Clip(s.Hooks), x.call.Hook)
-	}
+	s.Whole, s.Hooks = x.call.Patient, x.hooks()
+	x.setTimeouts(x.events)
 	// A Retry-After on the redirect that led here is obeyed (RFC 9110, section 10.2.3).
 	if from := x.req.Response; from != nil && from.Header.Get("Retry-After") != "" && x.outer == nil {
 		v := wire.RetryAfter(from.Header)

@@ -1,6 +1,7 @@
 package heed
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -32,26 +33,14 @@ const maxRatePeriod = 366 * 24 * time.Hour
 // ParseRate reads a rate such as "20/s", "100/5m", "5000/d" or, weighted by
 // cost, "90000 tokens/m".
 func ParseRate(text string) (Rate, error) {
-	bad := fmt.Errorf("%q is not a rate: write a whole count and a period, such as 20/s, 100/5m or \"90000 tokens/m\"", text)
-	m := ratePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
-	if m == nil {
-		return Rate{}, bad
-	}
-	count, err := strconv.Atoi(m[1])
-	if err != nil {
-		return Rate{}, bad
-	}
-	periods := 1.0
-	if m[3] != "" {
-		if periods, err = strconv.ParseFloat(m[3], 64); err != nil {
-			return Rate{}, bad
+	if m := ratePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); m != nil {
+		count, err := strconv.Atoi(m[1])
+		periods, _ := strconv.ParseFloat(cmp.Or(m[3], "1"), 64) // what cannot be read is out of range
+		if per := periods * float64(rateUnits[m[4]]); err == nil && count > 0 && per >= float64(time.Millisecond) && per <= float64(maxRatePeriod) {
+			return Rate{Count: count, Per: time.Duration(per), Weighted: m[2] != ""}, nil
 		}
 	}
-	per := periods * float64(rateUnits[m[4]])
-	if count < 1 || per < float64(time.Millisecond) || per > float64(maxRatePeriod) {
-		return Rate{}, bad
-	}
-	return Rate{Count: count, Per: time.Duration(per), Weighted: m[2] != ""}, nil
+	return Rate{}, fmt.Errorf("%q is not a rate: write a whole count and a period, such as 20/s, 100/5m or \"90000 tokens/m\"", text)
 }
 
 // String writes the rate as [ParseRate] reads it.

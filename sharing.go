@@ -78,27 +78,18 @@ type adviser struct {
 	mu      sync.Mutex
 	next    time.Time
 	gap     time.Duration
-	advised map[string]bool
+	advised sync.Map // by stem
 }
 
 func (a *adviser) due(origin string, now time.Time) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.advised[origin] || now.Before(a.next) {
+	if _, done := a.advised.Load(origin); done || now.Before(a.next) {
 		return false
 	}
 	a.gap = min(a.gap+a.gap/4+500*time.Millisecond, 10*time.Minute)
 	a.next = now.Add(a.gap)
 	return true
-}
-
-func (a *adviser) give(origin string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.advised == nil {
-		a.advised = map[string]bool{}
-	}
-	a.advised[origin] = true
 }
 
 // adviseOnSharing is called after a refusal, when the call has to wait anyway.
@@ -112,7 +103,7 @@ func (n *announcer) adviseOnSharing() {
 	scopes, _ := n.transport.scopes()              // the call has had its error
 	states, _, _ := scopes.States(ctx, stem(name)) // without them there is no evidence
 	if sharing := weighSharing(states[name], groupByStem(states)[stem(name)]); sharing.Limit == limitOnAddress {
-		advice.give(stem(name))
+		advice.advised.Store(stem(name), true)
 		n.say(EventAdvice, slog.LevelInfo, "", fmt.Sprintf("two credentials seem to share one limit at %s: %s; %s", n.origin, sharing.Evidence, sharing.Advice))
 	}
 }

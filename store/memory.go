@@ -11,11 +11,11 @@ import (
 
 // NewMemory returns a store for the goroutines of one process. It starts no
 // goroutine, and closing it does nothing.
-func NewMemory() Store { return &memory{records: map[string]*record{}} }
+func NewMemory() Store { return &memory{records: map[string]record{}} }
 
 type memory struct {
 	mu      sync.Mutex
-	records map[string]*record
+	records map[string]record
 	sweepAt time.Time
 }
 
@@ -24,7 +24,15 @@ type record struct {
 	expires time.Time
 }
 
-// sweepEvery is how often a new key sets off a search for expired records.
+// at returns the value, or nil if it has been deleted or has expired.
+func (r record) at(now time.Time) []byte {
+	if len(r.value) == 0 || !now.Before(r.expires) {
+		return nil
+	}
+	return r.value
+}
+
+// sweepEvery is how often an update sets off a search for expired records.
 const sweepEvery = time.Minute
 
 func (m *memory) Update(ctx context.Context, key string, change Change) error {
@@ -35,33 +43,16 @@ func (m *memory) Update(ctx context.Context, key string, change Change) error {
 	defer m.mu.Unlock()
 
 	now := time.Now()
+	if !now.Before(m.sweepAt) {
+		m.sweepAt = now.Add(sweepEvery)
+		maps.DeleteFunc(m.records, func(_ string, r record) bool { return r.at(now) == nil })
+	}
 	r := m.records[key]
-	var current []byte
-	if r != nil && now.Before(r.expires) {
-		current = r.value
+	next, keep, err := change(r.at(now), now)
+	if err == nil && next != nil {
+		m.records[key] = record{append(r.value[:0], next...), now.Add(keep)}
 	}
-	next, keep, err := change(current, now)
-	switch {
-	case err != nil || next == nil:
-		return err
-	case len(next) == 0:
-		delete(m.records, key)
-		return nil
-	case r == nil:
-		m.sweep(now)
-		r = &record{}
-		m.records[key] = r
-	}
-	r.value, r.expires = append(r.value[:0], next...), now.Add(keep)
-	return nil
-}
-
-func (m *memory) sweep(now time.Time) {
-	if now.Before(m.sweepAt) {
-		return
-	}
-	m.sweepAt = now.Add(sweepEvery)
-	maps.DeleteFunc(m.records, func(_ string, r *record) bool { return !now.Before(r.expires) })
+	return err
 }
 
 func (m *memory) List(ctx context.Context, prefix string) (map[string][]byte, error) {
@@ -74,7 +65,7 @@ func (m *memory) List(ctx context.Context, prefix string) (map[string][]byte, er
 	now := time.Now()
 	found := map[string][]byte{}
 	for key, r := range m.records {
-		if strings.HasPrefix(key, prefix) && now.Before(r.expires) {
+		if strings.HasPrefix(key, prefix) && r.at(now) != nil {
 			found[key] = bytes.Clone(r.value)
 		}
 	}

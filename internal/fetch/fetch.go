@@ -133,7 +133,6 @@ type result struct {
 	resp   *http.Response
 	err    error
 	report heed.Report
-	echoes secret.Scrubber
 	status int // of the last attempt, even if it was a proxy's reply to CONNECT; zero for no reply
 }
 
@@ -148,7 +147,6 @@ func (f *Fetch) send(ctx context.Context) *result {
 	}
 	var req *http.Request
 	if req, r.err = f.Request(heed.WithCall(ctx, call)); r.err == nil {
-		r.echoes.AddRequest(req)
 		r.resp, r.err = f.Transport.RoundTrip(f.chain.WithCookies(req, f.Transport)) //nolint:bodyclose // receive closes it
 	}
 	if r.resp != nil {

@@ -88,7 +88,7 @@ func (r *result) serversWords() string {
 	if v.Message != "" && v.Message != words {
 		words = strings.TrimPrefix(words+": "+v.Message, ": ")
 	}
-	return r.echoes.Text(words)
+	return words
 }
 
 func (r *result) explainError() error {

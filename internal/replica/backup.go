@@ -19,22 +19,6 @@ const (
 	backupTimeout   = 100 * time.Millisecond
 )
 
-// A copyOfState is a decoded backup.
-type copyOfState struct {
-	state   gate.State
-	offset  time.Duration
-	touched gate.Instant
-}
-
-func decodeBackup(record []byte) *copyOfState {
-	c := new(copyOfState)
-	if len(record) < backupHeader || c.state.Decode(record[backupHeader:]) != nil {
-		return nil
-	}
-	c.offset, c.touched = time.Duration(binary.BigEndian.Uint64(record)), gate.Instant(binary.BigEndian.Uint64(record[8:]))
-	return c
-}
-
 // reconcile takes what the host's other processes know, if this one has no
 // other way to learn it, and leaves what this one knows. The caller is the syncing goroutine.
 func (r *Replica) reconcile() {
@@ -47,7 +31,7 @@ func (r *Replica) reconcile() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.state == nil || r.diverged {
-			r.recall(decodeBackup(current))
+			r.recall(current)
 		}
 		if r.state == nil {
 			return nil, 0, nil
@@ -58,13 +42,16 @@ func (r *Replica) reconcile() {
 	})
 }
 
-func (r *Replica) recall(c *copyOfState) {
-	switch {
-	case c == nil:
-	case r.state == nil:
-		r.state, r.offset, r.touched, r.peers = &c.state, c.offset, c.touched, c.state.Processes()
-	default:
-		c.state.Drift += c.offset - r.offset // its times are on the other process's estimate of the clock
-		r.state.Inherit(&c.state)
+func (r *Replica) recall(record []byte) {
+	state := new(gate.State)
+	if len(record) < backupHeader || state.Decode(record[backupHeader:]) != nil {
+		return
 	}
+	offset, touched := time.Duration(binary.BigEndian.Uint64(record)), gate.Instant(binary.BigEndian.Uint64(record[8:]))
+	if r.state == nil {
+		r.state, r.offset, r.touched, r.peers = state, offset, touched, state.Processes()
+		return
+	}
+	state.Drift += offset - r.offset // its times are on the other process's estimate of the clock
+	r.state.Inherit(state)
 }

@@ -71,6 +71,19 @@ type Result struct {
 	SentAs *http.Request
 }
 
+// Judge sets the verdict on the reply, of which body is the start, with no credential in it.
+func (r *Result) Judge(body []byte, hooks []verdict.Hook) {
+	v := &r.Verdict
+	if *v = verdict.Read(r.Response, body, r.Ended, hooks...); v.Reason != "" || v.Message != "" || v.Unreadable != "" {
+		echoes := r.scrubber()
+		v.Reason, v.Message, v.Unreadable = echoes.Text(v.Reason), echoes.Text(v.Message), echoes.Text(v.Unreadable)
+	}
+	r.hideName(&v.Partition)
+	for i := range v.Quotas {
+		r.hideName(&v.Quotas[i].Name)
+	}
+}
+
 // scrubber finds the request's credentials in what the server says. Err and Verdict have been through it.
 func (r *Result) scrubber() *secret.Scrubber {
 	s := new(secret.Scrubber)

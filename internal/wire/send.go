@@ -112,15 +112,7 @@ func (a *Attempt) readReply(req *http.Request) {
 	if a.hooks != nil {
 		hooks = slices.Concat(a.hooks, hooks)
 	}
-	a.Verdict = verdict.Read(resp, a.peek(), a.Ended, hooks...)
-	if v := &a.Verdict; v.Reason != "" || v.Message != "" || v.Unreadable != "" {
-		echoes := a.scrubber()
-		v.Reason, v.Message, v.Unreadable = echoes.Text(v.Reason), echoes.Text(v.Message), echoes.Text(v.Unreadable)
-	}
-	a.hideName(&a.Verdict.Partition)
-	for i := range a.Verdict.Quotas {
-		a.hideName(&a.Verdict.Quotas[i].Name)
-	}
+	a.Judge(a.peek(), hooks)
 	a.Effect = EffectOf(req.Method, resp.StatusCode, &a.Verdict)
 
 	// Over plain HTTP, a proxy's own reply looks like the origin's.

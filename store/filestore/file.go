@@ -20,6 +20,8 @@ type file struct {
 	f    *os.File
 	id   fs.FileInfo // of f
 	size int64       // when it was last locked
+
+	in, out []byte // the space for reading and for writing
 }
 
 // The pause between tries for a lock. A blocking wait could not be cancelled,

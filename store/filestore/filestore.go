@@ -71,9 +71,7 @@ func (f *file) update(ctx context.Context, key string, change store.Change) (cre
 	}
 	defer f.unlock()
 
-	buf := buffers.Get().(*buffer)
-	defer buffers.Put(buf)
-	old, err := f.read(buf)
+	old, err := f.read()
 	if err != nil {
 		return false, err
 	}
@@ -86,7 +84,7 @@ func (f *file) update(ctx context.Context, key string, change store.Change) (cre
 	switch {
 	case err == nil && len(next) > 0:
 		created = f.size == 0
-		return created, f.write(buf, old, record{key: []byte(key), value: next, expires: now.Add(keep).UnixMicro()})
+		return created, f.write(old, record{key: []byte(key), value: next, expires: now.Add(keep).UnixMicro()})
 	case err == nil && next != nil:
 		return false, f.remove()
 	case current == nil:

@@ -84,11 +84,11 @@ func TestRecordSurvivesAResizeWithNoWriteAfterIt(t *testing.T) {
 		for range writes {
 			testenv.Must(t, s.Update(t.Context(), "k", testenv.Increment))
 		}
-		f, buf := file{path: s.path("k")}, new(buffer)
+		f := file{path: s.path("k")}
 		testenv.Must(t, f.lock(t.Context()))
-		current, err := f.read(buf)
+		current, err := f.read()
 		testenv.Must(t, err)
-		_, err = f.resize(buf, current, 8*minSlot)
+		_, err = f.resize(current, 8*minSlot)
 		testenv.Must(t, err)
 		f.close()
 		if got := get(t, s, "k"); got != strconv.Itoa(writes) {
@@ -194,7 +194,7 @@ func TestSweepingLosesNoUpdate(t *testing.T) {
 		wg.Go(func() {
 			for i := range keys {
 				key := strconv.Itoa(i)
-				_, err := visit(s.path(key), new(buffer))
+				_, err := visit(s.path(key))
 				if err != nil && !errors.Is(err, os.ErrNotExist) {
 					t.Error(err)
 				}

@@ -1,7 +1,6 @@
 package filestore
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -20,17 +19,16 @@ func (s *Store) List(ctx context.Context, prefix string) (map[string][]byte, err
 		return nil, err
 	}
 	found := map[string][]byte{}
-	var buf buffer
 	for _, path := range paths {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		r, err := visit(path, &buf)
+		r, err := visit(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		if key := string(r.key); r.exists() && strings.HasPrefix(key, prefix) {
-			found[key] = bytes.Clone(r.value)
+			found[key] = r.value
 		}
 	}
 	return found, nil
@@ -50,9 +48,8 @@ func (s *Store) sweep() {
 		rand.Shuffle(len(paths), func(i, j int) { paths[i], paths[j] = paths[j], paths[i] })
 		s.unswept = paths
 	}
-	var buf buffer
 	for range min(sweepStep, len(s.unswept)) {
-		_, _ = visit(s.unswept[0], &buf)
+		_, _ = visit(s.unswept[0])
 		s.unswept = s.unswept[1:]
 	}
 }
@@ -74,7 +71,7 @@ func (s *Store) paths() ([]string, error) {
 }
 
 // visit returns the live record at path, or else removes the file.
-func visit(path string, buf *buffer) (record, error) {
+func visit(path string) (record, error) {
 	f := file{path: path}
 	defer f.close()
 	if err := f.open(0); err != nil {
@@ -88,7 +85,7 @@ func visit(path string, buf *buffer) (record, error) {
 			return record{}, err
 		}
 		f.size = info.Size()
-		if r, err := f.read(buf); err != nil || r.liveAt(time.Now()) {
+		if r, err := f.read(); err != nil || r.liveAt(time.Now()) {
 			return r, err
 		}
 	}
@@ -96,7 +93,7 @@ func visit(path string, buf *buffer) (record, error) {
 		return record{}, err
 	}
 	defer f.unlock()
-	if r, err := f.read(buf); err != nil || r.liveAt(time.Now()) {
+	if r, err := f.read(); err != nil || r.liveAt(time.Now()) {
 		return r, err
 	}
 	return record{}, f.remove()

@@ -9,7 +9,6 @@ import (
 	"io"
 	"math/bits"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/heed/heed/store"
@@ -53,20 +52,15 @@ func (r record) exists() bool              { return len(r.value) > 0 }
 func (r record) liveAt(now time.Time) bool { return r.exists() && now.UnixMicro() < r.expires }
 func (r record) size() int64               { return int64(headerSize + len(r.key) + len(r.value)) }
 
-// A buffer is the scratch space of one update.
-type buffer struct{ in, out []byte }
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-// read returns the file's current record, which points into buf.
-func (f *file) read(buf *buffer) (record, error) {
+// read returns the file's current record, which lasts until the next read.
+func (f *file) read() (record, error) {
 	size := int(min(f.size, 2*maxSlot))
-	buf.in = slices.Grow(buf.in[:0], size)[:size]
-	n, err := f.f.ReadAt(buf.in, 0)
+	f.in = slices.Grow(f.in[:0], size)[:size]
+	n, err := f.f.ReadAt(f.in, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return record{}, err
 	}
-	r, err := newest(buf.in[:n])
+	r, err := newest(f.in[:n])
 	if err != nil {
 		return record{}, fmt.Errorf("%s was %w", f.path, err)
 	}
@@ -116,29 +110,29 @@ func (r record) encode(b []byte) []byte {
 }
 
 // write makes next the current record in place of old.
-func (f *file) write(buf *buffer, old, next record) (err error) {
+func (f *file) write(old, next record) (err error) {
 	if next.size() > maxSlot {
 		return fmt.Errorf("a record of %d bytes is over the file store's limit of %d", next.size(), maxSlot)
 	}
 	// A file shrinks too, since every update reads all of it.
 	need := max(old.size(), next.size(), minSlot)
 	if slot := f.size / 2; !old.exists() || slot < need || slot >= 4*need {
-		if old, err = f.resize(buf, old, 1<<bits.Len64(uint64(need-1))); err != nil {
+		if old, err = f.resize(old, 1<<bits.Len64(uint64(need-1))); err != nil {
 			return err
 		}
 	}
-	_, err = f.put(buf, old, next)
+	_, err = f.put(old, next)
 	return err
 }
 
 // resize changes the size of the slots. That moves the second one, so the
 // current record goes into the first beforehand.
-func (f *file) resize(buf *buffer, current record, slot int64) (_ record, err error) {
+func (f *file) resize(current record, slot int64) (_ record, err error) {
 	switch {
 	case !current.exists() && f.size > 0:
 		err = f.f.Truncate(0) // no remnant may come back to life at the new offset
 	case current.slot == 1:
-		current, err = f.put(buf, current, current)
+		current, err = f.put(current, current)
 	}
 	if err != nil {
 		return record{}, err
@@ -148,12 +142,12 @@ func (f *file) resize(buf *buffer, current record, slot int64) (_ record, err er
 }
 
 // put writes next into the slot that old is not in, and returns it as written.
-func (f *file) put(buf *buffer, old, next record) (record, error) {
+func (f *file) put(old, next record) (record, error) {
 	next.sequence, next.slot = old.sequence+1, 0
 	if old.exists() {
 		next.slot = 1 - old.slot
 	}
-	buf.out = next.encode(buf.out)
-	_, err := f.f.WriteAt(buf.out, next.slot*(f.size/2))
+	f.out = next.encode(f.out)
+	_, err := f.f.WriteAt(f.out, next.slot*(f.size/2))
 	return next, err
 }
