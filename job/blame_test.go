@@ -1,12 +1,15 @@
 package job_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/heed/heed"
 	"github.com/heed/heed/job"
 )
 
@@ -19,6 +22,43 @@ func failingAfter(n, status int, lasting time.Duration) func(*http.Request, int)
 			return reply(status)
 		}
 		return reply(200)
+	}
+}
+
+func TestAnOutageOverTheLastRowsIsWaitedOut(t *testing.T) {
+	for _, silent := range []bool{false, true} {
+		t.Run(fmt.Sprint("silent=", silent), func(t *testing.T) {
+			onFakeClock(t, func(t *testing.T, f *fixture) {
+				var requests atomic.Int64
+				end := time.Now().Add(15 * time.Minute)
+				f.rows = rows(60, "%d GET api/%[1]d")
+				f.serve = func(req *http.Request, _ int) (*http.Response, error) {
+					if time.Sleep(10 * time.Millisecond); requests.Add(1) <= 48 || time.Now().After(end) {
+						return reply(200)
+					} else if silent {
+						<-req.Context().Done()
+						return nil, req.Context().Err()
+					}
+					return reply(500)
+				}
+				equal(t, "the counts", f.run().Counts, job.Counts{Total: 60, Done: 60})
+			})
+		})
+	}
+}
+
+// No write that is done is sent again as a control, so only time tells.
+func TestLastWritesOutlastAnOutageOfMinutes(t *testing.T) {
+	for lasting, failed := range map[time.Duration]int{3 * time.Minute: 0, 24 * time.Hour: 12} {
+		t.Run(lasting.String(), func(t *testing.T) {
+			onFakeClock(t, func(t *testing.T, f *fixture) {
+				f.rows, f.serve = rows(60, "%d POST api/%[1]d"), failingAfter(48, 500, lasting)
+				equal(t, "the counts", f.run().Counts, job.Counts{Total: 60, Done: 60 - failed, Failed: failed})
+				for n := range 48 {
+					equal(t, "the times that a good row was sent", f.seen["api/"+strconv.Itoa(n+1)], 1)
+				}
+			}, heed.WithRepeatable())
+		})
 	}
 }
 

@@ -24,11 +24,12 @@ var (
 // A call is one turn of one row with the handler. It keeps the row's entry in
 // the ledger true at every instant.
 type call struct {
-	d     *dispatcher
-	queue *queue
-	row   uint32
-	size  int64
-	stop  chan struct{}
+	d         *dispatcher
+	queue     *queue
+	row       uint32
+	size      int64
+	stop      chan struct{}
+	isControl bool // see Task.Control
 
 	flags     flags // the row's
 	witnesses []uint32
@@ -43,6 +44,7 @@ type call struct {
 	host               *host
 	busySince          time.Time     // zero unless it has a worker
 	sent               uint64        // the dispatcher's count of sends, at its latest
+	erredAt            uint64        // and as the first of its attempts failed
 	stalls             int           // see noteStall
 	silence            string        // the error of the latest stall
 	unanswered         string        // the scope of its latest attempt, if that got no answer
@@ -104,7 +106,7 @@ func (c *call) do(ctx context.Context) {
 	}
 	e, cfg := c.entry, c.d.cfg
 	c.name, c.line, c.traits = pageName(h.name(), e.page), h.line, h.traits
-	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, call: c,
+	task := &Task{ID: c.name, Line: h.line, Data: data, Page: e.page, Root: data, Overtaken: c.flags&overtaken != 0, Control: c.isControl, call: c,
 		Alternate: c.d.ledger.round.alternate, Round: c.d.ledger.round.number, Since: c.bookmark.since, Mark: c.bookmark.reached}
 	if task.FollowUp = !e.isRoot(); task.FollowUp {
 		if task.Data = e.data; c.trail[digest64(e.data)] {
@@ -125,7 +127,11 @@ func (c *call) do(ctx context.Context) {
 	} else {
 		settings.Key, settings.FirstSent = e.idempotencyKey, e.sentAt
 	}
-	c.conclude(cfg.Handle(watch.InJob(heed.WithCall(ctx, settings), c), task), task)
+	if o := cfg.Handle(watch.InJob(heed.WithCall(ctx, settings), c), task); c.isControl {
+		c.outcome = o
+	} else {
+		c.conclude(o, task)
+	}
 }
 
 // save stores e, and takes it for the call's entry if that works. c.mu is held.
@@ -249,6 +255,9 @@ func (c *call) after(o Outcome, report *heed.Report) entry {
 		if e.marks |= partial; c.flags&write != 0 && !o.onlyAsks {
 			e.marks |= partialWrite
 		}
+	}
+	if o.State == Done && o.CutShort {
+		e.marks |= cutShort
 	}
 	e.state, e.attempts, e.status = o.State, o.Attempts, o.Status
 	if o.State == Failed && o.likeness() != "" {

@@ -301,9 +301,12 @@ func (d *dispatcher) putBack(q *queue, n uint32) {
 }
 
 func (d *dispatcher) start(q *queue) {
-	c := newCall(d, q, q.pop())
 	q.unadmitted++
-	q.scope.calls++
+	d.launch(newCall(d, q, q.pop()))
+}
+
+func (d *dispatcher) launch(c *call) {
+	c.queue.scope.calls++
 	d.calls[c] = struct{}{}
 	d.bytes += c.size
 	if n := len(d.idle); n > 0 {

@@ -37,6 +37,7 @@ const (
 	partialWrite                   // and it changes something
 	mayBeDeleted                   // it is a DELETE that may have been applied
 	replacing                      // see FollowUp.Replaces
+	cutShort                       // see Outcome.CutShort
 )
 
 // isRoot reports the entry of an item of the input, and not of a follow-up.

@@ -13,8 +13,14 @@ func (d *dispatcher) finish(c *call) {
 	d.bytes -= c.size
 	d.admit(c)
 	c.host.end(&c.busySince, false, true)
-	c.queue.scope.calls--
-	defer d.advanceSpell(c.queue.scope)
+	sc := c.queue.scope
+	defer d.advanceSpell(sc)
+	if sc.calls--; c.isControl {
+		d.endControl(c)
+		return
+	} else if sc.calls == 1 && sc.control != nil {
+		sc.control.recall() // nothing hangs on it
+	}
 
 	row, o := d.in.at(c.row), c.outcome
 	if o.wrote && c.sends == 0 && row.is(write) {
@@ -33,6 +39,7 @@ func (d *dispatcher) finish(c *call) {
 	}
 	if c.next != nil {
 		e = *c.next
+		row.flags |= known // a write was applied, whatever becomes of its follow-ups
 	}
 	if !replaced {
 		delete(d.waitingSince, c.row)

@@ -55,7 +55,7 @@ func (c *call) Waiting(w watch.Wait) (err error) {
 func (c *call) recordWait(until time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.outcome.State == "" {
+	if c.outcome.State == "" && !c.isControl {
 		waiting := c.entry
 		waiting.scope, waiting.scopeUntil = c.queue.scope.name, until
 		_ = c.save(waiting, change{urgent: true}) // a failure stops the run by itself
@@ -76,6 +76,9 @@ func (c *call) Sending(a watch.Attempt) error {
 	c.writing = false
 	if err := cmp.Or(c.d.committer.err(), c.d.lock.check(!a.Repeatable)); err != nil {
 		return err
+	}
+	if c.isControl && (!a.Repeatable || a.Method == http.MethodDelete) {
+		return errors.New("an item that is not marked as a write has one, so it is no control")
 	}
 	if c.deletes = a.Method == http.MethodDelete; c.deletes {
 		return c.markDelete()
@@ -105,7 +108,7 @@ func (c *call) Settled(o *watch.Outcome) {
 	}
 	if o.Result == nil || o.Effect != wire.Answered || c.stalls > 0 || c.unanswered != "" {
 		c.d.do(func() {
-			c.unanswered = unanswered
+			c.unanswered, c.erredAt = unanswered, cmp.Or(c.erredAt, c.d.sends)
 			c.host.end(&c.busySince, o.Result != nil && o.Verdict.Kind == verdict.ServerError, false)
 			c.noteStall(o.Result)
 		})

@@ -84,6 +84,9 @@ type Task struct {
 	// same [Item.Order] has been done. Sending it may undo that one.
 	Overtaken bool
 
+	// Control says that the item is a read that is done, and is sent again only to find out whether
+	// its server is down. The job keeps nothing of the outcome, and nor should the handler.
+	Control bool
 	// Alternate flips each time that a round's results are set aside: see [Config.Again].
 	// A handler that names files in its results keeps the two sets apart by it.
 	Alternate bool

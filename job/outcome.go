@@ -67,6 +67,8 @@ type Outcome struct {
 	// Partial marks an item that is Done although its reply had errors beside its
 	// results. Its line has "partial":true, and Err may say more.
 	Partial bool
+	// CutShort marks an item that is Done although its reply has more, which no follow-up fetches.
+	CutShort bool
 	// Fields is a JSON object on one line, or nil.
 	Fields []byte
 

@@ -10,7 +10,7 @@ func (d *dispatcher) plan() {
 	}
 	for n, row := range d.in.all() {
 		if row.state().succeeded() {
-			d.in.queues[row.queue].scope.done++
+			d.noteSuccess(n)
 		}
 		d.noteWitness(n)
 		if d.wants(row.state()) && d.withinLimit() {

@@ -24,10 +24,13 @@ type scope struct {
 
 	downSince time.Time // when a call first waited in an outage since the last success
 	wasDown   bool      // one has in this run
+	goodRead  uint32    // one more than the latest row that would serve as a control, or zero
+	control   *call     // under way, or nil
+	upAt      uint64    // see call.sent: when a control was answered in this outage, or zero
 }
 
 // answered notes a reply that shows the server to be up.
-func (sc *scope) answered() { sc.downSince = time.Time{} }
+func (sc *scope) answered() { sc.downSince, sc.upAt = time.Time{}, 0 }
 
 // A queue holds the rows of one scope and route that have yet to start.
 type queue struct {

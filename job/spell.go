@@ -123,7 +123,7 @@ func (d *dispatcher) suspect(c *call) {
 // vouch takes in a call that succeeded, and so clears the account of what was heard before it left.
 func (d *dispatcher) vouch(c *call) {
 	sc := c.queue.scope
-	sc.done++
+	d.noteSuccess(c.row)
 	sc.lastGood = max(sc.lastGood, c.sent)
 	sp := sc.spell
 	if sp == nil {

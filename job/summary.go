@@ -19,6 +19,8 @@ type Counts struct {
 	// results, and PartialWrites those of them that change something.
 	Partial       int `json:"partial,omitempty"`
 	PartialWrites int `json:"partial_writes,omitempty"`
+	// CutShort counts those of Done that are so marked: see [Outcome.CutShort].
+	CutShort int `json:"cut_short,omitempty"`
 }
 
 func (c *Counts) addMarks(m marks) {
@@ -27,6 +29,9 @@ func (c *Counts) addMarks(m marks) {
 	}
 	if m&partialWrite != 0 {
 		c.PartialWrites++
+	}
+	if m&cutShort != 0 {
+		c.CutShort++
 	}
 }
 

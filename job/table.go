@@ -36,7 +36,7 @@ const (
 	selected                    // this run is to do it
 	overtaken                   // see Task.Overtaken
 	blocked                     // waits for an earlier item with the same Order
-	known                       // an earlier run recorded it among the known writes
+	known                       // it is among the known writes, whatever its state
 	erred                       // it failed on a server error in an earlier run, and is being retried
 	unchanged                   // the ledger has it as it now is
 	refused                     // this run has left it pending for its credential or its account

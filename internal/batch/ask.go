@@ -24,7 +24,8 @@ func (b *Batch) ask(ctx context.Context, task *job.Task, write *row) (found bool
 	if err != nil {
 		return false, &job.Outcome{State: job.Uncertain, Err: err}
 	}
-	x := b.newExchange(task, &r)
+	x := &exchange{Batch: b, task: task, row: &r}
+	x.hide(secret.BodyValues(write.fields()))
 	call := heed.CallFrom(ctx)
 	call.Fresh = true
 	if secret.Origin(r.url) != secret.Origin(write.url) {

@@ -27,14 +27,18 @@ type followUp struct {
 	Get bool `json:"get,omitempty"`
 	// Accepted is set for a poll, to when its job was.
 	Accepted time.Time `json:"accepted,omitzero"`
+	// Receipt is kept until a poll has found the job.
+	Receipt *receipt `json:"receipt,omitempty"`
 }
 
-func (x *exchange) followUp(f followUp, u *url.URL) (*job.FollowUp, error) {
-	_, values, err := x.rootOf(x.task)
-	if err != nil {
-		return nil, err
-	}
-	values = slices.DeleteFunc(values, func(v secret.Value) bool { return !x.census.hides(x.row.url.Host, v) })
+func (f *followUp) encode() *job.FollowUp {
+	data, _ := json.Marshal(f) // it is only text, numbers and a time
+	return &job.FollowUp{Data: data}
+}
+
+// linkTo returns u as a follow-up keeps it.
+func (x *exchange) linkTo(u *url.URL) string {
+	values := slices.DeleteFunc(slices.Clone(x.rootValues()), func(v secret.Value) bool { return !x.census.hides(x.row.url.Host, v) })
 	for _, v := range x.hidden { // the row has only a stand-in for a token that is renewed
 		if v.Place == secret.Header && v.Name == "Authorization" {
 			values = append(values, v)
@@ -43,9 +47,7 @@ func (x *exchange) followUp(f followUp, u *url.URL) (*job.FollowUp, error) {
 	// A reply that was saved has lost the credentials that it echoed.
 	bare := *u
 	bare.RawQuery = without(u.RawQuery, func(field string) bool { return strings.HasSuffix(secret.Unescape(field), "="+secret.Redacted) })
-	f.URL = writeLink(x.belowBase(&bare), values)
-	data, err := json.Marshal(f)
-	return &job.FollowUp{Data: data}, err
+	return writeLink(x.belowBase(&bare), values)
 }
 
 // storable writes u for the results: without credentials, and without the path of the base URL, which may hold one.
@@ -72,50 +74,58 @@ func (b *Batch) belowBase(u *url.URL) string {
 	return bare.String()
 }
 
-// rootOf returns the input's row that a task comes from, and what may be credentials in its request.
-func (b *Batch) rootOf(task *job.Task) (row, []secret.Value, error) {
-	r, err := b.parse(task.Root)
-	if err != nil {
-		return r, nil, err
+// rootValues returns what may be credentials in the request of the input's row.
+func (x *exchange) rootValues() []secret.Value {
+	if x.values == nil {
+		req := x.request(context.Background(), &x.root)
+		if authorized, err := x.opts.Authorize(req); err == nil { // sending will meet any error again, and report it
+			req = authorized
+		}
+		x.values = append(secret.Values(req), secret.BodyValues(x.root.fields())...)
 	}
-	req := b.request(context.Background(), &r)
-	if authorized, err := b.opts.Authorize(req); err == nil { // sending will meet any error again, and report it
-		req = authorized
-	}
-	return r, append(secret.Values(req), secret.BodyValues(r.fields())...), nil
+	return x.values
 }
 
 // exchangeFor returns the exchange that a task stands for.
-func (b *Batch) exchangeFor(task *job.Task) (*exchange, error) {
-	r, err := b.parse(task.Root)
-	if err == nil && b.opts.Since != nil {
-		err = r.change(func(req *paging.Request) error { return b.opts.Since.Apply(req, task.Since) })
+func (b *Batch) exchangeFor(task *job.Task) (x *exchange, err error) {
+	x = &exchange{Batch: b, task: task}
+	x.row = &x.root
+	if x.root, err = b.parse(task.Root); err == nil && b.opts.Since != nil {
+		x.row = new(x.root)
+		err = x.row.change(func(req *paging.Request) error { return b.opts.Since.Apply(req, task.Since) })
 	}
-	if err != nil || !task.FollowUp {
-		return b.newExchange(task, &r), err
+	if err == nil && task.FollowUp {
+		err = x.takeUp()
 	}
-	if task.Page > maxPages {
-		return nil, fmt.Errorf("gave up at the limit of %d pages for one row", maxPages)
+	x.hide(secret.BodyValues(x.row.fields()))
+	return x, err
+}
+
+// takeUp changes the exchange's row into the follow-up that its task has.
+func (x *exchange) takeUp() (err error) {
+	if x.task.Page > maxPages {
+		return fmt.Errorf("gave up at the limit of %d pages for one row", maxPages)
 	}
-	var came followUp
-	if json.Unmarshal(task.Data, &came) != nil {
-		came.URL = string(task.Data) // format 1 kept only that
+	if json.Unmarshal(x.task.Data, &x.came) != nil {
+		x.came.URL = string(x.task.Data) // format 1 kept only that
 	}
-	target, err := b.readTarget(task, came.URL)
+	if err := x.mendPoll(); err != nil {
+		return err
+	}
+	target, err := x.readTarget(x.came.URL)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	away := secret.Origin(target) != secret.Origin(r.url)
-	if came.Get || away {
+	r := *x.row
+	if x.chain.Away = secret.Origin(target) != secret.Origin(r.url); x.chain.Away || x.came.Get {
 		r = r.readAt(target)
 	}
-	r.url = target
-	for _, change := range came.Changes {
+	r.url, x.row = target, &r
+	for _, change := range x.came.Changes {
 		err = cmp.Or(err, r.change(func(req *paging.Request) error { return req.Apply(change) }))
 	}
-	x := b.newExchange(task, &r)
-	x.came, x.chain.Away = came, away
-	return x, err
+	x.hide(x.rootValues()) // a link may have the row's credentials under other names
+	return err
 }
 
 // readAt returns a read of u. On r's own origin it has r's credentials and headers.
@@ -131,20 +141,17 @@ func (r *row) readAt(u *url.URL) row {
 }
 
 // readTarget returns the URL that a follow-up has kept, with the row's credentials if it is on the row's origin.
-func (b *Batch) readTarget(task *job.Task, link string) (*url.URL, error) {
-	r, values, err := b.rootOf(task)
-	if err != nil {
-		return nil, err
-	}
+func (x *exchange) readTarget(link string) (_ *url.URL, err error) {
+	home, values := x.root.url, x.rootValues()
 	var base *url.URL
-	if b.opts.Base != nil { // the link has whatever query it needs
-		base = &url.URL{Scheme: b.opts.Base.Scheme, Host: b.opts.Base.Host, Path: b.opts.Base.Path, RawPath: b.opts.Base.RawPath}
+	if b := x.opts.Base; b != nil { // the link has whatever query it needs
+		base = &url.URL{Scheme: b.Scheme, Host: b.Host, Path: b.Path, RawPath: b.RawPath}
 	}
 	// Many servers leave the credential out of their links.
 	needed := func(name, value string) bool {
-		return slices.ContainsFunc(values, func(v secret.Value) bool { return isField(v, name, value) && b.census.hides(r.url.Host, v) })
+		return slices.ContainsFunc(values, func(v secret.Value) bool { return isField(v, name, value) && x.census.hides(home.Host, v) })
 	}
-	if u, err := url.Parse(strings.SplitN(link, gap, 2)[0]); err == nil && u.Host != "" && secret.Origin(u) != secret.Origin(r.url) {
+	if u, err := url.Parse(strings.SplitN(link, gap, 2)[0]); err == nil && u.Host != "" && secret.Origin(u) != secret.Origin(home) {
 		values = nil
 	}
 	if !strings.Contains(link, gap) { // format 1 dropped all that was named like one
@@ -156,7 +163,7 @@ func (b *Batch) readTarget(task *job.Task, link string) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	return withCredentials(page, r.url, needed), nil
+	return withCredentials(page, home, needed), nil
 }
 
 // withCredentials gives u from's user info and the needed parameters that it lacks, if they are of one origin.

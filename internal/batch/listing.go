@@ -73,7 +73,7 @@ func (x *exchange) turnPage(resp *http.Response, outcome *job.Outcome) (err erro
 	if x.unfetched = found.Left; err != nil || !wanted {
 		return err
 	}
-	if x.opts.Since != nil {
+	if outcome.CutShort = found.Left && settings.Follows(); x.opts.Since != nil {
 		if found.Left && !settings.Follows() {
 			return errors.New("the reply has a next page, whose records --since would skip for good: add --paginate")
 		}
@@ -119,7 +119,8 @@ func (x *exchange) nextPage(step *paging.Step, records []gjson.Result) (_ *job.F
 	case moves && !wire.Reads(x.row.method):
 		return nil, fmt.Errorf("its next page is on another origin, %s, and the request's body is not sent there: if that is the right place, put it in the row", secret.Origin(next.URL))
 	}
-	return x.followUp(f, next.URL)
+	f.URL = x.linkTo(next.URL)
+	return f.encode(), nil
 }
 
 // explainLaterPage makes sense of a rejection that the first page did not meet.

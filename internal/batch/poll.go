@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -40,11 +41,20 @@ type Poll struct {
 	url  pattern // a template
 	// It has ended well when the value at path is want.
 	path, want string
+	sum        uint32 // of the template
+}
+
+// A receipt is the reply with which a job was accepted, as its result has it. From that, a later run can work out where to poll by another template.
+type receipt struct {
+	Status int    `json:"status"`
+	Fields string `json:"fields"`
+	// Template is the checksum of the one that has made the follow-up's URL, or zero if there is no URL.
+	Template uint32 `json:"template,omitempty"`
 }
 
 // ParsePoll reads the template of the URL to poll, and the PATH=VALUE that ends the polling.
 func ParsePoll(template, until string) (p *Poll, err error) {
-	p = new(Poll)
+	p = &Poll{sum: crc32.ChecksumIEEE([]byte(template)) | 1}
 	if p.path, p.want, _ = strings.Cut(until, "="); p.path == "" || p.want == "" {
 		return nil, errors.New("--until: write PATH=VALUE, such as body.status=succeeded, or status=200")
 	}
@@ -91,24 +101,47 @@ func (x *exchange) poll(resp *http.Response, outcome *job.Outcome) (ended bool, 
 	case polling && time.Since(x.came.Accepted) > maxJobAge:
 		return false, fmt.Errorf("the job has not ended %.0f hours after it was accepted: %s is %.40q", maxJobAge.Hours(), p.path, state.String())
 	}
-	target := x.row.url
-	if !polling {
-		if target, err = x.pollTarget(reply); err != nil {
-			// A server may do small jobs at once.
-			if ended = resp.StatusCode != http.StatusAccepted && !state.Exists() && p.link != ""; ended {
-				err = nil
-			}
-			return ended, err
+	next := followUp{Get: true, Accepted: cmp.Or(x.came.Accepted, time.Now())}
+	due := time.Now().Add(pollWait(resp.Header, time.Since(next.Accepted)))
+	if polling {
+		if next.URL = x.linkTo(x.row.url); !state.Exists() {
+			next.Receipt = x.came.Receipt
+		}
+	} else {
+		next.Receipt = &receipt{Status: resp.StatusCode, Fields: string(outcome.Fields) + "}"}
+		switch target, err := x.pollTarget(reply, x.url); {
+		case err == nil:
+			next.URL, next.Receipt.Template = x.linkTo(target), p.sum
+		case resp.StatusCode != http.StatusAccepted && !state.Exists() && p.link != "": // a server may do small jobs at once
+			return true, nil
+		default: // the follow-up fails, and so can be tried again without the request that led to it
+			due = time.Time{}
 		}
 	}
-	since := cmp.Or(x.came.Accepted, time.Now())
-	if outcome.Next, err = x.followUp(followUp{Get: true, Accepted: since}, target); err == nil {
-		outcome.Next.Replaces, outcome.Next.NotBefore = true, time.Now().Add(pollWait(resp.Header, time.Since(since)))
-	}
-	return false, err
+	outcome.Next = next.encode()
+	outcome.Next.Replaces, outcome.Next.NotBefore = true, due
+	return false, nil
 }
 
-func (x *exchange) pollTarget(reply gjson.Result) (_ *url.URL, err error) {
+// mendPoll works out where to poll, if no poll has found the job yet and the template is not the one that was used.
+func (x *exchange) mendPoll() error {
+	receipt, p := x.came.Receipt, x.opts.Poll
+	switch {
+	case receipt == nil:
+		return nil
+	case p == nil:
+		return errors.New("this run has no --poll to follow it with: add --poll and --until")
+	case receipt.Template == p.sum:
+		return nil
+	}
+	target, err := x.pollTarget(gjson.Parse(receipt.Fields), x.row.url)
+	if err == nil {
+		x.came.URL = x.linkTo(target)
+	}
+	return err
+}
+
+func (x *exchange) pollTarget(reply gjson.Result, from *url.URL) (_ *url.URL, err error) {
 	cell := func(path string) string {
 		text := jsonpath.Scalar(jsonpath.Get(reply, path))
 		if text == "" && err == nil {
@@ -118,7 +151,7 @@ func (x *exchange) pollTarget(reply gjson.Result) (_ *url.URL, err error) {
 	}
 	if p := x.opts.Poll; p.link != "" {
 		if link := cell(p.link); err == nil {
-			return aswritten.Resolve(x.url, link)
+			return aswritten.Resolve(from, link)
 		}
 		return nil, err
 	}

@@ -44,6 +44,7 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 		fields = body.appendTo(fields)
 	}
 	if err == nil && !x.pastEnd && !saved {
+		outcome.Fields = fields // so far, for a receipt
 		x.goOn(resp, outcome)
 	}
 	if x.unfetched {

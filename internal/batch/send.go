@@ -22,8 +22,14 @@ var errOvertaken = errors.New("not sent again, since it could undo a later row t
 // Handle does one item. It is a [job.Handler].
 func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
 	x, err := b.exchangeFor(task)
-	if err != nil {
+	switch receipt := x.came.Receipt; {
+	case err != nil && receipt != nil: // the result goes on saying which job it is
+		return job.Outcome{State: job.Failed, Status: receipt.Status, Fields: []byte(receipt.Fields), Err: x.scrubber.Error(fmt.Errorf("accepted, but %w", err))}
+	case err != nil:
 		return job.Outcome{State: job.Failed, Err: err}
+	case task.Control:
+		resp, err := x.send(x.request(heed.WithCall(ctx, heed.Call{Scope: heed.CallFrom(ctx).Scope, Fresh: true}), x.row)) //nolint:bodyclose // send has
+		return job.Judge(resp, err, task.Report)
 	}
 	if !task.UncertainSince.IsZero() {
 		if outcome, resend := b.check(ctx, task, x.row); !resend {
@@ -43,9 +49,11 @@ func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
 // An exchange is one turn of a row: its request, any redirects, and the reading of the reply.
 type exchange struct {
 	*Batch
-	task *job.Task
-	row  *row
-	came followUp // what led to it, if it is not the input's own row
+	task   *job.Task
+	row    *row
+	root   row            // the input's, which is row itself unless something has changed that
+	came   followUp       // what led to it, if it is not the input's own row
+	values []secret.Value // see rootValues
 
 	hidden   []secret.Value // what was sent, and stays out of the result
 	scrubber secret.Scrubber
@@ -66,16 +74,6 @@ type exchange struct {
 	pastEnd    bool // it is a 404 for the page after the last
 	unfetched  bool // it has a next page that is not followed
 	redacted   bool // it echoed a credential
-}
-
-func (b *Batch) newExchange(task *job.Task, r *row) *exchange {
-	x := &exchange{Batch: b, task: task, row: r}
-	if task.FollowUp { // a link may have the row's credentials under other names
-		_, values, _ := b.rootOf(task)
-		x.hide(values)
-	}
-	x.hide(secret.BodyValues(r.fields()))
-	return x
 }
 
 func (x *exchange) run(ctx context.Context) job.Outcome {

@@ -47,7 +47,7 @@ func exitCode(s job.Summary) int {
 		return exitPerson
 	case s.Pending > 0 && s.Reason != job.LimitReached: // a trial has done all that it was asked to
 		return exitDeferred
-	case s.Failed > 0, s.PartialWrites > 0:
+	case s.Failed > 0, s.PartialWrites > 0, s.CutShort > 0:
 		return exitFailed
 	default:
 		return exitOK

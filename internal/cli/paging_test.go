@@ -263,8 +263,44 @@ func TestAcceptedJobsArePolled(t *testing.T) {
 	d.run(append(flags, "--max-wait", "2.9s")...).exits(75, "has not ended yet", "no such format", `try one of ["body.job"]`)
 	slowIsDone.Store(true)
 	d.run(append(flags, "--retry-failed")...).exits(1)
-	if r := d.wantStates("slow=done good=done bad=failed lost=done"); string(r[0].Body) != `{"status":"Succeeded"}` || string(r[3].Body) != `{"job":"lost"}` {
+	if r := d.wantStates("slow=done good=done bad=failed lost=failed"); string(r[0].Body) != `{"status":"Succeeded"}` || string(r[3].Body) != `{"job":"lost"}` {
 		t.Errorf("got %+v", r)
 	}
 	d.wantSent(api, map[string]int{"POST /slow": 1, "POST /good": 1, "POST /bad": 1, "POST /lost": 1, "GET /jobs/slow": 2})
+}
+
+func TestASlipInPollIsMendedWithoutSendingTheWriteAgain(t *testing.T) {
+	for slip, complaint := range map[string]string{"/jobs/{body.id}": `try one of ["body.job"]`, "/job/{body.job}": "404"} {
+		t.Run(complaint, func(t *testing.T) {
+			d := newJobDir(t)
+			api := d.serve(func(w http.ResponseWriter, r *http.Request, _ int) {
+				switch {
+				case r.Method == http.MethodPost:
+					answerJSON(w, http.StatusAccepted, `{"job":"j1"}`)
+				case r.URL.Path == "/jobs/j1":
+					answerJSON(w, http.StatusOK, `{"status":"succeeded"}`)
+				default:
+					w.WriteHeader(http.StatusNotFound)
+				}
+			})
+			d.write("in.jsonl", api.rows("POST a")...)
+			d.run("--poll", slip, "--until", "body.status=succeeded").exits(1, complaint, "--retry-failed")
+			d.start("run", "in.jsonl", "-o", "other.jsonl").exits(2, "already given to the job")
+			d.run("--poll", "/jobs/{body.job}", "--until", "body.status=succeeded", "--retry-failed").exits(0)
+			d.wantStates("a=done")
+			d.wantSent(api, map[string]int{"POST /a": 1, "GET /jobs/j1": 1})
+		})
+	}
+}
+
+func TestAnInnerListThatGoesOnFailsEveryRun(t *testing.T) {
+	d := newJobDir(t)
+	api := d.serve(func(w http.ResponseWriter, _ *http.Request, _ int) {
+		answerJSON(w, http.StatusOK, `{"data":{"issues":{"nodes":[{"labels":{"nodes":[1],"pageInfo":{"hasNextPage":true}}}],"pageInfo":{"hasNextPage":false}}}}`)
+	})
+	d.write("in.jsonl", `{"url":"`+api.URL+`/graphql","json":{"query":"query { issues { nodes { id } } }"}}`)
+	for range 2 {
+		d.run("--paginate").exits(1, "1 reply had records whose own lists go on")
+	}
+	d.wantSent(api, map[string]int{"POST /graphql": 1})
 }

@@ -160,10 +160,8 @@ func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
 			summary.Notes = append(summary.Notes, display.Count(n, "reply")+" "+text)
 		}
 	}
-	if flags.paging.Follows() && found.Unfetched > 0 {
-		summary.ExitCode = exitFailed
-		note(found.Unfetched, `had records whose own lists go on, and are marked "has_next_page": export the records, and page those lists in a run of their own`)
-	} else {
+	note(summary.CutShort, `had records whose own lists go on, and are marked "has_next_page": export the records, and page those lists in a run of their own`)
+	if !flags.paging.Follows() {
 		note(found.Unfetched, "had a next page, which --paginate would have fetched; add it with --again")
 	}
 	if flags.paging.Known && len(flags.paging.Next) == 0 && flags.paging.since == "" && summary.Total == 1 && summary.Done == 1 && summary.Records > 0 {
