@@ -58,18 +58,19 @@ type call struct {
 	line    int
 	earlier int // attempts before this call
 	sends   int
-	writing bool // the latest attempt is a write that cannot simply be repeated
-	onlyOne bool // and no other attempt at it may have been applied
-	replied bool // and the server has said what became of it
-	deletes bool // the latest attempt is a DELETE
-	marked  bool // and it was this call that set mayBeDeleted
-	doubted bool // an attempt went unanswered
+	syncing time.Duration // how long its latest intent took to store
+	writing bool          // the latest attempt is a write that cannot simply be repeated
+	onlyOne bool          // and no other attempt at it may have been applied
+	replied bool          // and the server has said what became of it
+	deletes bool          // the latest attempt is a DELETE
+	marked  bool          // and it was this call that set mayBeDeleted
+	doubted bool          // an attempt went unanswered
 
 	// These are what the dispatcher gets back.
 	outcome      Outcome
 	wantsWitness bool
 	foundDown    bool
-	next         *entry
+	last         change          // what is to be stored of its outcome, if it has an entry
 	trail        map[uint64]bool // digests of the row's follow-ups so far
 }
 
@@ -136,15 +137,20 @@ func (c *call) do(ctx context.Context) {
 
 // save stores e, and takes it for the call's entry if that works. c.mu is held.
 func (c *call) save(e entry, ch change) error {
-	if e.content == c.content {
-		e.traits, e.standing = c.traits, 0
-	}
-	e.name, ch.entry = c.name, &e
+	ch.entry = c.named(e)
 	err := c.d.committer.save(&ch)
-	if c.entry.seq = e.seq; err == nil {
-		c.entry = e
+	if c.entry.seq = ch.entry.seq; err == nil {
+		c.entry = *ch.entry
 	}
 	return err
+}
+
+// named returns e with what the input says of its item.
+func (c *call) named(e entry) *entry {
+	if e.name = c.name; e.content == c.content {
+		e.traits, e.standing = c.traits, 0
+	}
+	return &e
 }
 
 // clearDoubt is [Task.Unapplied].
@@ -156,7 +162,7 @@ func (c *call) clearDoubt() error {
 	return c.save(e, change{urgent: true})
 }
 
-// conclude records the handler's outcome, as far as the intent bears it out.
+// conclude takes the handler's outcome, as far as the intent bears it out, and makes the change that records it.
 func (c *call) conclude(o Outcome, task *Task) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -189,13 +195,15 @@ func (c *call) conclude(o Outcome, task *Task) {
 		return
 	}
 	o.Attempts += c.earlier
-	ch := change{urgent: o.Next != nil}
+	ch := &c.last
+	ch.call, ch.entry, ch.urgent = c, c.named(c.after(o, &task.Report)), o.Next != nil
 	if o.State != Pending || o.mayBeOwn {
 		ch.fields = resultFields(o)
 	}
 	if sent && o.State != Pending {
+		state, status, attempts, partial := o.State, o.Status, o.Attempts, o.Partial
 		ch.brief = func() []byte {
-			return resultFields(Outcome{State: o.State, Status: o.Status, Attempts: o.Attempts, Partial: o.Partial, Err: errNoRoom})
+			return resultFields(Outcome{State: state, Status: status, Attempts: attempts, Partial: partial, Err: errNoRoom})
 		}
 	}
 	if o.State == Done && o.Mark != c.bookmark.reached {
@@ -204,19 +212,25 @@ func (c *call) conclude(o Outcome, task *Task) {
 	if o.State == Done && o.Next != nil {
 		ch.next = c.child(o.Next, o.Attempts)
 	}
-	if err := c.save(c.after(o, &task.Report), ch); err != nil {
-		c.outcome = Outcome{State: Pending, Reason: StorageFailed, Err: err}
-		if c.entry.inDoubt() {
-			c.entry.state = Uncertain // as the next run will find it
+}
+
+// saved takes in the fate of the call's last change.
+func (c *call) saved() {
+	ch, was := &c.last, &c.entry
+	if was.seq = ch.entry.seq; ch.err != nil {
+		c.outcome, ch.next = Outcome{State: Pending, Reason: StorageFailed, Err: ch.err}, nil
+		if was.inDoubt() {
+			was.state = Uncertain // as the next run will find it
 		}
 		return
 	}
-	if c.next = ch.next; c.next != nil && c.next.page > e.page && !e.isRoot() {
+	if ch.next != nil && ch.next.page > was.page && !was.isRoot() {
 		if c.trail == nil {
 			c.trail = map[uint64]bool{}
 		}
-		c.trail[digest64(e.data)] = true
+		c.trail[digest64(was.data)] = true
 	}
+	c.entry = *ch.entry
 }
 
 // child returns the entry for a follow-up of the call's.

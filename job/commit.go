@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,26 +27,34 @@ type change struct {
 
 	urgent bool // something waits for it
 	intent bool // a write waits for it to be on the disk itself
-	done   chan error
+
+	// Its fate goes to done, or else to the committer's onSaved if it has a call, or else nowhere.
+	done chan error
+	call *call
+	err  error
 }
 
 // A committer writes the changes of concurrent items in shared transactions.
 type committer struct {
 	ledger   *ledger
 	readers  sqlitedb.Readers
-	makeRoom func()
-	changes  chan *change
-	hurry    chan struct{} // an urgent change is among those
-	ended    chan struct{}
-	unsaved  atomic.Int64 // results that wait for their commit
+	makeRoom func()          // is called when a commit fails
+	onSaved  func([]*change) // is called after each commit, whether or not it has worked
+
+	mu      sync.Mutex
+	changes []*change
+	arrived chan struct{} // there are some
+	hurry   chan struct{} // an urgent one is among them
+	ended   chan struct{}
+
 	failure  atomic.Pointer[error]
 	noRoom   atomic.Pointer[error] // see Task.StorageFailed
 	abridged []*change             // those whose brief results were stored
 }
 
-// startCommitter takes over the ledger until stop. It calls makeRoom when a commit fails.
-func startCommitter(l *ledger, makeRoom func()) *committer {
-	c := &committer{ledger: l, makeRoom: makeRoom, changes: make(chan *change, 1024), hurry: make(chan struct{}, 1), ended: make(chan struct{})}
+// startCommitter takes over the ledger until stop.
+func startCommitter(l *ledger, makeRoom func(), onSaved func([]*change)) *committer {
+	c := &committer{ledger: l, makeRoom: makeRoom, onSaved: onSaved, arrived: make(chan struct{}, 1), hurry: make(chan struct{}, 1), ended: make(chan struct{})}
 	c.readers.Path = l.path
 	go c.loop()
 	return c
@@ -53,7 +62,7 @@ func startCommitter(l *ledger, makeRoom func()) *committer {
 
 // stop returns once all changes are committed, with the first failure.
 func (c *committer) stop() error {
-	close(c.changes)
+	close(c.arrived)
 	<-c.ended
 	return c.err()
 }
@@ -68,6 +77,13 @@ func (c *committer) err() error {
 
 // save returns once ch is committed.
 func (c *committer) save(ch *change) error {
+	ch.done = make(chan error, 1)
+	c.post(ch)
+	return <-ch.done
+}
+
+// post numbers a change's entries and hands it over. It never waits.
+func (c *committer) post(ch *change) {
 	for _, e := range []*entry{ch.entry, ch.next} {
 		if e != nil && e.seq == 0 {
 			e.seq = c.ledger.nextSeq()
@@ -76,24 +92,17 @@ func (c *committer) save(ch *change) error {
 	if ch.next != nil && ch.next.marks&replacing == 0 {
 		ch.next.parent = ch.entry.seq
 	}
-	if ch.fields != nil {
-		c.unsaved.Add(1)
-		defer c.unsaved.Add(-1)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.changes = append(c.changes, ch); len(c.changes) == 1 {
+		c.arrived <- struct{}{} // the last was taken before the changes were
 	}
-	c.post(ch)
 	if ch.urgent {
 		select {
 		case c.hurry <- struct{}{}:
 		default:
 		}
 	}
-	return <-ch.done
-}
-
-// post hands over a change to an entry that has been saved before, and does not wait for it.
-func (c *committer) post(ch *change) {
-	ch.done = make(chan error, 1)
-	c.changes <- ch
 }
 
 func (c *committer) loop() {
@@ -101,18 +110,23 @@ func (c *committer) loop() {
 	var batch []*change
 	timer := time.NewTimer(linger)
 	defer timer.Stop()
-	for first := range c.changes {
-		batch = append(batch[:0], first)
+	for range c.arrived {
 		timer.Reset(linger)
 		select {
 		case <-c.hurry:
 		case <-timer.C:
 		}
 		runtime.Gosched() // whoever is about to bring a change shares this commit
-		for range len(c.changes) {
-			batch = append(batch, <-c.changes)
-		}
+		c.mu.Lock()
+		batch, c.changes = c.changes, batch[:0]
+		c.mu.Unlock()
 		c.commit(batch)
+		for _, ch := range batch {
+			if ch.done != nil {
+				ch.done <- ch.err
+			}
+		}
+		c.onSaved(batch)
 		clear(batch)
 	}
 	for _, ch := range c.abridged {
@@ -125,9 +139,6 @@ func (c *committer) commit(batch []*change) {
 		c.readers.Allow(c.ledger.conn)
 		err := c.write(batch...)
 		if err == nil {
-			for _, ch := range batch {
-				ch.done <- nil
-			}
 			return
 		}
 		c.failure.Store(&err)
@@ -143,17 +154,14 @@ func (c *committer) salvage(batch []*change) {
 	var vital []*change
 	for _, ch := range batch {
 		switch {
-		case ch.brief != nil && len(ch.fields) <= smallResult:
-			vital = append(vital, ch)
-		case ch.brief != nil:
-			brief := *ch
-			brief.fields = ch.brief()
-			vital, c.abridged = append(vital, &brief), append(c.abridged, ch)
-		case ch.intent, ch.fields != nil: // not sent, or safe to send again
-			ch.done <- c.err()
-		default:
-			vital = append(vital, ch)
+		case ch.brief == nil && (ch.intent || ch.fields != nil): // not sent, or safe to send again
+			ch.err = c.err()
+			continue
+		case len(ch.fields) > smallResult:
+			c.abridged = append(c.abridged, new(*ch))
+			ch.fields = ch.brief()
 		}
+		vital = append(vital, ch)
 	}
 	err := c.write(vital...)
 	if err != nil {
@@ -161,7 +169,7 @@ func (c *committer) salvage(batch []*change) {
 		err = c.write(vital...)
 	}
 	for _, ch := range vital {
-		ch.done <- err
+		ch.err = err
 	}
 }
 

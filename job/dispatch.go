@@ -40,6 +40,7 @@ type dispatcher struct {
 
 	calls    map[*call]struct{}
 	maxCalls int
+	unsaved  int // those whose outcomes wait for their commit
 	bytes    int64
 	sends    uint64 // attempts so far
 	spells   []*spell
@@ -68,10 +69,11 @@ type dispatcher struct {
 // dispatch runs the items, and returns when no more can go on.
 func (r *run) dispatch(ctx context.Context) {
 	d := &dispatcher{
-		run: r, ctx: ctx, ended: make(chan struct{}), committer: startCommitter(r.ledger, r.in.spool.surrender),
+		run: r, ctx: ctx, ended: make(chan struct{}),
 		workers: newWorkers(r.cfg.Workers), calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers), alarms: map[*time.Timer]*queue{},
 		waitingSince: map[uint32]time.Time{}, rollCall: rollCall{present: map[string]bool{}, absent: map[string]*absence{}},
 	}
+	d.committer = startCommitter(r.ledger, r.in.spool.surrender, d.finishSaved)
 	d.do(d.plan)
 
 	ticker := time.NewTicker(tick)
@@ -203,7 +205,7 @@ func (d *dispatcher) fill() bool {
 				continue
 			}
 			full := len(d.calls) >= d.maxCalls || d.bytes+d.in.size(q.peek()) > maxBytes
-			if len(d.calls) > 0 && (full || d.committer.unsaved.Load() >= int64(max(maxUnsaved, d.cfg.Workers))) {
+			if len(d.calls) > 0 && (full || d.unsaved >= max(maxUnsaved, d.cfg.Workers)) {
 				d.crowded = full && d.busyQueues > 1
 				return true
 			}
@@ -235,9 +237,10 @@ func (d *dispatcher) fill() bool {
 }
 
 // wantsCall reports whether q has too few calls waiting to be admitted. One is enough to keep
-// a queue moving; more let the transport admit several at once. Queues have equal shares, and so take turns.
+// a queue moving; one for each free worker lets the transport admit them at once. Queues have equal shares, and so take turns.
 func (d *dispatcher) wantsCall(q *queue) bool {
-	ahead := min(d.workers.hostOf(q.scope).size, 2*d.workers.size/max(d.busyQueues, 1))
+	h := d.workers.hostOf(q.scope)
+	ahead := min(h.size, h.size-h.busy+1, 2*d.workers.size/max(d.busyQueues, 1))
 	return !q.empty() && !q.shut() && !q.parked && !q.scope.spell.holds(q) && q.unadmitted < max(ahead, 1)
 }
 
@@ -325,7 +328,7 @@ func (d *dispatcher) serve(c *call) {
 		d.do(func() {
 			d.dismiss(maxIdle)
 			d.idle = append(d.idle, inbox)
-			d.finish(c)
+			d.endTurn(c)
 		})
 	}
 }

@@ -7,12 +7,36 @@ import (
 	"github.com/heed/heed"
 )
 
+// endTurn follows a call's handler. Its worker and its goroutine go on to other rows while its outcome is being stored.
+func (d *dispatcher) endTurn(c *call) {
+	c.host.step.syncing += c.syncing
+	c.host.end(&c.busySince, false, true)
+	if d.admit(c); c.last.entry == nil {
+		d.finish(c)
+	} else {
+		d.unsaved++
+		d.committer.post(&c.last)
+	}
+	d.offer(c.queue, &d.moving)
+}
+
+// finishSaved finishes the calls whose outcomes were in a commit.
+func (d *dispatcher) finishSaved(batch []*change) {
+	d.do(func() {
+		for _, ch := range batch {
+			if ch.call != nil {
+				d.unsaved--
+				ch.call.saved()
+				d.finish(ch.call)
+			}
+		}
+	})
+}
+
 // finish takes in the outcome of a call, which is in the ledger by now.
 func (d *dispatcher) finish(c *call) {
 	delete(d.calls, c)
 	d.bytes -= c.size
-	d.admit(c)
-	c.host.end(&c.busySince, false, true)
 	sc := c.queue.scope
 	defer d.advanceSpell(sc)
 	if sc.calls--; c.isControl {
@@ -26,10 +50,10 @@ func (d *dispatcher) finish(c *call) {
 	if o.wrote && c.sends == 0 && row.is(write) {
 		d.stop(Outcome{Reason: Review, Err: errUnseen})
 	}
-	e := c.entry
-	replaced := c.next != nil && c.next.page == e.page
+	e, next := c.entry, c.last.next
+	replaced := next != nil && next.page == e.page
 	if !replaced {
-		d.meter.finish(row.state(), &e, c.next != nil)
+		d.meter.finish(row.state(), &e, next != nil)
 	}
 	if e.state == Done {
 		d.meter.addRecords(o.Records)
@@ -37,8 +61,8 @@ func (d *dispatcher) finish(c *call) {
 			d.bookmarks[bookmarkKey{row.key, row.content}] = bookmark{c.bookmark.since, o.Mark}
 		}
 	}
-	if c.next != nil {
-		e = *c.next
+	if next != nil {
+		e = *next
 		row.flags |= known // a write was applied, whatever becomes of its follow-ups
 	}
 	if !replaced {
@@ -76,7 +100,7 @@ func (d *dispatcher) finish(c *call) {
 			d.reportFailure(c.line, o)
 		}
 		d.noteWitness(c.row)
-		if c.next == nil {
+		if next == nil {
 			delete(d.trails, c.row)
 			d.release(c.row)
 		} else if d.wants(Pending) && (replaced || d.withinLimit()) {

@@ -93,6 +93,7 @@ func (c *call) Sending(a watch.Attempt) error {
 		if err := c.save(e, change{urgent: true, intent: true}); err != nil {
 			return err
 		}
+		c.syncing = time.Since(e.sentAt)
 	}
 	c.writing, c.replied = true, false
 	return nil

@@ -64,7 +64,7 @@ type Handler func(ctx context.Context, task *Task) Outcome
 type Task struct {
 	ID   string // the item's ID, or else its label
 	Line int
-	Data []byte
+	Data []byte // which must not be modified
 
 	// FollowUp says that Data is a [FollowUp]'s.
 	FollowUp bool

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"io"
 	"os"
+	"slices"
 	"strconv"
+	"sync/atomic"
 )
 
 // reserveFor returns the least room that the spool takes. When the disk fills up
@@ -15,10 +17,19 @@ func reserveFor(inFlight int) int64 { return int64(min(max(inFlight, 8), 512)) *
 // A spool keeps the input for the length of a run. Items may hold credentials,
 // so the file is private and, where the system allows it, has no name.
 type spool struct {
-	file *os.File
-	out  *bufio.Writer
-	size int64
+	file   *os.File
+	out    *bufio.Writer
+	size   int64
+	latest atomic.Pointer[block]
 }
+
+// A block is a part of the spool that has been read. Most rows are short and start in order, so one read serves dozens.
+type block struct {
+	from int64
+	data []byte
+}
+
+const blockSize = 4 << 10
 
 // A heading is what the spool keeps of an item besides its data.
 type heading struct {
@@ -79,10 +90,15 @@ func (s *spool) seal(reserve int64) error {
 
 // read returns the item that lies between two offsets.
 func (s *spool) read(from, to int64) (heading, []byte, error) {
-	record := make([]byte, to-from)
-	if _, err := s.file.ReadAt(record, from); err != nil {
-		return heading{}, nil, s.wrap(err)
+	b := s.latest.Load()
+	if b == nil || from < b.from || to > b.from+int64(len(b.data)) {
+		b = &block{from, make([]byte, max(to-from, min(blockSize, s.size-from)))}
+		if _, err := s.file.ReadAt(b.data, from); err != nil {
+			return heading{}, nil, s.wrap(err)
+		}
+		s.latest.Store(b)
 	}
+	record := slices.Clip(b.data[from-b.from : to-b.from])
 	return parseHeading(record), record[sizeOfHeading(record):], nil
 }
 

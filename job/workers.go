@@ -61,6 +61,7 @@ type step struct {
 	size            int
 	began           time.Time
 	worked          time.Duration // by all its workers together
+	syncing         time.Duration // of that, waiting for intents to reach the disk
 	replies, errors int           // to the requests sent since it began
 	took            time.Duration // by those replies together
 	longest         time.Duration // by any that came in it, whenever it was sent
@@ -149,8 +150,13 @@ func (h *host) resize(s step, length time.Duration) (limitedBy string) {
 	}
 	if n := len(h.smaller); n > 0 && full {
 		before, growth := h.smaller[n-1], float64(h.size)/float64(h.smaller[n-1].size)
-		// Four times the workers must bring twice the replies, and few errors.
-		if s.replyTime() > before.replyTime()*math.Sqrt(growth) || 10*s.errors > s.replies {
+		// Four times the workers must bring twice the replies, and few errors. Where they wait
+		// for our own disk, it is enough that they gain a little by sharing its syncs.
+		gain := math.Sqrt(growth)
+		if 3*before.syncing > before.worked {
+			gain = 1.1
+		}
+		if s.replyTime()*gain > before.replyTime()*growth || 10*s.errors > s.replies {
 			h.smaller, h.size, h.rest, h.tries = h.smaller[:n-1], before.size, 2<<min(h.tries, 8), h.tries+1
 			h.pool.Resize(h.size)
 			return ByServer
