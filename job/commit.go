@@ -10,8 +10,9 @@ import (
 	"github.com/heed/heed/internal/sqlitedb"
 )
 
-// linger is how long a change that is in no hurry waits for others to share its commit.
-const linger = time.Millisecond
+// A change that is in no hurry waits a moment for others to share its commit. A kill
+// in that moment leaves a write uncertain, while a read is only sent again.
+const writesLinger, readsLinger = time.Millisecond, 5 * time.Millisecond
 
 // smallResult is the size of a result that takes hardly more room in the ledger than a brief one.
 const smallResult = 2 << 10
@@ -53,10 +54,10 @@ type committer struct {
 }
 
 // startCommitter takes over the ledger until stop.
-func startCommitter(l *ledger, makeRoom func(), onSaved func([]*change)) *committer {
+func startCommitter(l *ledger, linger time.Duration, makeRoom func(), onSaved func([]*change)) *committer {
 	c := &committer{ledger: l, makeRoom: makeRoom, onSaved: onSaved, arrived: make(chan struct{}, 1), hurry: make(chan struct{}, 1), ended: make(chan struct{})}
 	c.readers.Path = l.path
-	go c.loop()
+	go c.loop(linger)
 	return c
 }
 
@@ -105,7 +106,7 @@ func (c *committer) post(ch *change) {
 	}
 }
 
-func (c *committer) loop() {
+func (c *committer) loop(linger time.Duration) {
 	defer close(c.ended)
 	var batch []*change
 	timer := time.NewTimer(linger)

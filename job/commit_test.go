@@ -19,7 +19,7 @@ func TestAFullDiskKeepsTheStateOfEveryAnsweredWrite(t *testing.T) {
 		}
 	}
 	limit("1")
-	c := startCommitter(l, func() { limit("40") }, func([]*change) {})
+	c := startCommitter(l, 0, func() { limit("40") }, func([]*change) {})
 	const writes = 16
 	for i := range writes {
 		brief := func() []byte { return bytes.Repeat([]byte("b"), 3000) }

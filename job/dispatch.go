@@ -73,7 +73,11 @@ func (r *run) dispatch(ctx context.Context) {
 		workers: newWorkers(r.cfg.Workers), calls: map[*call]struct{}{}, maxCalls: max(baseCalls, 4*r.cfg.Workers), alarms: map[*time.Timer]*queue{},
 		waitingSince: map[uint32]time.Time{}, rollCall: rollCall{present: map[string]bool{}, absent: map[string]*absence{}},
 	}
-	d.committer = startCommitter(r.ledger, r.in.spool.surrender, d.finishSaved)
+	linger := readsLinger
+	if r.in.writes {
+		linger = writesLinger
+	}
+	d.committer = startCommitter(r.ledger, linger, r.in.spool.surrender, d.finishSaved)
 	d.do(d.plan)
 
 	ticker := time.NewTicker(tick)
@@ -240,7 +244,7 @@ func (d *dispatcher) fill() bool {
 // a queue moving; one for each free worker lets the transport admit them at once. Queues have equal shares, and so take turns.
 func (d *dispatcher) wantsCall(q *queue) bool {
 	h := d.workers.hostOf(q.scope)
-	ahead := min(h.size, h.size-h.busy+1, 2*d.workers.size/max(d.busyQueues, 1))
+	ahead := min(h.size, h.size-h.busy+1, d.workers.size/max(d.busyQueues, 1))
 	return !q.empty() && !q.shut() && !q.parked && !q.scope.spell.holds(q) && q.unadmitted < max(ahead, 1)
 }
 
@@ -345,6 +349,6 @@ func (d *dispatcher) admit(c *call) {
 	if !c.admitted {
 		c.admitted = true
 		c.queue.unadmitted--
-		d.offer(c.queue, &d.moving)
 	}
+	d.offer(c.queue, &d.moving)
 }

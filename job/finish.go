@@ -7,17 +7,23 @@ import (
 	"github.com/heed/heed"
 )
 
-// endTurn follows a call's handler. Its worker and its goroutine go on to other rows while its outcome is being stored.
+// endTurn follows a call's handler. After a success, its queue goes on while the outcome is being stored.
+// Any other outcome may stop the queue, and is taken in first.
 func (d *dispatcher) endTurn(c *call) {
 	c.host.step.syncing += c.syncing
 	c.host.end(&c.busySince, false, true)
-	if d.admit(c); c.last.entry == nil {
+	if c.outcome.wrote && c.sends == 0 && c.flags&write != 0 {
+		d.stop(Outcome{Reason: Review, Err: errUnseen})
+	}
+	if c.outcome.State.succeeded() {
+		d.admit(c)
+	}
+	if c.last.entry == nil {
 		d.finish(c)
 	} else {
 		d.unsaved++
 		d.committer.post(&c.last)
 	}
-	d.offer(c.queue, &d.moving)
 }
 
 // finishSaved finishes the calls whose outcomes were in a commit.
@@ -37,6 +43,7 @@ func (d *dispatcher) finishSaved(batch []*change) {
 func (d *dispatcher) finish(c *call) {
 	delete(d.calls, c)
 	d.bytes -= c.size
+	d.admit(c)
 	sc := c.queue.scope
 	defer d.advanceSpell(sc)
 	if sc.calls--; c.isControl {
@@ -47,9 +54,6 @@ func (d *dispatcher) finish(c *call) {
 	}
 
 	row, o := d.in.at(c.row), c.outcome
-	if o.wrote && c.sends == 0 && row.is(write) {
-		d.stop(Outcome{Reason: Review, Err: errUnseen})
-	}
 	e, next := c.entry, c.last.next
 	replaced := next != nil && next.page == e.page
 	if !replaced {

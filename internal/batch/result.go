@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -101,7 +100,12 @@ func (x *exchange) lostBody(err error, outcome *job.Outcome) {
 // that hand out a credential, such as Set-Cookie, keep only their names.
 func (x *exchange) appendHeaders(dst []byte, header http.Header, echoes *secret.Scrubber) []byte {
 	dst = append(dst, '{')
-	for i, name := range slices.Sorted(maps.Keys(header)) {
+	names := make([]string, 0, 32) // unlike that of slices.Sorted, it stays on the stack
+	for name := range header {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for i, name := range names {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
