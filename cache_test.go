@@ -583,10 +583,11 @@ func TestASlowReplyToAWriteIsAnnouncedBehindACache(t *testing.T) {
 }
 
 func TestAReportOfAReusedReplyHidesTheCredential(t *testing.T) {
-	withCachedAPI(t, alwaysReply(404, `{"message":"nothing for open-sesame"}`, "Cache-Control: max-age=60"), func(api *cachedAPI) {
+	const body = `{"message":"nothing for open-sesame"}`
+	withCachedAPI(t, alwaysReply(404, body, "Cache-Control: max-age=60"), func(api *cachedAPI) {
 		for range 2 {
 			var report heed.Report
-			api.try(heed.WithCall(api.Context(), heed.Call{Report: &report}), http.MethodGet, cachedURL, "Authorization: Bearer open-sesame")
+			api.get(heed.WithCall(api.Context(), heed.Call{Report: &report}), body, "Authorization: Bearer open-sesame")
 			if got := report.Verdict.Message; got != "nothing for [redacted]" {
 				api.Errorf("the message is %q", got)
 			}
