@@ -145,12 +145,12 @@ func (r Row) Text(column int) string {
 // Cell returns the text in a column. It refuses what a spreadsheet has put in
 // place of the value: a long number rounded, or a formula's error.
 func (r Row) Cell(column int) (string, error) {
-	value, name := r.Text(column), r.table.Columns[column]
+	value := r.Text(column)
 	switch {
 	case strings.Contains(value, "+") && rounded.MatchString(value):
-		return "", r.table.file.Errorf(r.Line, "column %q has %s, a long number that a spreadsheet has rounded: format the column as text and enter the numbers again", name, value)
+		return "", r.table.file.Errorf(r.Line, "column %q has %s, a long number that a spreadsheet has rounded: format the column as text and enter the numbers again", r.table.Columns[column], value)
 	case slices.Contains(formulaErrors, value):
-		return "", r.table.file.Errorf(r.Line, "column %q has the spreadsheet error %s: mend the formula, or empty the cell", name, value)
+		return "", r.table.file.Errorf(r.Line, "column %q has the spreadsheet error %s: mend the formula, or empty the cell", r.table.Columns[column], value)
 	}
 	return value, nil
 }

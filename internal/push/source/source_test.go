@@ -338,3 +338,9 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestATableNeedsNoDates(t *testing.T) {
+	if r, err := readText(t, "url,title\nhttps://a.test/a,Hello\n"); err != nil || !slices.Equal(r.pages, []string{"/a"}) {
+		t.Errorf("got %q, %v", r.pages, err)
+	}
+}
