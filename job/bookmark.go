@@ -1,10 +1,6 @@
 package job
 
 import (
-	"errors"
-
-	"github.com/ncruces/go-sqlite3"
-
 	"github.com/heed/heed/internal/sqlitedb"
 )
 
@@ -19,7 +15,7 @@ type bookmarkKey struct {
 
 func (l *ledger) bookmarks() (map[bookmarkKey]bookmark, error) {
 	all := map[bookmarkKey]bookmark{}
-	err := sqlitedb.Query(l.conn, `SELECT key, content, since, reached FROM bookmarks`, func(s *sqlite3.Stmt) {
+	err := l.db.Query(`SELECT key, content, since, reached FROM bookmarks`, func(s sqlitedb.Row) {
 		at := bookmarkKey{content: uint64(s.ColumnInt64(1))}
 		copy(at.key[:], s.ColumnRawBlob(0))
 		all[at] = bookmark{s.ColumnText(2), s.ColumnText(3)}
@@ -28,13 +24,12 @@ func (l *ledger) bookmarks() (map[bookmarkKey]bookmark, error) {
 }
 
 func (l *ledger) putBookmark(e *entry, reached string) error {
-	s := l.putReached
-	return errors.Join(s.BindBlob(1, e.key[:]), s.BindInt64(2, int64(e.content)), s.BindText(3, reached), s.Exec())
+	return l.db.Do(`INSERT INTO bookmarks (key, content, reached) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET reached = ?3`, e.key[:], e.content, reached)
 }
 
 // settleBookmarks ends a round. What it reached counts only if it has left nothing out.
 func (l *ledger) settleBookmarks() error {
-	return l.conn.Exec(`
+	return l.db.Exec(`
 		UPDATE bookmarks SET since = reached WHERE NOT EXISTS (SELECT 1 FROM items WHERE state NOT IN ('done', 'exists') OR marks & 1);
 		UPDATE bookmarks SET reached = since`)
 }

@@ -137,7 +137,7 @@ func (c *committer) loop(linger time.Duration) {
 
 func (c *committer) commit(batch []*change) {
 	if c.failure.Load() == nil {
-		c.readers.Allow(c.ledger.conn)
+		c.readers.Allow(c.ledger.db)
 		err := c.write(batch...)
 		if err == nil {
 			return

@@ -14,7 +14,7 @@ func TestAFullDiskKeepsTheStateOfEveryAnsweredWrite(t *testing.T) {
 	}
 	defer l.close()
 	limit := func(pages string) {
-		if err := l.conn.Exec(`PRAGMA max_page_count=` + pages); err != nil {
+		if err := l.db.Exec(`PRAGMA max_page_count=` + pages); err != nil {
 			t.Error(err)
 		}
 	}

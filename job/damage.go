@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/heed/heed/internal/sqlitedb"
 )
 
 // SQLite notices damage to its structure, but not to the values that it holds,
@@ -40,7 +42,7 @@ func resultSum(seq, parent uint32, fields []byte) int64 {
 }
 
 // resultIsWhole checks a result against the sum in a column. One of format 1 has none.
-func resultIsWhole(s *sqlite3.Stmt, column int, seq, parent uint32, fields []byte) bool {
+func resultIsWhole(s sqlitedb.Row, column int, seq, parent uint32, fields []byte) bool {
 	if s.ColumnType(column) == sqlite3.NULL {
 		return parent < seq && json.Valid(append([]byte(`{"id":0`), fields...))
 	}
@@ -88,7 +90,7 @@ func (l *ledger) checkLog(hadLog bool) error {
 
 // guardLog begins a run that may record intents. The round says so by now.
 func (l *ledger) guardLog() error {
-	if _, _, err := l.conn.WALCheckpoint("", sqlite3.CHECKPOINT_RESTART); err != nil {
+	if _, _, err := l.db.WALCheckpoint("", sqlite3.CHECKPOINT_RESTART); err != nil {
 		return storageError(l.path, err)
 	}
 	return l.copyCount()
@@ -97,7 +99,7 @@ func (l *ledger) guardLog() error {
 // unguardLog ends that run. If it fails, the count stays.
 func (l *ledger) unguardLog() {
 	if l.round.running {
-		l.round.running = l.conn.Exec(`UPDATE round SET running = 0`) != nil
+		l.round.running = l.db.Exec(`UPDATE round SET running = 0`) != nil
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/heed/heed/internal/sqlitedb"
 	"github.com/heed/heed/job"
 )
 
@@ -50,9 +49,13 @@ func newDisk(t *testing.T, results string) *disk {
 // committed asks SQLite itself whether it has synced the commit.
 func (d *disk) committed(conn *sqlite3.Conn, _ string, frames int) error {
 	const full = 2
-	level := 0
-	if err := sqlitedb.Query(conn, `PRAGMA synchronous`, func(s *sqlite3.Stmt) { level = s.ColumnInt(0) }); err != nil || level < full {
+	level, _, err := conn.Prepare(`PRAGMA synchronous`)
+	if err != nil {
 		return err
+	}
+	defer level.Close()
+	if !level.Step() || level.ColumnInt(0) < full {
+		return level.Err()
 	}
 	log, err := os.Open(d.ledger + "-wal")
 	if err != nil {

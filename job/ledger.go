@@ -3,7 +3,6 @@ package job
 import (
 	"errors"
 	"os"
-	"slices"
 	"sync/atomic"
 
 	"github.com/ncruces/go-sqlite3"
@@ -43,10 +42,8 @@ var ledgerFormat = sqlitedb.Format{ID: 0x68656564, Version: 2, Schema: `
 // A ledger is the job's SQLite file. Only nextSeq is safe for concurrent use.
 type ledger struct {
 	path  string
-	conn  *sqlite3.Conn
+	db    *sqlitedb.DB
 	round round
-
-	begin, commit, putItem, getRest, putResult, getResult, putIntents, putReached *sqlite3.Stmt
 
 	lastSeq atomic.Uint32
 	synced  bool // commits wait for the disk
@@ -55,33 +52,13 @@ type ledger struct {
 	lostIntents bool
 }
 
-func openLedger(path string) (*ledger, error) {
+func openLedger(path string) (_ *ledger, err error) {
 	l := &ledger{path: path, synced: true}
 	hadLog := l.hasLog()
-	conn, err := sqlitedb.Open(path, ledgerFormat)
-	if err != nil {
+	if l.db, err = sqlitedb.Open(path, ledgerFormat); err != nil {
 		return nil, readError(path, err)
 	}
-	l.conn = conn
-	prepare := func(sql string) (stmt *sqlite3.Stmt) {
-		if err == nil {
-			stmt, _, err = conn.PrepareFlags(sql, sqlite3.PREPARE_PERSISTENT)
-		}
-		return stmt
-	}
-	l.begin, l.commit = prepare(`BEGIN`), prepare(`COMMIT`)
-	l.putItem = prepare(`REPLACE INTO items (seq, key, content, state, page,
-		parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, marks, sum, standing, credential, doubts, not_before)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
-	l.getRest = prepare(`SELECT parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, doubts, not_before FROM items WHERE seq = ?`)
-	l.putResult = prepare(`REPLACE INTO results VALUES (?, ?, ?, ?)`)
-	l.getResult = prepare(`SELECT parent, fields, sum FROM results WHERE seq = ?`)
-	l.putReached = prepare(`INSERT INTO bookmarks (key, content, reached) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET reached = ?3`)
-	l.putIntents = prepare(`UPDATE round SET intents = ?`)
-	if err == nil {
-		err = l.readRound()
-	}
-	if err == nil {
+	if err = l.readRound(); err == nil {
 		err = l.checkLog(hadLog)
 	}
 	if err != nil {
@@ -104,21 +81,24 @@ func readError(path string, err error) error {
 
 // close loses nothing if it fails: the next run reads the write-ahead log.
 func (l *ledger) close() {
-	for _, stmt := range slices.Collect(l.conn.Stmts()) {
-		_ = stmt.Close()
-	}
-	_ = l.conn.Close()
+	_ = l.db.Close()
 	l.closeCount()
 }
 
 func (l *ledger) nextSeq() uint32 { return l.lastSeq.Add(1) }
+
+// Every entry has the first of these, and one that has not succeeded has the rest too.
+const (
+	firstColumns = `seq, key, content, state, page, marks, sum, standing, credential`
+	restColumns  = `parent, data, name, attempts, status, sent_at, idempotency_key, scope, scope_until, not_before`
+)
 
 // scan visits the entries in the order in which they were made, so a page comes
 // after its parent. One that is done or exists has nothing set after page.
 func (l *ledger) scan(visit func(entry)) error {
 	var failure error
 	// There may be millions, nearly all done, and each column selected takes time.
-	err := sqlitedb.Query(l.conn, `SELECT seq, key, content, state, page, marks, sum, standing, credential FROM items`, func(s *sqlite3.Stmt) {
+	err := l.db.Query(`SELECT `+firstColumns+` FROM items`, func(s sqlitedb.Row) {
 		e := entry{seq: uint32(s.ColumnInt64(0)), content: uint64(s.ColumnInt64(2)), page: s.ColumnInt(4), marks: marks(s.ColumnInt(5))}
 		e.standing, e.credential = standing(s.ColumnInt(7)), uint32(s.ColumnInt64(8))
 		copy(e.key[:], s.ColumnRawBlob(1))
@@ -134,16 +114,13 @@ func (l *ledger) scan(visit func(entry)) error {
 }
 
 func (l *ledger) readRest(e *entry) error {
-	s := l.getRest
-	err := s.BindInt64(1, int64(e.seq))
-	if err == nil && s.Step() {
+	return l.db.Query(`SELECT `+restColumns+`, doubts FROM items WHERE seq = ?`, func(s sqlitedb.Row) {
 		e.parent, e.data, e.name = uint32(s.ColumnInt64(0)), s.ColumnBlob(1, nil), s.ColumnText(2)
 		e.attempts, e.status = s.ColumnInt(3), s.ColumnInt(4)
 		e.sentAt, e.idempotencyKey = fromMillis(s.ColumnInt64(5)), s.ColumnText(6)
 		e.scope, e.scopeUntil = s.ColumnText(7), fromMillis(s.ColumnInt64(8))
-		e.doubts, e.notBefore = string(s.ColumnRawBlob(9)), fromMillis(s.ColumnInt64(10))
-	}
-	return errors.Join(err, s.Reset())
+		e.notBefore, e.doubts = fromMillis(s.ColumnInt64(9)), string(s.ColumnRawBlob(10))
+	}, e.seq)
 }
 
 // parseState takes what it does not know for uncertain, which is never sent again.
@@ -164,43 +141,35 @@ func (l *ledger) transact(synced bool, change func() error) error {
 		if synced {
 			pragma = `PRAGMA synchronous=FULL`
 		}
-		if err := l.conn.Exec(pragma); err != nil {
+		if err := l.db.Exec(pragma); err != nil {
 			return storageError(l.path, err)
 		}
 		l.synced = synced
 	}
-	err := l.begin.Exec()
+	err := l.db.Do(`BEGIN`)
 	if err == nil {
 		err = change()
 	}
 	if err == nil {
-		err = l.commit.Exec()
+		err = l.db.Do(`COMMIT`)
 	}
-	if err != nil && !l.conn.GetAutocommit() {
-		_ = l.conn.Exec(`ROLLBACK`)
+	if err != nil && !l.db.GetAutocommit() {
+		_ = l.db.Exec(`ROLLBACK`)
 	}
 	return storageError(l.path, err)
 }
 
 // put stores an entry and, unless fields is nil, its result.
-func (l *ledger) put(e *entry, fields []byte) error {
-	s := l.putItem
-	err := errors.Join(s.ClearBindings(),
-		s.BindInt64(1, int64(e.seq)), s.BindBlob(2, e.key[:]), s.BindInt64(3, int64(e.content)),
-		s.BindText(4, string(e.state)), s.BindInt(5, e.page), s.BindInt(15, int(e.marks)), s.BindInt64(16, e.sum()),
-		s.BindInt(17, int(e.standing)), s.BindInt64(18, int64(e.credential)))
-	if err == nil && e.doubts != "" {
-		err = s.BindBlob(19, []byte(e.doubts))
-	}
-	if err == nil && !e.state.succeeded() {
-		err = errors.Join(
-			s.BindInt64(6, int64(e.parent)), s.BindBlob(7, e.data), s.BindText(8, e.name),
-			s.BindInt(9, e.attempts), s.BindInt(10, e.status),
-			s.BindInt64(11, toMillis(e.sentAt)), s.BindText(12, e.idempotencyKey),
-			s.BindText(13, e.scope), s.BindInt64(14, toMillis(e.scopeUntil)), s.BindInt64(20, toMillis(e.notBefore)))
-	}
-	if err == nil {
-		err = s.Exec()
+func (l *ledger) put(e *entry, fields []byte) (err error) {
+	const replace = `REPLACE INTO items (` + firstColumns + `, doubts`
+	doubts := append([]byte(nil), e.doubts...) // or NULL
+	if e.state.succeeded() {
+		err = l.db.Do(replace+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			e.seq, e.key[:], e.content, string(e.state), e.page, int(e.marks), e.sum(), int(e.standing), e.credential, doubts)
+	} else {
+		err = l.db.Do(replace+`, `+restColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+			e.seq, e.key[:], e.content, string(e.state), e.page, int(e.marks), e.sum(), int(e.standing), e.credential, doubts,
+			e.parent, e.data, e.name, e.attempts, e.status, toMillis(e.sentAt), e.idempotencyKey, e.scope, toMillis(e.scopeUntil), toMillis(e.notBefore))
 	}
 	if err != nil || fields == nil {
 		return err
@@ -209,25 +178,17 @@ func (l *ledger) put(e *entry, fields []byte) error {
 }
 
 func (l *ledger) putFields(seq, parent uint32, fields []byte) error {
-	s := l.putResult
-	err := errors.Join(s.BindInt64(1, int64(seq)), s.BindInt64(2, int64(parent)), s.BindBlob(3, fields), s.BindInt64(4, resultSum(seq, parent, fields)))
-	if err != nil {
-		return err
-	}
-	return s.Exec()
+	return l.db.Do(`REPLACE INTO results VALUES (?, ?, ?, ?)`, seq, parent, fields, resultSum(seq, parent, fields))
 }
 
 // result returns an entry's parent, and its result appended to buf.
 func (l *ledger) result(seq uint32, buf []byte) (parent uint32, fields []byte, err error) {
-	s := l.getResult
-	if err = s.BindInt64(1, int64(seq)); err == nil && s.Step() {
-		if parent, fields = uint32(s.ColumnInt64(0)), s.ColumnBlob(1, buf); !resultIsWhole(s, 2, seq, parent, fields) {
-			err = ErrDamaged
-		}
-	} else if err == nil && s.Err() == nil {
-		err = ErrDamaged
-	}
-	if err = errors.Join(err, s.Reset()); errors.Is(err, sqlite3.CORRUPT) {
+	whole := false
+	err = l.db.Query(`SELECT parent, fields, sum FROM results WHERE seq = ?`, func(s sqlitedb.Row) {
+		parent, fields = uint32(s.ColumnInt64(0)), s.ColumnBlob(1, buf)
+		whole = resultIsWhole(s, 2, seq, parent, fields)
+	}, seq)
+	if err == nil && !whole || errors.Is(err, sqlite3.CORRUPT) {
 		err = ErrDamaged
 	}
 	return parent, fields, storageError(l.path, err)
@@ -237,7 +198,7 @@ func (l *ledger) result(seq uint32, buf []byte) (parent uint32, fields []byte, e
 const roundColumns = `number, shard, pending, finished_at, stuck, kept_done, alternate, running, intents, store`
 
 func (l *ledger) readRound() error {
-	return sqlitedb.Query(l.conn, `SELECT `+roundColumns+`, (SELECT max(seq) FROM items) FROM round`, func(s *sqlite3.Stmt) {
+	return l.db.Query(`SELECT `+roundColumns+`, (SELECT max(seq) FROM items) FROM round`, func(s sqlitedb.Row) {
 		l.round = round{s.ColumnInt(0), s.ColumnText(1), s.ColumnBool(2), fromMillis(s.ColumnInt64(3)), s.ColumnBool(4),
 			s.ColumnInt(5), s.ColumnBool(6), s.ColumnBool(7), uint64(s.ColumnInt64(8)), s.ColumnText(9)}
 		l.lastSeq.Store(uint32(s.ColumnInt64(10)))
@@ -245,36 +206,31 @@ func (l *ledger) readRound() error {
 }
 
 func (l *ledger) putRound() error {
-	s, _, err := l.conn.Prepare(`UPDATE round SET (` + roundColumns + `) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`)
-	if err != nil {
-		return err
-	}
 	r := l.round
-	return errors.Join(s.BindInt(1, r.number), s.BindText(2, r.shard), s.BindBool(3, r.pending),
-		s.BindInt64(4, toMillis(r.finishedAt)), s.BindBool(5, r.stuck), s.BindInt(6, r.keptDone), s.BindBool(7, r.alternate),
-		s.BindBool(8, r.running), s.BindInt64(9, int64(r.intents)), s.BindText(10, r.store), s.Exec(), s.Close())
+	return l.db.Do(`UPDATE round SET (`+roundColumns+`) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		r.number, r.shard, r.pending, toMillis(r.finishedAt), r.stuck, r.keptDone, r.alternate, r.running, r.intents, r.store)
 }
 
 // countIntents counts the transaction under way as one that has intents.
 func (l *ledger) countIntents() error {
 	l.round.intents++
-	return errors.Join(l.putIntents.BindInt64(1, int64(l.round.intents)), l.putIntents.Exec())
+	return l.db.Do(`UPDATE round SET intents = ?`, l.round.intents)
 }
 
 // newRound forgets every item, but for its bookmark.
 func (l *ledger) newRound() error {
 	l.round.number++
 	l.lastSeq.Store(0)
-	return errors.Join(l.settleBookmarks(), l.conn.Exec(`DELETE FROM items; DELETE FROM results`))
+	return errors.Join(l.settleBookmarks(), l.db.Exec(`DELETE FROM items; DELETE FROM results`))
 }
 
 // retryFailed drops the keys too: an API would answer an old one with the old failure.
 func (l *ledger) retryFailed() error {
-	return l.conn.Exec(`UPDATE items SET state = 'pending', attempts = 0, idempotency_key = '', sum = NULL WHERE state = 'failed'`)
+	return l.db.Exec(`UPDATE items SET state = 'pending', attempts = 0, idempotency_key = '', sum = NULL WHERE state = 'failed'`)
 }
 
 // keepLog stops commits from copying a long write-ahead log into the ledger, which takes as much room again.
-func (l *ledger) keepLog() { _ = l.conn.WALAutoCheckpoint(0) }
+func (l *ledger) keepLog() { _ = l.db.WALAutoCheckpoint(0) }
 
 // restartLog lets the write-ahead log be used again from its start, instead of growing.
-func (l *ledger) restartLog() { _, _, _ = l.conn.WALCheckpoint("", sqlite3.CHECKPOINT_RESTART) }
+func (l *ledger) restartLog() { _, _, _ = l.db.WALCheckpoint("", sqlite3.CHECKPOINT_RESTART) }

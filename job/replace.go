@@ -3,8 +3,9 @@ package job
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
+
+	"github.com/heed/heed/internal/sqlitedb"
 )
 
 // A value in doubt is part of an item's content, so replacing one that is in
@@ -106,9 +107,13 @@ func (r *run) refuseAlike(upgraded []relink) error {
 
 // adopt gives each entry whose item has had a doubtful value replaced to the row that it has become.
 func (r *run) adopt() error {
-	unstarted, err := r.ledger.rosterKeys() // the last input's items that have no entry, once the scan is over
-	if err != nil {
+	last, _, err := r.ledger.readRoster()
+	if err != nil && !errors.Is(err, sqlitedb.ErrForeign) { // a damaged one lists nothing
 		return err
+	}
+	unstarted := map[key]bool{} // the last input's items that have no entry, once the scan is over
+	for _, row := range last.all() {
+		unstarted[row.key] = true
 	}
 	resized := len(unstarted) != int(r.in.len)
 	var strays [][]entry // the pages of each item
@@ -228,19 +233,12 @@ func (c *newcomers) take(content uint64, tr traits, mayBeRemoved bool) (n uint32
 
 // relink writes the rows' identities into their entries. It is part of a transaction.
 func (r *run) relink(links []relink, credential uint32) error {
-	s, _, err := r.ledger.conn.Prepare(`UPDATE items SET key = ?, content = ?, doubts = ?, standing = 0, sum = ?,
-		credential = coalesce(nullif(?, 0), credential) WHERE seq = ?`)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
 	for _, link := range links {
 		row := r.in.at(link.row)
 		h, _, err := r.in.item(link.row)
-		err = errors.Join(err, s.BindBlob(1, row.key[:]), s.BindInt64(2, int64(row.content)), s.BindBlob(3, []byte(h.doubts)),
-			s.BindInt64(4, int64(link.sum)), s.BindInt64(5, int64(credential)), s.BindInt64(6, int64(link.seq)))
 		if err == nil {
-			err = s.Exec()
+			err = r.ledger.db.Do(`UPDATE items SET key = ?, content = ?, doubts = ?, standing = 0, sum = ?, credential = coalesce(nullif(?, 0), credential) WHERE seq = ?`,
+				row.key[:], row.content, []byte(h.doubts), int64(link.sum), credential, link.seq)
 		}
 		if err != nil {
 			return err
@@ -252,7 +250,7 @@ func (r *run) relink(links []relink, credential uint32) error {
 // setAside records that no new row is any of these strays. It is part of a transaction.
 func (l *ledger) setAside(strays []stray) error {
 	for _, e := range strays {
-		if err := l.conn.Exec(fmt.Sprintf(`UPDATE items SET standing = %d WHERE seq = %d`, e.standing|setAside, e.seq)); err != nil {
+		if err := l.db.Do(`UPDATE items SET standing = ? WHERE seq = ?`, int(e.standing|setAside), e.seq); err != nil {
 			return err
 		}
 	}

@@ -1,11 +1,10 @@
 package job
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc64"
-
-	"github.com/ncruces/go-sqlite3"
 
 	"github.com/heed/heed/internal/sqlitedb"
 )
@@ -54,23 +53,25 @@ func parseListing(b []byte) (r row, h heading, size int) {
 
 // rosterHead returns what the ledger knows of the latest input. One that no run has had since format 1 knows nothing.
 func (l *ledger) rosterHead() (layout string, sum uint64, known bool, err error) {
-	err = sqlitedb.Query(l.conn, `SELECT layout, sum FROM input`, func(s *sqlite3.Stmt) {
+	err = l.db.Query(`SELECT layout, sum FROM input`, func(s sqlitedb.Row) {
 		layout, sum, known = s.ColumnText(0), uint64(s.ColumnInt64(1)), true
 	})
 	return layout, sum, known, err
 }
 
-// rosterKeys returns the keys of the latest input's items. It trusts no part of a damaged roster.
-func (l *ledger) rosterKeys() (map[key]bool, error) {
-	var roster []byte
+// readRoster returns the latest input's rows, whose offsets are in the roster that it returns too.
+func (l *ledger) readRoster() (rows table, roster []byte, _ error) {
 	_, sum, _, err := l.rosterHead()
-	err = errors.Join(err, sqlitedb.Query(l.conn, `SELECT rows FROM roster ORDER BY rowid`, func(q *sqlite3.Stmt) { roster = q.ColumnBlob(0, roster) }))
-	keys := map[key]bool{}
-	for sound := err == nil && crc64.Checksum(roster, rosterTable) == sum; sound && len(roster) > 0; {
-		r, _, size := parseListing(roster)
-		keys[r.key], roster = true, roster[size:]
+	err = errors.Join(err, l.db.Query(`SELECT rows FROM roster ORDER BY rowid`, func(s sqlitedb.Row) { roster = s.ColumnBlob(0, roster) }))
+	if err == nil && crc64.Checksum(roster, rosterTable) != sum {
+		err = sqlitedb.ErrForeign
 	}
-	return keys, err
+	for offset := 0; err == nil && offset < len(roster); {
+		r, _, size := parseListing(roster[offset:])
+		r.offset, offset = int64(offset), offset+size
+		rows.add(r)
+	}
+	return rows, roster, err
 }
 
 // putRoster is part of the transaction that begins a run.
@@ -80,34 +81,16 @@ func (r *run) putRoster() error {
 	if err != nil || known && layout == r.cfg.Layout && sum == r.in.roster.total() {
 		return err
 	}
-	if err := l.conn.Exec(`DELETE FROM input; DELETE FROM roster`); err != nil {
-		return err
-	}
-	head, _, err := l.conn.Prepare(`INSERT INTO input VALUES (?, ?)`)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(head.BindText(1, r.cfg.Layout), head.BindInt64(2, int64(r.in.roster.total())), head.Exec(), head.Close()); err != nil {
-		return err
-	}
-	insert, _, err := l.conn.Prepare(`INSERT INTO roster VALUES (?)`)
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
+	err = cmp.Or(l.db.Exec(`DELETE FROM input; DELETE FROM roster`), l.db.Do(`INSERT INTO input VALUES (?, ?)`, r.cfg.Layout, r.in.roster.total()))
 	part, headingAt := []byte{}, r.in.spool.headings()
-	flush := func() error {
-		defer func() { part = part[:0] }()
-		return errors.Join(insert.BindBlob(1, part), insert.Exec())
-	}
 	for _, row := range r.in.all() {
-		h, err := headingAt(row.offset)
-		if part = appendListing(part, row, h); err == nil && len(part) >= rosterPart {
-			err = flush()
-		}
-		if err != nil {
+		h, unread := headingAt(row.offset)
+		if err = cmp.Or(err, unread); err != nil {
 			return err
 		}
+		if part = appendListing(part, row, h); len(part) >= rosterPart {
+			err, part = l.db.Do(`INSERT INTO roster VALUES (?)`, part), part[:0]
+		}
 	}
-	return flush()
+	return cmp.Or(err, l.db.Do(`INSERT INTO roster VALUES (?)`, part))
 }

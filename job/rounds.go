@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/ncruces/go-sqlite3"
-
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/atomicfile"
 	"github.com/heed/heed/internal/sqlitedb"
@@ -21,7 +19,7 @@ func (r *run) startsRound() bool {
 // their round has failed and what was set aside before is worth more.
 func (r *run) keepLastRound() error {
 	l, done := r.ledger, 0
-	err := sqlitedb.Query(l.conn, `SELECT count(*) FROM items WHERE state IN ('done', 'exists')`, func(s *sqlite3.Stmt) { done = s.ColumnInt(0) })
+	err := l.db.Query(`SELECT count(*) FROM items WHERE state IN ('done', 'exists')`, func(s sqlitedb.Row) { done = s.ColumnInt(0) })
 	if err != nil || done == 0 || l.round.finishedAt.IsZero() && done < l.round.keptDone {
 		return readError(l.path, err)
 	}

@@ -1,13 +1,11 @@
 package job
 
 import (
+	"cmp"
 	"errors"
-	"hash/crc64"
 	"iter"
 	"os"
 	"path/filepath"
-
-	"github.com/ncruces/go-sqlite3"
 
 	"github.com/heed/heed/internal/sqlitedb"
 )
@@ -39,7 +37,7 @@ func Unfinished(results string) bool {
 	l := ledger{path: LedgerPath(path)}
 	unfinished := l.hasLog()
 	// If the ledger cannot be read, the results file is all that there is.
-	_ = sqlitedb.Peek(l.path, `SELECT finished_at FROM round`, func(s *sqlite3.Stmt) { unfinished = unfinished || s.ColumnInt64(0) == 0 })
+	_ = sqlitedb.Peek(l.path, `SELECT finished_at FROM round`, func(s sqlitedb.Row) { unfinished = unfinished || s.ColumnInt64(0) == 0 })
 	return unfinished
 }
 
@@ -70,26 +68,17 @@ func OpenSnapshot(results string) (_ *Snapshot, err error) {
 	return s, nil
 }
 
-func (s *Snapshot) read() error {
-	l := s.ledger
-	layout, sum, known, err := l.rosterHead()
-	if err == nil && !known {
+func (s *Snapshot) read() (err error) {
+	l, known := s.ledger, false
+	if s.Layout, _, known, err = l.rosterHead(); err == nil && !known {
 		return ErrNoSnapshot
 	}
 	// One read transaction spares each look-up its own.
-	err = errors.Join(err, l.conn.Exec(`PRAGMA synchronous=OFF; BEGIN`),
-		sqlitedb.Query(l.conn, `SELECT rows FROM roster ORDER BY rowid`, func(q *sqlite3.Stmt) { s.roster = q.ColumnBlob(0, s.roster) }))
-	if err == nil && crc64.Checksum(s.roster, rosterTable) != sum {
-		err = sqlitedb.ErrForeign
+	if err = cmp.Or(err, l.db.Exec(`PRAGMA synchronous=OFF; BEGIN`)); err == nil {
+		s.rows, s.roster, err = l.readRoster()
 	}
 	if err != nil {
 		return readError(l.path, err)
-	}
-	s.Layout = layout
-	for offset := 0; offset < len(s.roster); {
-		r, _, size := parseListing(s.roster[offset:])
-		r.offset, offset = int64(offset), offset+size
-		s.rows.add(r)
 	}
 	return l.scan(s.note)
 }

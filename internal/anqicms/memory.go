@@ -8,8 +8,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/ncruces/go-sqlite3"
-
 	"github.com/heed/heed/internal/sqlitedb"
 	"github.com/heed/heed/job"
 )
@@ -68,7 +66,7 @@ type record struct {
 type memory struct {
 	path, site string
 	lock       *job.Lock
-	conn       *sqlite3.Conn // nil until there is a file
+	db         *sqlitedb.DB // nil until there is a file
 
 	records     map[string]*record
 	images      map[string]string
@@ -86,11 +84,11 @@ func (m *memory) open(results, site string) (err error) {
 	if m.lock, err = job.Acquire(m.path+".lock", results); err != nil || !exists(m.path) {
 		return err
 	}
-	if m.conn, err = sqlitedb.Open(m.path, memoryFormat); err != nil {
+	if m.db, err = sqlitedb.Open(m.path, memoryFormat); err != nil {
 		return m.failure(err)
 	}
 	var damage error
-	err = sqlitedb.Query(m.conn, "SELECT site, kind, key, value FROM facts", func(row *sqlite3.Stmt) {
+	err = m.db.Query("SELECT site, kind, key, value FROM facts", func(row sqlitedb.Row) {
 		switch kind, key, value := row.ColumnText(1), row.ColumnText(2), row.ColumnText(3); {
 		case row.ColumnText(0) != site:
 		case kind == documentFact:
@@ -113,8 +111,8 @@ func exists(path string) bool {
 }
 
 func (m *memory) close() {
-	if m.conn != nil {
-		_ = m.conn.Close() // every change was committed
+	if m.db != nil {
+		_ = m.db.Close() // every change was committed
 	}
 	if m.lock != nil {
 		m.lock.Release()
@@ -130,27 +128,15 @@ func (m *memory) failure(err error) error {
 
 // put stores a fact, or removes it if the value is empty.
 func (m *memory) put(kind, key, value string) (err error) {
-	if m.conn == nil {
-		if m.conn, err = sqlitedb.Open(m.path, memoryFormat); err != nil {
+	if m.db == nil {
+		if m.db, err = sqlitedb.Open(m.path, memoryFormat); err != nil {
 			return m.failure(err)
 		}
 	}
-	query, texts := "REPLACE INTO facts VALUES (?, ?, ?, ?)", []string{m.site, kind, key, value}
 	if value == "" {
-		query, texts = "DELETE FROM facts WHERE site = ? AND kind = ? AND key = ?", texts[:3]
+		return m.failure(m.db.Do("DELETE FROM facts WHERE site = ? AND kind = ? AND key = ?", m.site, kind, key))
 	}
-	stmt, _, err := m.conn.Prepare(query)
-	if err != nil {
-		return m.failure(err)
-	}
-	for i, text := range texts {
-		err = errors.Join(err, stmt.BindText(i+1, text))
-	}
-	if err == nil {
-		err = stmt.Exec()
-	}
-	_ = stmt.Close() // it repeats Exec's error
-	return m.failure(err)
+	return m.failure(m.db.Do("REPLACE INTO facts VALUES (?, ?, ?, ?)", m.site, kind, key, value))
 }
 
 func (m *memory) save(r record) error {

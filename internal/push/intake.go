@@ -2,12 +2,10 @@ package push
 
 import (
 	"crypto/sha256"
-	"errors"
 	"time"
 
-	"github.com/ncruces/go-sqlite3"
-
 	"github.com/heed/heed/internal/push/site"
+	"github.com/heed/heed/internal/sqlitedb"
 )
 
 // An intake gathers what one run's sources list, in temporary tables, and then
@@ -15,27 +13,21 @@ import (
 // unless commit is called.
 type intake struct {
 	*queue
-	now    time.Time
-	insert *sqlite3.Stmt
+	now time.Time
 }
 
 func (q *queue) beginIntake(now time.Time) (*intake, error) {
-	err := q.conn.Exec(`BEGIN;
+	err := q.db.Exec(`BEGIN;
 		CREATE TEMP TABLE listed (key TEXT NOT NULL UNIQUE, spelling TEXT, lastmod INTEGER, listing INTEGER, position INTEGER);
 		CREATE TEMP TABLE strays (digest BLOB NOT NULL UNIQUE, message TEXT)`)
-	if err != nil {
-		return nil, q.fail(err)
-	}
-	insert, _, err := q.conn.Prepare(`INSERT INTO listed VALUES (?1, nullif(?2, ?1), ?3, ?4, ?5)
-		ON CONFLICT DO UPDATE SET lastmod = iif(lastmod IS NULL OR lastmod < ?3, ?3, lastmod), listing = max(listing, ?4), position = max(position, ?5)`)
-	return &intake{q, now, insert}, q.fail(err)
+	return &intake{q, now}, q.fail(err)
 }
-
-func (in *intake) close() { _ = in.insert.Close() } // it only repeats add's error
 
 // add notes a page. Of the dates that the sources give it, the latest counts.
 func (in *intake) add(u site.URL, lastmod time.Time, s standing) error {
-	return in.fail(errors.Join(bind(in.insert, u.Key(), u.String(), lastmod, s.listing, s.position), in.insert.Exec()))
+	return in.fail(in.db.Do(`INSERT INTO listed VALUES (?1, nullif(?2, ?1), ?3, ?4, ?5)
+		ON CONFLICT DO UPDATE SET lastmod = iif(lastmod IS NULL OR lastmod < ?3, ?3, lastmod), listing = max(listing, ?4), position = max(position, ?5)`,
+		u.Key(), u.String(), lastmod, s.listing, s.position))
 }
 
 // addStray notes an entry that cannot be submitted, unless an earlier run has
@@ -48,7 +40,7 @@ func (in *intake) addStray(text, message string) error {
 
 // reportStrays passes on the messages given to addStray, and counts them.
 func (in *intake) reportStrays(report func(string)) (int, error) {
-	if err := in.each(`SELECT message FROM strays ORDER BY rowid`, nil, func(s *sqlite3.Stmt) { report(s.ColumnText(0)) }); err != nil {
+	if err := in.each(`SELECT message FROM strays ORDER BY rowid`, func(s sqlitedb.Row) { report(s.ColumnText(0)) }); err != nil {
 		return 0, err
 	}
 	return in.exec(`INSERT INTO reported SELECT digest FROM strays`)
@@ -97,5 +89,5 @@ func (in *intake) markSubmitted(all bool) (int, error) {
 }
 
 func (in *intake) commit() error {
-	return in.fail(in.conn.Exec(`DROP TABLE listed; DROP TABLE strays; COMMIT`))
+	return in.fail(in.db.Exec(`DROP TABLE listed; DROP TABLE strays; COMMIT`))
 }

@@ -184,7 +184,6 @@ func (c *Config) takeIn(ctx context.Context, q *queue, finish func(*intake) erro
 	if err != nil {
 		return r, err
 	}
-	defer in.close()
 	sources := collector{Config: c, intake: in, covered: covered}
 	if err := sources.collect(ctx); err != nil {
 		return r, err

@@ -2,12 +2,11 @@ package push
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"math"
+	"strconv"
+	"strings"
 	"time"
-
-	"github.com/ncruces/go-sqlite3"
 
 	"github.com/heed/heed/internal/sqlitedb"
 	"github.com/heed/heed/job"
@@ -52,7 +51,7 @@ const waiting = `state = 'queued' AND id NOT IN temp.excluded`
 // of type [*job.StorageError].
 type queue struct {
 	path string
-	conn *sqlite3.Conn
+	db   *sqlitedb.DB
 }
 
 // A page is a URL in the queue.
@@ -62,20 +61,20 @@ type page struct {
 }
 
 func openQueue(path string) (*queue, error) {
-	conn, err := sqlitedb.Open(path, queueFormat)
-	q := &queue{path, conn}
+	db, err := sqlitedb.Open(path, queueFormat)
+	q := &queue{path, db}
 	if errors.Is(err, sqlitedb.ErrNewer) || errors.Is(err, sqlitedb.ErrForeign) {
 		return nil, &job.InputError{Err: &fs.PathError{Op: "open", Path: path, Err: err}}
 	}
 	if err == nil {
-		if err = conn.Exec(`CREATE TEMP TABLE excluded (id INTEGER PRIMARY KEY)`); err != nil {
-			_ = conn.Close()
+		if err = db.Exec(`CREATE TEMP TABLE excluded (id INTEGER PRIMARY KEY)`); err != nil {
+			_ = db.Close()
 		}
 	}
 	return q, q.fail(err)
 }
 
-func (q *queue) close() error { return q.fail(q.conn.Close()) }
+func (q *queue) close() error { return q.fail(q.db.Close()) }
 
 func (q *queue) fail(err error) error {
 	if err == nil {
@@ -85,59 +84,26 @@ func (q *queue) fail(err error) error {
 }
 
 // exec runs one statement, and returns how many rows it changed.
-func (q *queue) exec(query string, args ...any) (int, error) {
-	err := q.each(query, args, func(*sqlite3.Stmt) {})
-	return int(q.conn.Changes()), err
+func (q *queue) exec(statement string, args ...any) (int, error) {
+	err := q.db.Do(statement, args...)
+	return int(q.db.Changes()), q.fail(err)
 }
 
-func (q *queue) each(query string, args []any, scan func(*sqlite3.Stmt)) error {
-	stmt, _, err := q.conn.Prepare(query)
-	if err != nil {
-		return q.fail(err)
-	}
-	if err = bind(stmt, args...); err == nil {
-		for stmt.Step() {
-			scan(stmt)
-		}
-		err = stmt.Err()
-	}
-	_ = stmt.Close() // it only repeats Err
-	return q.fail(err)
+func (q *queue) each(query string, scan func(sqlitedb.Row), args ...any) error {
+	return q.fail(q.db.Query(query, scan, args...))
 }
 
-// bind sets a statement's parameters. A zero time and nil are NULL, and pages are a JSON array of their ids.
-func bind(stmt *sqlite3.Stmt, args ...any) (err error) {
-	for i := 0; i < len(args) && err == nil; i++ {
-		switch arg := args[i].(type) {
-		case string:
-			err = stmt.BindText(i+1, arg)
-		case []byte:
-			if err = stmt.BindNull(i + 1); arg != nil {
-				err = stmt.BindBlob(i+1, arg)
-			}
-		case int64:
-			err = stmt.BindInt64(i+1, arg)
-		case bool:
-			err = stmt.BindBool(i+1, arg)
-		case time.Time:
-			if err = stmt.BindNull(i + 1); !arg.IsZero() {
-				err = stmt.BindInt64(i+1, arg.UnixMilli())
-			}
-		case []page:
-			ids := make([]int64, len(arg))
-			for j, p := range arg {
-				ids[j] = p.id
-			}
-			err = stmt.BindJSON(i+1, ids)
-		default:
-			err = fmt.Errorf("cannot store a %T", arg)
-		}
+// ids returns those of the pages, as a JSON array.
+func ids(pages []page) string {
+	list := make([]string, len(pages))
+	for i, p := range pages {
+		list[i] = strconv.FormatInt(p.id, 10)
 	}
-	return err
+	return "[" + strings.Join(list, ",") + "]"
 }
 
 func (q *queue) length() (n int, err error) {
-	err = q.each(`SELECT count(*) FROM pages WHERE `+waiting, nil, func(s *sqlite3.Stmt) { n = s.ColumnInt(0) })
+	err = q.each(`SELECT count(*) FROM pages WHERE `+waiting, func(s sqlitedb.Row) { n = s.ColumnInt(0) })
 	return n, err
 }
 
@@ -146,8 +112,8 @@ func (q *queue) length() (n int, err error) {
 // that were never submitted go first.
 func (q *queue) walk(n int, visit func(page)) error {
 	return q.each(`SELECT id, coalesce(spelling, key) FROM pages WHERE `+waiting+`
-		ORDER BY listing, rank DESC, lastmod DESC, submitted_at, position DESC, id LIMIT ?`, []any{int64(n)},
-		func(s *sqlite3.Stmt) { visit(page{s.ColumnInt64(0), s.ColumnText(1)}) })
+		ORDER BY listing, rank DESC, lastmod DESC, submitted_at, position DESC, id LIMIT ?`,
+		func(s sqlitedb.Row) { visit(page{s.ColumnInt64(0), s.ColumnText(1)}) }, n)
 }
 
 func (q *queue) head(n int) (batch []page, err error) {
@@ -156,13 +122,13 @@ func (q *queue) head(n int) (batch []page, err error) {
 }
 
 func (q *queue) walkRejected(visit func(url, reason string)) error {
-	return q.each(`SELECT coalesce(spelling, key), reason FROM pages WHERE state = 'rejected' ORDER BY id`, nil,
-		func(s *sqlite3.Stmt) { visit(s.ColumnText(0), s.ColumnText(1)) })
+	return q.each(`SELECT coalesce(spelling, key), reason FROM pages WHERE state = 'rejected' ORDER BY id`,
+		func(s sqlitedb.Row) { visit(s.ColumnText(0), s.ColumnText(1)) })
 }
 
 // update changes the given pages, which are parameter 1.
 func (q *queue) update(batch []page, set string, args ...any) error {
-	_, err := q.exec(`UPDATE pages SET `+set+` WHERE id IN (SELECT value FROM json_each(?1))`, append([]any{batch}, args...)...)
+	_, err := q.exec(`UPDATE pages SET `+set+` WHERE id IN (SELECT value FROM json_each(?1))`, append([]any{ids(batch)}, args...)...)
 	return err
 }
 
@@ -185,13 +151,13 @@ func (q *queue) requeueUnchecked(keep []byte) (int, error) {
 // exclude keeps pages from this run. They stay in the queue for one that does not exclude them.
 func (q *queue) exclude(match func(url string) bool) error {
 	var pages []page
-	err := q.each(`SELECT id, key FROM pages WHERE state = 'queued' OR unchecked IS NOT NULL`, nil, func(s *sqlite3.Stmt) {
+	err := q.each(`SELECT id, key FROM pages WHERE state = 'queued' OR unchecked IS NOT NULL`, func(s sqlitedb.Row) {
 		if match(s.ColumnText(1)) {
 			pages = append(pages, page{id: s.ColumnInt64(0)})
 		}
 	})
 	if err == nil {
-		_, err = q.exec(`INSERT INTO excluded SELECT value FROM json_each(?)`, pages)
+		_, err = q.exec(`INSERT INTO excluded SELECT value FROM json_each(?)`, ids(pages))
 	}
 	return err
 }

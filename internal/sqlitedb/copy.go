@@ -37,7 +37,7 @@ type Readers struct {
 }
 
 // Allow lets the log grow while a reader asks for that. The writer calls it between commits.
-func (r *Readers) Allow(conn *sqlite3.Conn) {
+func (r *Readers) Allow(db *DB) {
 	if time.Since(r.looked) < lookEvery {
 		return
 	}
@@ -45,11 +45,11 @@ func (r *Readers) Allow(conn *sqlite3.Conn) {
 	switch _, err := os.Stat(holdPath(r.Path)); {
 	case r.heldSince.IsZero() && err == nil:
 		r.heldSince = r.looked
-		_ = conn.WALAutoCheckpoint(holdUpTo)
+		_ = db.WALAutoCheckpoint(holdUpTo)
 	case r.heldSince.IsZero():
 	case err != nil:
 		r.heldSince = time.Time{}
-		_ = conn.WALAutoCheckpoint(checkpointAt)
+		_ = db.WALAutoCheckpoint(checkpointAt)
 	case time.Since(r.heldSince) > longestHold: // its reader was killed
 		_ = os.Remove(holdPath(r.Path))
 	}
@@ -112,7 +112,7 @@ func copyFile(from, to string) error {
 }
 
 // Peek runs a query on the database's file alone, with no lock and no regard for its log.
-func Peek(path, query string, scan func(*sqlite3.Stmt)) error {
+func Peek(path, query string, scan func(Row)) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -121,5 +121,6 @@ func Peek(path, query string, scan func(*sqlite3.Stmt)) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(Query(conn, query, scan), conn.Close())
+	db := &DB{conn, map[string]*sqlite3.Stmt{}}
+	return errors.Join(db.Query(query, scan), db.Close())
 }

@@ -43,7 +43,7 @@ func TestCopyOfABusyDatabaseIsWhole(t *testing.T) {
 		testenv.Must(t, Copy(path, to))
 		copied, err := Open(to, format)
 		testenv.Must(t, err)
-		testenv.Must(t, Query(copied, `SELECT n, (SELECT sum(n) FROM parts), (SELECT * FROM pragma_integrity_check) FROM total`, func(s *sqlite3.Stmt) {
+		testenv.Must(t, copied.Query(`SELECT n, (SELECT sum(n) FROM parts), (SELECT * FROM pragma_integrity_check) FROM total`, func(s *sqlite3.Stmt) {
 			if n := s.ColumnInt64(0); n < before || s.ColumnInt64(1) != 100*n || s.ColumnText(2) != "ok" {
 				t.Errorf("after %d commits, the copy has %d, with parts of %d: %s", before, n, s.ColumnInt64(1), s.ColumnText(2))
 			}

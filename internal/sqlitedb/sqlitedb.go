@@ -2,12 +2,14 @@
 package sqlitedb
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 )
@@ -27,10 +29,19 @@ type Format struct {
 	Upgrades []string
 }
 
+// A DB is an open file. It is not safe for concurrent use.
+type DB struct {
+	*sqlite3.Conn
+	prepared map[string]*sqlite3.Stmt
+}
+
+// A Row is one of a query's, for as long as it is being scanned.
+type Row = *sqlite3.Stmt
+
 // Open opens the database at path, and creates or upgrades it if need be. The
 // caller must hold a lock that keeps other processes away for as long as it is
 // open. Commits are synced to disk.
-func Open(path string, format Format) (*sqlite3.Conn, error) {
+func Open(path string, format Format) (*DB, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -46,14 +57,15 @@ func Open(path string, format Format) (*sqlite3.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := prepare(conn, format); err != nil {
-		_ = conn.Close()
+	db := &DB{conn, map[string]*sqlite3.Stmt{}}
+	if err := db.prepare(format); err != nil {
+		_ = db.Close()
 		if errors.Is(err, sqlite3.NOTADB) || errors.Is(err, sqlite3.CORRUPT) {
 			err = ErrForeign
 		}
 		return nil, err
 	}
-	return conn, nil
+	return db, nil
 }
 
 // uri names the file so that its write-ahead log gets the same private mode.
@@ -64,15 +76,15 @@ func uri(path string) string {
 	return u.String()
 }
 
-func prepare(conn *sqlite3.Conn, format Format) error {
+func (db *DB) prepare(format Format) error {
 	// Exclusive locking needs no shared memory, so the file may be on a network
 	// disk. Without fullfsync, macOS does not flush the drive's cache.
-	if err := conn.Exec(`PRAGMA locking_mode=EXCLUSIVE; PRAGMA fullfsync=ON`); err != nil {
+	if err := db.Exec(`PRAGMA locking_mode=EXCLUSIVE; PRAGMA fullfsync=ON`); err != nil {
 		return err
 	}
 	var id, version, tables int
-	err := Query(conn, `SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-		FROM pragma_application_id, pragma_user_version`, func(s *sqlite3.Stmt) {
+	err := db.Query(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+		FROM pragma_application_id, pragma_user_version`, func(s Row) {
 		id, version, tables = s.ColumnInt(0), s.ColumnInt(1), s.ColumnInt(2)
 	})
 	switch {
@@ -83,7 +95,7 @@ func prepare(conn *sqlite3.Conn, format Format) error {
 	case version > format.Version:
 		return ErrNewer
 	}
-	if err := conn.Exec(`PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL`); err != nil {
+	if err := db.Exec(`PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL`); err != nil {
 		return err
 	}
 	steps := append([]string{format.Schema}, format.Upgrades...)
@@ -93,18 +105,69 @@ func prepare(conn *sqlite3.Conn, format Format) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	return conn.Exec(fmt.Sprintf(`BEGIN; %s; PRAGMA application_id=%d; PRAGMA user_version=%d; COMMIT`,
+	return db.Exec(fmt.Sprintf(`BEGIN; %s; PRAGMA application_id=%d; PRAGMA user_version=%d; COMMIT`,
 		strings.Join(steps, ";"), format.ID, format.Version))
 }
 
-// Query runs a query and calls scan for each of its rows.
-func Query(conn *sqlite3.Conn, query string, scan func(*sqlite3.Stmt)) error {
-	stmt, _, err := conn.Prepare(query)
-	if err != nil {
-		return err
+// Close closes the file.
+func (db *DB) Close() error {
+	for _, stmt := range db.prepared {
+		_ = stmt.Close() // it only repeats its last error
+	}
+	return db.Conn.Close()
+}
+
+// Do runs one statement that returns no rows. Its arguments are as for [DB.Query].
+func (db *DB) Do(statement string, args ...any) error { return db.Query(statement, nil, args...) }
+
+// Query runs one statement, and calls scan for each of its rows. An argument is a string, bytes,
+// a bool, an integer or a time. Times are stored as Unix milliseconds, and a zero time and nil bytes as NULL.
+func (db *DB) Query(query string, scan func(Row), args ...any) (err error) {
+	stmt := db.prepared[query]
+	if stmt == nil {
+		if stmt, _, err = db.PrepareFlags(query, sqlite3.PREPARE_PERSISTENT); err != nil {
+			return err
+		}
+		db.prepared[query] = stmt
+	}
+	for i, arg := range args {
+		if err := bind(stmt, i+1, arg); err != nil {
+			return err
+		}
+	}
+	if scan == nil {
+		return stmt.Exec()
 	}
 	for stmt.Step() {
 		scan(stmt)
 	}
-	return errors.Join(stmt.Err(), stmt.Close())
+	return cmp.Or(stmt.Err(), stmt.Reset())
+}
+
+func bind(stmt *sqlite3.Stmt, n int, arg any) error {
+	switch arg := arg.(type) {
+	case string:
+		return stmt.BindText(n, arg)
+	case bool:
+		return stmt.BindBool(n, arg)
+	case int:
+		return stmt.BindInt(n, arg)
+	case int64:
+		return stmt.BindInt64(n, arg)
+	case uint32:
+		return stmt.BindInt64(n, int64(arg))
+	case uint64:
+		return stmt.BindInt64(n, int64(arg))
+	case []byte:
+		if arg != nil {
+			return stmt.BindBlob(n, arg)
+		}
+	case time.Time:
+		if !arg.IsZero() {
+			return stmt.BindInt64(n, arg.UnixMilli())
+		}
+	default:
+		return errors.New("an argument is of a type that cannot be stored")
+	}
+	return stmt.BindNull(n)
 }
