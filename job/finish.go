@@ -57,20 +57,15 @@ func (d *dispatcher) finish(c *call) {
 	e, next := c.entry, c.last.next
 	replaced := next != nil && next.page == e.page
 	if !replaced {
-		d.meter.finish(row.state(), &e, next != nil)
+		delete(d.waitingSince, c.row)
+		d.meter.change(func(p *Progress) { c.count(p, row.state()) })
 	}
-	if e.state == Done {
-		d.meter.addRecords(o.Records)
-		if o.Mark != "" {
-			d.bookmarks[bookmarkKey{row.key, row.content}] = bookmark{c.bookmark.since, o.Mark}
-		}
+	if e.state == Done && o.Mark != "" {
+		d.bookmarks[bookmarkKey{row.key, row.content}] = bookmark{c.bookmark.since, o.Mark}
 	}
 	if next != nil {
 		e = *next
 		row.flags |= known // a write was applied, whatever becomes of its follow-ups
-	}
-	if !replaced {
-		delete(d.waitingSince, c.row)
 	}
 	row.seq = e.seq
 	row.setState(e.state)
@@ -111,6 +106,18 @@ func (d *dispatcher) finish(c *call) {
 			d.trails[c.row] = c.trail
 			d.requeue(c.row)
 		}
+	}
+}
+
+// count counts the entry that c has left, and its next page if it has one.
+func (c *call) count(p *Progress, from State) {
+	p.move(from, c.entry.state, 1)
+	p.addMarks(c.entry.marks)
+	if c.last.next != nil {
+		p.add(Pending, 1)
+	}
+	if c.entry.state == Done && c.outcome.Records > 0 {
+		p.Pages, p.Records = p.Pages+1, p.Records+c.outcome.Records
 	}
 }
 

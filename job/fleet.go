@@ -21,10 +21,8 @@ func (r *run) updateFleet(ctx context.Context, change func(current []byte) []byt
 	if r.lock.lease == nil || !r.in.writes {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
 	key := "writes/" + strings.TrimPrefix(r.lock.lease.key, "lock/")
-	_ = r.cfg.Store.Update(ctx, key, func(current []byte, _ time.Time) ([]byte, time.Duration, error) {
+	_ = update(ctx, r.cfg.Store, key, func(current []byte, _ time.Time) ([]byte, time.Duration, error) {
 		return change(current), knownFor, nil
 	})
 }

@@ -114,7 +114,9 @@ func (t *Task) StorageFailed(err *StorageError) {
 }
 
 // Transferred adds to [Progress.Bytes] and [Progress.BytesToCome].
-func (t *Task) Transferred(bytes, toCome int64) { t.call.d.meter.addBytes(bytes, toCome) }
+func (t *Task) Transferred(bytes, toCome int64) {
+	t.call.d.meter.change(func(p *Progress) { p.Bytes, p.BytesToCome = p.Bytes+bytes, p.BytesToCome+toCome })
+}
 
 // A FollowUp is work that an item's reply calls for, such as its next page. It
 // joins its parent's queue, and its result follows its parent's.

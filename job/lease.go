@@ -19,9 +19,14 @@ const (
 	// leaseKept is how long a record outlives its lease, so that a holder that
 	// was suspended finds out that another has been there.
 	leaseKept = 24 * time.Hour
-	// storeTimeout keeps a hung store from hanging the job.
-	storeTimeout = 2 * time.Second
 )
+
+// update keeps a hung store from hanging the job.
+func update(ctx context.Context, st store.Store, key string, change store.Change) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	return st.Update(ctx, key, change)
+}
 
 type leaseRecord struct {
 	Version int       `json:"version"`
@@ -81,10 +86,8 @@ func (ls *lease) renew(ctx context.Context) error {
 // update makes the lease last for so long from now. A record that is gone, as
 // after a restart of the store, is simply written again.
 func (ls *lease) update(ctx context.Context, lasts time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
 	held := ls.renewed.Load() != nil
-	return ls.store.Update(ctx, ls.key, func(current []byte, now time.Time) ([]byte, time.Duration, error) {
+	return update(ctx, ls.store, ls.key, func(current []byte, now time.Time) ([]byte, time.Duration, error) {
 		var rec leaseRecord
 		if json.Unmarshal(current, &rec) == nil {
 			ours := rec.Holder == ls.lock.self || rec.Holder == ls.lock.killed

@@ -48,47 +48,16 @@ func (m *Meter) Observe(e heed.Event) {
 
 // Record counts n pending items as having had the given outcome.
 func (m *Meter) Record(o Outcome, n int) {
-	m.move(Pending, o.State, n)
+	m.change(func(p *Progress) { p.move(Pending, o.State, n) })
 	if o.State == Pending {
 		m.halt("", o)
 	}
 }
 
-func (m *Meter) move(from, to State, n int) {
+func (m *Meter) change(change func(*Progress)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sum.add(from, -n)
-	m.sum.add(to, n)
-	if from == Pending && to != Pending {
-		m.sum.Finished += n
-	}
-}
-
-// finish counts an entry that a call has left, and its next page if it has one.
-func (m *Meter) finish(from State, e *entry, hasNext bool) {
-	m.move(from, e.state, 1)
-	if e.marks == 0 && !hasNext {
-		return
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.sum.addMarks(e.marks); hasNext {
-		m.sum.add(Pending, 1)
-	}
-}
-
-func (m *Meter) addRecords(n int) {
-	if n > 0 {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.sum.Pages, m.sum.Records = m.sum.Pages+1, m.sum.Records+n
-	}
-}
-
-func (m *Meter) addBytes(bytes, toCome int64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.sum.Bytes, m.sum.BytesToCome = m.sum.Bytes+bytes, m.sum.BytesToCome+toCome
+	change(&m.sum.Progress)
 }
 
 // halt notes why an item of the given scope was left pending.

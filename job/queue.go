@@ -57,27 +57,22 @@ type queue struct {
 func (q *queue) empty() bool { return len(q.checks)+len(q.first)+len(q.rows) == 0 }
 func (q *queue) shut() bool  { return q.closed || q.scope.closed }
 
-// peek returns the row that is next, without taking it.
-func (q *queue) peek() uint32 {
-	if len(q.checks) > 0 {
-		return q.checks[0]
-	}
-	if len(q.first) > 0 {
-		return q.first[0]
-	}
-	return q.rows[0]
-}
-
-func (q *queue) pop() uint32 {
-	n := q.peek()
+// head returns the list that the next row comes from.
+func (q *queue) head() *[]uint32 {
 	switch {
 	case len(q.checks) > 0:
-		q.checks = q.checks[1:]
+		return &q.checks
 	case len(q.first) > 0:
-		q.first = q.first[1:]
-	default:
-		q.rows = q.rows[1:]
+		return &q.first
 	}
+	return &q.rows
+}
+
+func (q *queue) peek() uint32 { return (*q.head())[0] }
+
+func (q *queue) pop() uint32 {
+	n, list := q.peek(), q.head()
+	*list = (*list)[1:]
 	if q.scatter > 0 {
 		if q.scatter--; q.scatter%2 == 1 {
 			q.promoteAny()

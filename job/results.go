@@ -65,9 +65,9 @@ func (r *run) writeResults() error {
 func (r *run) writeLines(out *bufio.Writer) error {
 	headingAt := r.in.spool.headings()
 	lines := lineMaker{result: r.result}
-	write := func(line []byte) bool {
-		_, _ = out.Write(line) // the writer keeps its first error for Flush
-		return out.WriteByte('\n') == nil
+	write := func(line []byte) error {
+		_, _ = out.Write(line) // the writer keeps its first error
+		return out.WriteByte('\n')
 	}
 	for n, row := range r.in.all() {
 		seq, state := row.seq, row.state()
@@ -95,8 +95,8 @@ type lineMaker struct {
 	pages        []uint32
 }
 
-// each visits the line of each of an item's pages, until visit returns false. The last page has the given entry and state.
-func (m *lineMaker) each(h heading, seq uint32, state State, visit func(line []byte) bool) (err error) {
+// each visits the line of each of an item's pages. The last page has the given entry and state.
+func (m *lineMaker) each(h heading, seq uint32, state State, visit func(line []byte) error) (err error) {
 	for m.pages = m.pages[:0]; seq != 0; {
 		m.pages = append(m.pages, seq)
 		if seq, m.fields, err = m.result(seq, m.fields[:0]); err != nil {
@@ -115,8 +115,8 @@ func (m *lineMaker) each(h heading, seq uint32, state State, visit func(line []b
 			pageState = state
 		}
 		m.line = append(appendLineStart(m.line[:0], pageName(h.name(), i+1), h.numeric, pageState), m.fields...)
-		if !visit(m.line) {
-			break
+		if err := visit(m.line); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -3,7 +3,6 @@ package job
 import (
 	"cmp"
 	"errors"
-	"iter"
 	"os"
 	"path/filepath"
 
@@ -122,20 +121,18 @@ func (s *Snapshot) heading(n int) heading {
 	return h
 }
 
-// Lines yields the lines that a results file would have for an item, each valid until the
-// next. A write in flight is uncertain, since its run may have been killed. An error ends the sequence.
-func (s *Snapshot) Lines(n int) iter.Seq2[[]byte, error] {
-	return func(yield func([]byte, error) bool) {
-		row, h, more := s.rows.at(uint32(n)), s.heading(n), true
-		state := row.state()
-		if state == Pending {
-			state = Done // that of the page before, if there is one
-		}
-		if err := s.lines.each(h, row.seq, state, func(line []byte) bool { more = yield(line, nil); return more }); err != nil {
-			yield(nil, err)
-		} else if e, ok := s.doubted[uint32(n)]; ok && more {
-			fields := resultFields(Outcome{Attempts: e.attempts, Err: errors.New("this write is in flight, or was when its run was killed")})
-			yield(append(appendLineStart(nil, pageName(h.name(), e.page), h.numeric, Uncertain), fields...), nil)
-		}
+// EachLine visits the lines that a results file would have for an item, each valid until
+// the next. A write in flight is uncertain, since its run may have been killed.
+func (s *Snapshot) EachLine(n int, visit func(line []byte) error) error {
+	row, h := s.rows.at(uint32(n)), s.heading(n)
+	state := row.state()
+	if state == Pending {
+		state = Done // that of the page before, if there is one
 	}
+	e, doubted := s.doubted[uint32(n)]
+	if err := s.lines.each(h, row.seq, state, visit); err != nil || !doubted {
+		return err
+	}
+	fields := resultFields(Outcome{Attempts: e.attempts, Err: errors.New("this write is in flight, or was when its run was killed")})
+	return visit(append(appendLineStart(nil, pageName(h.name(), e.page), h.numeric, Uncertain), fields...))
 }

@@ -279,7 +279,7 @@ func (d *dispatcher) fail(s suspect) {
 	e.state = Failed
 	d.committer.post(&change{entry: e})
 	d.in.at(s.row).setState(Failed)
-	d.meter.move(Pending, Failed, 1)
+	d.meter.Record(Outcome{State: Failed}, 1)
 	d.reportFailure(s.line, s.outcome)
 	d.release(s.row)
 }

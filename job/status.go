@@ -79,9 +79,7 @@ func (m *Meter) Publish(st store.Store, name, results string) (end func(Summary)
 	self := Status{Name: name, Results: results, Host: hostname(), PID: os.Getpid()}
 	key := self.key()
 	publish := func(ctx context.Context, s Summary) {
-		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-		defer cancel()
-		_ = st.Update(ctx, key, func(_ []byte, now time.Time) ([]byte, time.Duration, error) {
+		_ = update(ctx, st, key, func(_ []byte, now time.Time) ([]byte, time.Duration, error) {
 			rec := statusRecord{statusVersion, pidSpace(), self}
 			rec.Summary, rec.UpdatedAt = s, now
 			text, err := json.Marshal(rec)
@@ -102,11 +100,9 @@ func (m *Meter) Publish(st store.Store, name, results string) (end func(Summary)
 // PublishSettled shows [List] that [Settle] has given n of a job's uncertain
 // items the given state. As for [Meter.Publish], a store that is out of reach is no error.
 func PublishSettled(ctx context.Context, st store.Store, results string, state State, n int) {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
 	path, _ := resolve(results)
 	self := Status{Name: filepath.Base(results), Results: path, Host: hostname()}
-	_ = st.Update(ctx, self.key(), func(current []byte, now time.Time) ([]byte, time.Duration, error) {
+	_ = update(ctx, st, self.key(), func(current []byte, now time.Time) ([]byte, time.Duration, error) {
 		var rec statusRecord
 		if json.Unmarshal(current, &rec) != nil || rec.Version != statusVersion || rec.Uncertain < n {
 			return nil, 0, nil

@@ -74,6 +74,14 @@ type Progress struct {
 	Wait Wait `json:"wait,omitzero"`
 }
 
+func (p *Progress) move(from, to State, n int) {
+	p.add(from, -n)
+	p.add(to, n)
+	if from == Pending && to != Pending {
+		p.Finished += n
+	}
+}
+
 // A Wait is a time during which a scope sends nothing. The fields are those of [heed.Event].
 type Wait struct {
 	Scope  string      `json:"scope"`

@@ -54,9 +54,7 @@ func (r *run) shareWaits(ctx context.Context) {
 
 // storeName returns a name that lasts as long as the store's contents do.
 func storeName(ctx context.Context, st store.Store) (name string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	err = st.Update(ctx, storeNameKey, func(current []byte, _ time.Time) ([]byte, time.Duration, error) {
+	err = update(ctx, st, storeNameKey, func(current []byte, _ time.Time) ([]byte, time.Duration, error) {
 		name = cmp.Or(string(current), rand.Text())
 		return []byte(name), storeNameKept, nil
 	})

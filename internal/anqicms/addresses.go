@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/html"
+
+	"github.com/heed/heed/internal/secret"
 )
 
 // A use is what an address stands for in a document.
@@ -96,8 +98,5 @@ func localPath(address string) string {
 	if end := strings.IndexAny(address, "?#"); end >= 0 {
 		address = address[:end]
 	}
-	if unescaped, err := url.PathUnescape(address); err == nil {
-		address = unescaped
-	}
-	return strings.ReplaceAll(address, `\`, "/")
+	return strings.ReplaceAll(secret.Unescape(address), `\`, "/")
 }

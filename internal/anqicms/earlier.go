@@ -1,12 +1,11 @@
 package anqicms
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -37,21 +36,14 @@ type earlier struct {
 
 func readEarlier(results string) (earlier, error) {
 	e := earlier{incomplete: map[int64]int64{}, present: map[string]bool{}}
-	file, err := os.Open(results)
+	text, err := os.ReadFile(results)
+	for line := range bytes.Lines(text) {
+		e.add(line)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return e, nil
-	} else if err != nil {
-		return e, err
+		err = nil
 	}
-	defer file.Close()
-	for lines := bufio.NewReader(file); ; {
-		line, err := lines.ReadBytes('\n')
-		if e.add(line); errors.Is(err, io.EOF) {
-			return e, nil
-		} else if err != nil {
-			return e, err
-		}
-	}
+	return e, err
 }
 
 func (e *earlier) add(text []byte) {

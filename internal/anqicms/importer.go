@@ -103,7 +103,7 @@ func (im *Importer) tell(format string, args ...any) {
 }
 
 // Items turns documents into a job's items, all in one scope.
-func (im *Importer) Items(docs iter.Seq2[*source.Document, error], scope string) iter.Seq2[job.Item, error] {
+func (im *Importer) Items(docs source.Documents, scope string) iter.Seq2[job.Item, error] {
 	return func(yield func(job.Item, error) bool) {
 		if err := im.survey(docs); err != nil {
 			yield(job.Item{}, err)

@@ -3,13 +3,13 @@ package anqicms
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/heed/heed"
 	"github.com/heed/heed/internal/anqicms/source"
+	"github.com/heed/heed/job"
 )
 
 // A Plan is what reading the source has shown.
@@ -34,22 +34,20 @@ func (p Plan) Duration(documents int, rates []heed.Rate) (longest time.Duration)
 }
 
 // survey reads the whole source, since what a row is and where its links lead depend on the others.
-func (im *Importer) survey(docs iter.Seq2[*source.Document, error]) error {
+func (im *Importer) survey(docs source.Documents) error {
 	ids := map[string]*document{}
-	for doc, err := range docs {
-		if err != nil {
-			return err
-		}
+	err := docs(func(doc *source.Document) error {
 		d := &document{Document: doc}
 		if other := ids[d.ID]; other != nil && d.ID != "" {
 			return fmt.Errorf("%s: its id %.60q is also that of %s: give each row its own", d.Where(), d.ID, other.Where())
 		} else if d.Fault == "" && len(d.Categories) == 0 {
 			return fmt.Errorf("%s: it has no category: add --category with an id or a name, or a category column", d.Where())
 		}
-		if err := cmp.Or(im.collect(d), d.measure(), im.spool.keep(d)); err != nil {
-			return err
-		}
 		im.docs, ids[d.ID] = append(im.docs, d), d
+		return cmp.Or(im.collect(d), d.measure(), im.spool.keep(d))
+	})
+	if err != nil {
+		return err
 	}
 	if len(im.docs) > 0 && im.docs[0].Label != "" {
 		// The site's previous and next links follow the order of arrival, and files have none but their dates.
@@ -107,30 +105,28 @@ type Preview struct {
 }
 
 // Previews reads the documents as [Importer.Items] does, for a dry run.
-func (im *Importer) Previews(docs iter.Seq2[*source.Document, error]) iter.Seq2[Preview, error] {
-	return func(yield func(Preview, error) bool) {
-		if err := im.survey(docs); err != nil {
-			yield(Preview{}, err)
-			return
+func (im *Importer) Previews(docs source.Documents, visit func(Preview) error) error {
+	if err := im.survey(docs); err != nil {
+		return &job.InputError{Err: err}
+	}
+	for _, d := range im.docs {
+		p := Preview{
+			Row: cmp.Or(d.name(), fmt.Sprint("line-", d.Line)), Fields: map[string]any{"origin_url": d.key},
+			Categories: d.Categories, Changed: im.hasChanged(d), Error: d.Fault,
 		}
-		for _, d := range im.docs {
-			p := Preview{
-				Row: cmp.Or(d.name(), fmt.Sprint("line-", d.Line)), Fields: map[string]any{"origin_url": d.key},
-				Categories: d.Categories, Changed: im.hasChanged(d), Error: d.Fault,
+		for _, img := range d.images {
+			p.Images = append(p.Images, img.name)
+		}
+		p.Images = slices.Compact(slices.Sorted(slices.Values(p.Images)))
+		whole, err := im.spool.whole(d)
+		for name, values := range whole.Form {
+			if p.Fields[name] = values; name != "images[]" {
+				p.Fields[name] = values[0]
 			}
-			for _, img := range d.images {
-				p.Images = append(p.Images, img.name)
-			}
-			p.Images = slices.Compact(slices.Sorted(slices.Values(p.Images)))
-			whole, err := im.spool.whole(d)
-			for name, values := range whole.Form {
-				if p.Fields[name] = values; name != "images[]" {
-					p.Fields[name] = values[0]
-				}
-			}
-			if !yield(p, err) || err != nil {
-				return
-			}
+		}
+		if err = cmp.Or(err, visit(p)); err != nil {
+			return err
 		}
 	}
+	return nil
 }

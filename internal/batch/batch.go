@@ -70,24 +70,22 @@ type Batch struct {
 	toFolder string           // the way there from the results' folder
 
 	// What reading the input finds out, before any handler runs.
-	home      string         // the origin that credentials in opts.Header are for
-	template  *boundTemplate // nil unless rows are a table's cells
-	table     *input.Table   // nil unless the input is one
-	elsewhere atomic.Int64
-	census    census
+	home     string         // the origin that credentials in opts.Header are for
+	template *boundTemplate // nil unless rows are a table's cells
+	table    *input.Table   // nil unless the input is one
+	census   census
 
-	tally    tally
 	toldForm atomic.Bool
 	shown    sync.Map // the claims that the check has borne out
 
 	mu      sync.Mutex
+	found   Findings
 	resends map[string]int // by item, after a check found it missing
 }
 
 // New returns a batch with the given options.
 func New(opts Options) *Batch {
 	b := &Batch{opts: opts, credential: credentialIn(opts.Header), resends: map[string]int{}}
-	b.tally.failures = map[string]Failure{}
 	if opts.Template != nil {
 		b.template = opts.Template.bind(opts.Check, opts.Save.columns()...)
 	} else {
@@ -102,13 +100,13 @@ func New(opts Options) *Batch {
 
 // checkLine returns a line's row, and the request that it makes. After the
 // first line it is safe for concurrent use.
-func (b *Batch) checkLine(f *input.File, line input.Line) (row, *http.Request, error) {
-	r, err := b.parse(line.Text)
+func (b *Batch) checkLine(f *input.File, line int, data []byte) (row, *http.Request, error) {
+	r, err := b.parse(data)
 	if err == nil {
 		err = b.admit(&r)
 	}
 	if err != nil {
-		return r, nil, f.Errorf(line.Number, "%w", err)
+		return r, nil, f.Errorf(line, "%w", err)
 	}
 	req, err := b.opts.Authorize(b.request(context.Background(), &r))
 	return r, req, err
@@ -117,7 +115,7 @@ func (b *Batch) checkLine(f *input.File, line input.Line) (row, *http.Request, e
 // parse reads an item's data.
 func (b *Batch) parse(data []byte) (r row, err error) {
 	if b.template != nil {
-		r, err = b.template.expand(string(data), b.opts.Base)
+		r, err = b.template.expand(string(data), b.opts.Base, pattern.fill)
 	} else {
 		r, err = parseRow(data, b.opts.Base, b.extra...)
 	}
@@ -135,7 +133,7 @@ func (b *Batch) admit(r *row) error {
 			b.home = origin
 		case origin == b.home:
 		case b.opts.Base != nil:
-			b.elsewhere.Add(1)
+			b.note(func(f *Findings) { f.Elsewhere++ })
 		default:
 			return fmt.Errorf("this row is for %s and earlier ones are for %s, so it is not clear whose the %s header is: "+
 				"name its host with --base-url, or give each host's credential in heed.toml", origin, b.home, b.credential)

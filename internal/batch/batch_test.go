@@ -32,9 +32,16 @@ func newBatch(opts Options) *Batch {
 func requestsIn(t *testing.T, opts Options, name, text string) (string, error) {
 	t.Helper()
 	var requests []string
-	err := newBatch(opts).each(open(t, name, text), func(_ input.Line, r *row, req *http.Request) bool {
-		requests = append(requests, strings.TrimSpace(fmt.Sprint(req.Method, " ", req.URL, " ", r.name(), " ", r.body)))
-		return true
+	b, f := newBatch(opts), open(t, name, text)
+	err := b.eachRow(f, func(in InputRow) error {
+		if in.fault != nil {
+			return in.fault
+		}
+		r, req, err := b.checkLine(f, in.Line, in.data)
+		if err == nil {
+			requests = append(requests, strings.TrimSpace(fmt.Sprint(req.Method, " ", req.URL, " ", r.name(), " ", r.body)))
+		}
+		return err
 	})
 	return strings.Join(requests, "|"), err
 }

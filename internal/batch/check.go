@@ -100,7 +100,9 @@ func (b *Batch) check(ctx context.Context, task *job.Task, write *row) (_ job.Ou
 		unclear = b.believe(ctx, task, write, found)
 	}
 	if unclear != nil {
-		b.tally.doubt(*unclear)
+		if unclear.State == job.Uncertain {
+			b.note(func(f *Findings) { f.Doubt = unclear.Err })
+		}
 		return *unclear, false
 	}
 	if found {

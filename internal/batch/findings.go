@@ -2,11 +2,7 @@ package batch
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"sync"
-
-	"github.com/heed/heed/job"
 )
 
 // maxCauses bounds how many different causes of failure are counted.
@@ -33,54 +29,27 @@ type Failure struct {
 }
 
 // Findings returns what has been found so far.
-func (b *Batch) Findings() Findings {
-	b.tally.mu.Lock()
-	defer b.tally.mu.Unlock()
-	found := b.tally.found
-	found.Elsewhere = int(b.elsewhere.Load())
-	found.Failures = slices.SortedFunc(maps.Values(b.tally.failures), func(x, y Failure) int {
-		return cmp.Or(y.Count-x.Count, x.Line-y.Line)
-	})
+func (b *Batch) Findings() (found Findings) {
+	b.note(func(f *Findings) { found, found.Failures = *f, slices.Clone(f.Failures) })
+	slices.SortFunc(found.Failures, func(x, y Failure) int { return cmp.Or(y.Count-x.Count, x.Line-y.Line) })
 	return found
 }
 
-// A tally adds up exchanges.
-type tally struct {
-	mu       sync.Mutex
-	found    Findings
-	failures map[string]Failure
-}
-
-func (t *tally) doubt(outcome job.Outcome) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if outcome.State == job.Uncertain {
-		t.found.Doubt = outcome.Err
-	}
-}
-
-func (t *tally) add(x *exchange) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if x.unfetched {
-		t.found.Unfetched++
-	}
-	if x.incomplete {
-		t.found.Incomplete++
-	}
-	if x.redacted {
-		t.found.Redacted++
-	}
+func (b *Batch) note(change func(*Findings)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	change(&b.found)
 }
 
 // CountFailure adds a failed item to the findings. It suits [job.Config.OnFailure].
-func (b *Batch) CountFailure(line int, err error) { b.tally.count(line, err) }
-
-func (t *tally) count(line int, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (b *Batch) CountFailure(line int, err error) {
 	cause := err.Error()
-	if f, known := t.failures[cause]; known || len(t.failures) < maxCauses {
-		t.failures[cause] = Failure{cause, f.Count + 1, min(cmp.Or(f.Line, line), line)}
-	}
+	b.note(func(found *Findings) {
+		if i := slices.IndexFunc(found.Failures, func(f Failure) bool { return f.Cause == cause }); i >= 0 {
+			f := &found.Failures[i]
+			f.Count, f.Line = f.Count+1, min(f.Line, line)
+		} else if len(found.Failures) < maxCauses {
+			found.Failures = append(found.Failures, Failure{cause, 1, line})
+		}
+	})
 }

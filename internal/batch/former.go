@@ -56,7 +56,7 @@ func (b *Batch) formerFromCells(data string, r *row) *row {
 	for i, cell := range cells {
 		cells[i] = b.formerCell(cell)
 	}
-	was, err := b.template.escapingOnce().expand(strings.Join(cells, cellSeparator), b.opts.Base)
+	was, err := b.template.expand(strings.Join(cells, cellSeparator), b.opts.Base, fillEscapingOnce)
 	if err != nil {
 		return r // no ledger has it
 	}
@@ -70,21 +70,10 @@ func (b *Batch) formerCell(cell string) string {
 	return strings.TrimSpace(cell)
 }
 
-func (t *boundTemplate) escapingOnce() *boundTemplate {
-	once := func(p pattern) pattern {
-		p = slices.Clone(p)
-		for i := range p {
-			p[i].inner = false
-		}
-		return p
+func fillEscapingOnce(p pattern, cell func(string) string) (string, error) {
+	p = slices.Clone(p)
+	for i := range p {
+		p[i].inner = false
 	}
-	plain := *t
-	plain.Template = new(*t.Template)
-	plain.url, plain.body, plain.header = once(t.url), once(t.body), map[string][]pattern{}
-	for name, patterns := range t.header {
-		for _, p := range patterns {
-			plain.header[name] = append(plain.header[name], once(p))
-		}
-	}
-	return &plain
+	return p.fill(cell)
 }

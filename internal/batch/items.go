@@ -1,8 +1,11 @@
 package batch
 
 import (
+	"errors"
 	"iter"
 	"runtime"
+	"slices"
+	"sync"
 
 	"github.com/heed/heed/internal/input"
 	"github.com/heed/heed/internal/secret"
@@ -22,70 +25,55 @@ type chunk struct {
 	ready chan struct{}
 }
 
+// errEnough ends the reading, once the items are no longer wanted.
+var errEnough = errors.New("no more items are wanted")
+
 // Items yields the job's items. A bad row ends them with an error that names its line.
 //
 // A resumed job reads every row again before it can send, so rows are parsed
 // on several cores.
 func (b *Batch) Items(f *input.File) iter.Seq2[job.Item, error] {
 	return func(yield func(job.Item, error) bool) {
-		lines, err := b.lines(f)
-		if err != nil {
-			yield(job.Item{}, err)
-			return
-		}
-		var ahead []*chunk
-		defer func() {
-			for _, c := range ahead {
-				<-c.ready
-			}
-		}()
-		// drain yields all but the last keep chunks, and reports whether to go on.
-		drain := func(keep int) bool {
-			for ; len(ahead) > keep; ahead = ahead[1:] {
+		var parsing sync.WaitGroup
+		defer parsing.Wait()
+		ahead := []*chunk{newChunk(0)} // the last is being filled
+		// pass has that one parsed, and yields all but the last keep.
+		pass := func(keep int) error {
+			c := ahead[len(ahead)-1]
+			next := newChunk(len(c.items))
+			parsing.Go(func() { b.describe(f, c) })
+			for ; len(ahead) > keep; ahead = slices.Delete(ahead, 0, 1) {
 				if !ahead[0].deliver(&b.census, yield) {
-					return false
+					return errEnough
 				}
-				ahead[0] = nil
 			}
-			return true
+			ahead = append(ahead, next)
+			return nil
 		}
-		first := true
-		for c := range chunks(lines) {
-			// The first row settles b.home for the rest, and a huge row needs the memory.
-			keep := 2 * min(runtime.GOMAXPROCS(0), 8)
-			if first || len(c.text) > 8*chunkBytes {
-				first, keep = false, 0
+		err := b.eachRow(f, func(r InputRow) error {
+			c := ahead[len(ahead)-1]
+			if r.fault != nil {
+				return r.fault
 			}
-			go b.describe(f, c)
-			if ahead = append(ahead, c); !drain(keep) {
-				return
+			c.text = append(c.text, r.data...)
+			c.items = append(c.items, job.Item{Line: r.Line, Data: c.text[len(c.text)-len(r.data):]})
+			switch {
+			case len(c.text) < chunkBytes:
+				return nil
+			case b.census.rows == 0, len(c.text) > 8*chunkBytes: // the first row settles b.home for the rest, and a huge row needs the memory
+				return pass(0)
 			}
+			return pass(2 * min(runtime.GOMAXPROCS(0), 8))
+		})
+		if !errors.Is(err, errEnough) {
+			ahead[len(ahead)-1].err = err
+			_ = pass(0) // nothing follows
 		}
-		drain(0)
 	}
 }
 
-// chunks copies lines into chunks, whose items have only Line and Data.
-func chunks(lines iter.Seq2[input.Line, error]) iter.Seq[*chunk] {
-	return func(yield func(*chunk) bool) {
-		c := &chunk{ready: make(chan struct{})}
-		for line, err := range lines {
-			if c.err = err; err != nil {
-				break
-			}
-			start := len(c.text)
-			c.text = append(c.text, line.Text...)
-			c.items = append(c.items, job.Item{Line: line.Number, Data: c.text[start:]})
-			if len(c.text) >= chunkBytes {
-				rows := len(c.items)
-				if !yield(c) {
-					return
-				}
-				c = &chunk{text: make([]byte, 0, chunkBytes+1024), items: make([]job.Item, 0, rows+rows/8), ready: make(chan struct{})}
-			}
-		}
-		yield(c)
-	}
+func newChunk(rows int) *chunk {
+	return &chunk{text: make([]byte, 0, chunkBytes+1024), items: make([]job.Item, 0, rows+rows/8), ready: make(chan struct{})}
 }
 
 // describe fills in c's items, as far as the first bad row.
@@ -95,7 +83,7 @@ func (b *Batch) describe(f *input.File, c *chunk) {
 	c.rows = make([]sighting, 0, len(c.items))
 	for i := range c.items {
 		item := &c.items[i]
-		r, req, err := b.checkLine(f, input.Line{Number: item.Line, Text: item.Data})
+		r, req, err := b.checkLine(f, item.Line, item.Data)
 		if err != nil {
 			c.items, c.err = c.items[:i], err
 			return

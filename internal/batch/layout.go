@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
-	"iter"
 
 	"github.com/heed/heed/internal/input"
 )
@@ -39,49 +38,12 @@ func sourceOf(data []byte) uint64 {
 	return cmp.Or(binary.LittleEndian.Uint64(sum[:]), 1)
 }
 
-// An InputRow is a row of a job's input, whole.
-type InputRow struct {
-	Line  int
-	Cells input.Row // of a table
-	Text  []byte    // of any other file: a JSON object or a URL, until the next row is read
-	// Source is that of the item that the row makes, or zero if it is not fit to make one.
-	Source uint64
-}
-
-// Read reads f as the job did. The table is nil unless f is one. An error ends the rows.
-func (l Layout) Read(f *input.File) (*input.Table, iter.Seq2[InputRow, error], error) {
+// Read reads f as the job did. The table is nil unless f is one.
+func (l Layout) Read(f *input.File, visit func(InputRow) error) (*input.Table, error) {
 	b := &Batch{opts: Options{Sheet: l.Sheet}, extra: l.Extra}
 	if len(l.Columns) > 0 {
 		b.template = &boundTemplate{Template: &Template{id: l.ID, idOptional: l.IDOptional}, names: l.Columns}
 	}
-	r, err := b.open(f)
-	source := func(data input.Line, err error) uint64 {
-		if err != nil {
-			return 0
-		}
-		return sourceOf(data.Text)
-	}
-	return b.table, func(yield func(InputRow, error) bool) {
-		if r.fromRow != nil {
-			for cells, err := range b.table.Rows() {
-				row := InputRow{Line: cells.Line, Cells: cells}
-				if err == nil {
-					row.Source = source(r.fromRow(cells))
-				}
-				if !yield(row, err) {
-					return
-				}
-			}
-			return
-		}
-		for line, err := range f.Records() {
-			if err != nil {
-				yield(InputRow{}, err)
-				return
-			}
-			if data, bad := r.fromLine(line); (bad != nil || data.Text != nil) && !yield(InputRow{Line: line.Number, Text: line.Text, Source: source(data, bad)}, nil) {
-				return
-			}
-		}
-	}, err
+	err := b.eachRow(f, visit)
+	return b.table, err
 }

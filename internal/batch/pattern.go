@@ -14,6 +14,7 @@ import (
 
 	"github.com/heed/heed/internal/aswritten"
 	"github.com/heed/heed/internal/jsontext"
+	"github.com/heed/heed/internal/secret"
 )
 
 // A pattern is text with holes, each filled from a cell and escaped for the place where it stands.
@@ -185,7 +186,7 @@ func headerPattern(name, value string) (pattern, error) {
 	})
 }
 
-// formPattern reads fields written name=value, with & between them.
+// formPattern reads fields written name=value, with & between them. It escapes literal text, whether or not its writer already has.
 func formPattern(text string) (pattern, error) {
 	var p pattern
 	for i, field := range strings.Split(text, "&") {
@@ -196,20 +197,12 @@ func formPattern(text string) (pattern, error) {
 		if i > 0 {
 			p = append(p, piece{text: "&"})
 		}
-		p = append(p, piece{text: escapeFormText(name) + "="})
+		p = append(p, piece{text: url.QueryEscape(secret.Unescape(name)) + "="})
 		for _, part := range split(value) {
-			p = append(p, piece{text: escapeFormText(part.text), column: part.column, escape: escapeQueryCell})
+			p = append(p, piece{text: url.QueryEscape(secret.Unescape(part.text)), column: part.column, escape: escapeQueryCell})
 		}
 	}
 	return p, p.readBraces(lastField)
-}
-
-// escapeFormText escapes literal text, whether or not its writer already has.
-func escapeFormText(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		text = plain
-	}
-	return url.QueryEscape(text)
 }
 
 // probe stands in a JSON template's strings while it is checked.

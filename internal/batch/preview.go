@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"cmp"
 	"fmt"
 	"hash/maphash"
 	"maps"
@@ -32,16 +31,21 @@ type Preview struct {
 // Preview checks the whole file, shows its first n requests, and sends nothing.
 func (b *Batch) Preview(f *input.File, n int) (p Preview, err error) {
 	var shown []string
-	var repeated error
 	seed, lines := maphash.MakeSeed(), map[uint64]int{}
-	err = b.each(f, func(line input.Line, r *row, req *http.Request) bool {
+	err = b.eachRow(f, func(in InputRow) error {
+		if in.fault != nil {
+			return in.fault
+		}
+		r, req, err := b.checkLine(f, in.Line, in.data)
+		if err != nil {
+			return err
+		}
 		if id := r.name(); id != "" {
 			key := maphash.String(seed, id)
 			if first, ok := lines[key]; ok {
-				repeated = f.Errorf(line.Number, "the id %.80q is on line %d too: give each row its own", id, first)
-				return false
+				return f.Errorf(in.Line, "the id %.80q is on line %d too: give each row its own", id, first)
 			}
-			lines[key] = line.Number
+			lines[key] = in.Line
 		}
 		if call := payload.Read(req.URL.Path, []byte(r.body), false); call.Model != "" {
 			if p.Prompts, p.Replies = p.Prompts+call.Input, p.Replies+call.Output; call.Output == 0 {
@@ -49,33 +53,12 @@ func (b *Batch) Preview(f *input.File, n int) (p Preview, err error) {
 			}
 		}
 		if p.Requests++; p.Requests <= n {
-			shown = append(shown, describe(line.Number, r, req, b.opts.Save))
+			shown = append(shown, describe(in.Line, &r, req, b.opts.Save))
 		}
-		return true
+		return nil
 	})
 	p.Text = strings.Join(shown, "\n")
-	return p, cmp.Or(err, repeated)
-}
-
-// each checks the rows one by one, and visits each with the request that it makes.
-func (b *Batch) each(f *input.File, visit func(input.Line, *row, *http.Request) bool) error {
-	lines, err := b.lines(f)
-	if err != nil {
-		return err
-	}
-	for line, err := range lines {
-		if err != nil {
-			return err
-		}
-		r, req, err := b.checkLine(f, line)
-		if err != nil {
-			return err
-		}
-		if !visit(line, &r, req) {
-			break
-		}
-	}
-	return nil
+	return p, err
 }
 
 func describe(line int, r *row, req *http.Request, save *Save) string {

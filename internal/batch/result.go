@@ -47,9 +47,11 @@ func (x *exchange) record(ctx context.Context, resp *http.Response, outcome *job
 		x.goOn(resp, outcome)
 	}
 	if x.unfetched {
+		x.note(func(f *Findings) { f.Unfetched++ })
 		fields = append(fields, `,"has_next_page":true`...)
 	}
-	if x.redacted = echoes.Found; x.redacted {
+	if echoes.Found {
+		x.note(func(f *Findings) { f.Redacted++ })
 		fields = append(fields, `,"redacted":true`...)
 	}
 	fields = append(fields, '}')
@@ -71,7 +73,7 @@ func (x *exchange) goOn(resp *http.Response, outcome *job.Outcome) {
 		outcome.State, outcome.Err, outcome.Next = job.Failed, err, nil
 	default: // a write that was applied is never sent again
 		outcome.Partial, outcome.Err, outcome.Next = true, fmt.Errorf("applied, but %w", err), nil
-		x.tally.count(x.task.Line, outcome.Err)
+		x.CountFailure(x.task.Line, outcome.Err)
 	}
 }
 
@@ -85,7 +87,7 @@ func (x *exchange) lostBody(err error, outcome *job.Outcome) {
 	case outcome.State != job.Done:
 		outcome.Err = fmt.Errorf("%w; %w", outcome.Err, err)
 	case !x.task.Report.OnlyAsks: // it was applied, whatever became of the reply
-		x.incomplete = true
+		x.note(func(f *Findings) { f.Incomplete++ })
 		outcome.Err = fmt.Errorf("applied, but %w", err)
 	case noRoom:
 		outcome.State, outcome.Reason, outcome.Err = job.Pending, job.StorageFailed, err

@@ -252,7 +252,7 @@ func (x *exchange) keep(resp *http.Response, outcome *job.Outcome) {
 	if err != nil && x.row.method != http.MethodGet { // it cannot be had again, or not for free
 		if s.name = x.fileStem() + ".bin"; s.Keep(s.name) == nil {
 			outcome.Partial, outcome.Err, err = true, fmt.Errorf("saved under another name, since %w", err), nil
-			x.tally.count(x.task.Line, outcome.Err)
+			x.CountFailure(x.task.Line, outcome.Err)
 		}
 	}
 	x.body, x.bodyErr = body{file: filepath.ToSlash(filepath.Join(x.toFolder, s.name)), size: s.Size()}, err

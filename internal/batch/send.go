@@ -40,7 +40,7 @@ func (b *Batch) Handle(ctx context.Context, task *job.Task) job.Outcome {
 		return job.Outcome{State: job.Failed, Err: errOvertaken}
 	}
 	outcome := x.run(ctx)
-	if b.tally.add(x); outcome.State == job.Uncertain && b.opts.Check != nil {
+	if outcome.State == job.Uncertain && b.opts.Check != nil {
 		outcome.RetryAt = time.Now()
 	}
 	return outcome
@@ -70,10 +70,8 @@ type exchange struct {
 	saving     saving
 
 	// What became of the reply.
-	incomplete bool // it could not be kept, and the row is a write
-	pastEnd    bool // it is a 404 for the page after the last
-	unfetched  bool // it has a next page that is not followed
-	redacted   bool // it echoed a credential
+	pastEnd   bool // it is a 404 for the page after the last
+	unfetched bool // it has a next page that is not followed
 }
 
 func (x *exchange) run(ctx context.Context) job.Outcome {

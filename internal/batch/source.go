@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,22 +14,54 @@ import (
 )
 
 // A reading makes each row's data, in the form that [Batch.parse] reads, from
-// the row of a table or else from a line or a record. One with no text is no row.
+// the row of a table or else from a line or a record. One with no data is no row.
 type reading struct {
-	fromRow  func(input.Row) (input.Line, error)
-	fromLine func(input.Line) (input.Line, error)
+	fromRow  func(input.Row) ([]byte, error)
+	fromLine func([]byte) ([]byte, error)
 }
 
-// lines yields each row's data.
-func (b *Batch) lines(f *input.File) (iter.Seq2[input.Line, error], error) {
-	r, err := b.open(f)
-	switch {
-	case err != nil:
-		return nil, err
-	case r.fromRow != nil:
-		return convert(b.table.Rows(), r.fromRow), nil
+// An InputRow is a row of a job's input, whole. Its slices last until the next is read.
+type InputRow struct {
+	Line  int
+	Cells input.Row // of a table
+	Text  []byte    // of any other file: a JSON object or a URL
+
+	data  []byte
+	fault error // why it has no data
+}
+
+// Source returns that of the item that the row makes, or zero if it is not fit to make one.
+func (r *InputRow) Source() uint64 {
+	if r.fault != nil {
+		return 0
 	}
-	return convert(f.Records(), r.fromLine), nil
+	return sourceOf(r.data)
+}
+
+// eachRow visits the input's rows, the bad ones too.
+func (b *Batch) eachRow(f *input.File, visit func(InputRow) error) error {
+	from, err := b.open(f)
+	if err != nil {
+		return err
+	}
+	take := func(r InputRow) error {
+		if r.fault == nil && r.data == nil {
+			return nil
+		} else if r.fault != nil && !errors.As(r.fault, new(*input.Error)) {
+			r.fault = f.Errorf(r.Line, "%w", r.fault)
+		}
+		return visit(r)
+	}
+	if from.fromRow != nil {
+		return input.Each(b.table.Rows(), func(cells input.Row) error {
+			data, fault := from.fromRow(cells)
+			return take(InputRow{Line: cells.Line, Cells: cells, data: data, fault: fault})
+		})
+	}
+	return input.Each(f.Records(), func(line input.Line) error {
+		data, fault := from.fromLine(line.Text)
+		return take(InputRow{Line: line.Number, Text: line.Text, data: data, fault: fault})
+	})
 }
 
 func (b *Batch) open(f *input.File) (reading, error) {
@@ -54,38 +85,23 @@ func startsWithURL(f *input.File) bool {
 	return hasScheme(strings.TrimLeft(string(start), "\" \t\r\n"))
 }
 
-// convert yields what from makes of each value. It skips those that become empty lines.
-func convert[T any](values iter.Seq2[T, error], from func(T) (input.Line, error)) iter.Seq2[input.Line, error] {
-	return func(yield func(input.Line, error) bool) {
-		for value, err := range values {
-			var line input.Line
-			if err == nil {
-				line, err = from(value)
-			}
-			if (err != nil || line.Text != nil) && !yield(line, err) {
-				return
-			}
-		}
-	}
-}
-
 // requestLines reads JSON rows and bare URLs, less comments and a heading.
 func requestLines(f *input.File) reading {
 	separators := " \t"
 	if hasExtension(f, ".csv", ".tsv") {
 		separators += ",;"
 	}
-	return reading{fromLine: func(line input.Line) (input.Line, error) {
-		switch text := line.Text; {
+	return reading{fromLine: func(text []byte) ([]byte, error) {
+		switch {
 		case text[0] == '{':
 		case text[0] == '#', bytes.HasPrefix(text, []byte("// ")), bytes.EqualFold(text, []byte("url")):
-			line.Text = nil
+			return nil, nil
 		case len(text) > 2 && text[0] == '"' && bytes.IndexByte(text[1:], '"') == len(text)-2: // as a spreadsheet saves a URL with a comma
-			line.Text = text[1 : len(text)-1]
+			return text[1 : len(text)-1], nil
 		case bytes.ContainsAny(text, separators) && (text[0] == '/' || hasScheme(string(text))):
-			return line, f.Errorf(line.Number, `more than a URL, it seems: write a space inside one as %%20, or give a table a header row with a "url" column`)
+			return nil, errors.New(`more than a URL, it seems: write a space inside one as %20, or give a table a header row with a "url" column`)
 		}
-		return line, nil
+		return text, nil
 	}}
 }
 
@@ -99,9 +115,9 @@ func (b *Batch) requestTable(f *input.File) (reading, error) {
 	if _, ok := table.Column("url"); !ok {
 		return reading{}, f.Errorf(table.Line, "%w", errNoTemplate)
 	}
-	return reading{fromRow: func(cells input.Row) (input.Line, error) {
+	return reading{fromRow: func(cells input.Row) ([]byte, error) {
 		if name := strayMethod(table, cells); name != "" {
-			return input.Line{}, f.Errorf(cells.Line, `column %.40q seems to hold the method, but would be ignored: name it "method"`, name)
+			return nil, fmt.Errorf(`column %.40q seems to hold the method, but would be ignored: name it "method"`, name)
 		}
 		fields := map[string]any{}
 		for _, name := range slices.Concat(rowFields[:], b.extra) {
@@ -115,21 +131,20 @@ func (b *Batch) requestTable(f *input.File) (reading, error) {
 			}
 			switch {
 			case err != nil:
-				return input.Line{}, err
+				return nil, err
 			case strings.TrimSpace(cell) == "":
 			case name == "headers", name == "json", name == "form", name == "cost":
 				if fields[name] = json.RawMessage(cell); !json.Valid([]byte(cell)) {
-					return input.Line{}, f.Errorf(cells.Line, "column %q must hold JSON", name)
+					return nil, fmt.Errorf("column %q must hold JSON", name)
 				}
 			default:
 				fields[name] = cell
 			}
 		}
 		if _, sendsFiles := table.Column("body_file"); sendsFiles && isEmptyPut(fields) {
-			return input.Line{}, f.Errorf(cells.Line, `column "body_file" is empty, so this PUT would leave nothing at its URL: name a file, or remove the row`)
+			return nil, errors.New(`column "body_file" is empty, so this PUT would leave nothing at its URL: name a file, or remove the row`)
 		}
-		text, err := json.Marshal(fields)
-		return input.Line{Number: cells.Line, Text: text}, err
+		return json.Marshal(fields)
 	}}, nil
 }
 
@@ -157,13 +172,7 @@ var errNoTemplate = errors.New(`a table needs a "url" column, or a template give
 // templateLines takes, from each row of a table or each JSON object, the cells that the template uses.
 func (b *Batch) templateLines(f *input.File) (reading, error) {
 	if f.IsJSON() {
-		return reading{fromLine: func(record input.Line) (input.Line, error) {
-			data, err := b.template.fromObject(record.Text)
-			if err != nil {
-				return record, f.Errorf(record.Number, "%w", err)
-			}
-			return input.Line{Number: record.Number, Text: data}, nil
-		}}, nil
+		return reading{fromLine: b.template.fromObject}, nil
 	}
 	if slices.Contains(b.template.names, requestColumn) {
 		return reading{}, errNoColumn
@@ -178,11 +187,11 @@ func (b *Batch) templateLines(f *input.File) (reading, error) {
 			return reading{}, f.Errorf(table.Line, "no column is named %.40q: the header has %.40q (for a literal brace, write {{)", name, table.Columns[:min(len(table.Columns), 30)])
 		}
 	}
-	return reading{fromRow: func(cells input.Row) (input.Line, error) {
+	return reading{fromRow: func(cells input.Row) ([]byte, error) {
 		if isSum(cells, len(table.Columns)) {
-			return input.Line{}, f.Errorf(cells.Line, "this looks like a row of totals: remove it or, if it is data, put another column first")
+			return nil, errors.New("this looks like a row of totals: remove it or, if it is data, put another column first")
 		}
-		data, err := b.template.pack(func(name string) (string, bool, error) {
+		return b.template.pack(func(name string) (string, bool, error) {
 			column, ok := table.Column(name)
 			if !ok {
 				return "", false, nil
@@ -190,7 +199,6 @@ func (b *Batch) templateLines(f *input.File) (reading, error) {
 			cell, err := cells.Cell(column)
 			return cell, true, err
 		})
-		return input.Line{Number: cells.Line, Text: data}, err
 	}}, nil
 }
 

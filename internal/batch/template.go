@@ -221,7 +221,7 @@ func (t *boundTemplate) pack(cell func(name string) (text string, exists bool, e
 }
 
 // expand makes the row that an item's data stands for.
-func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
+func (t *boundTemplate) expand(data string, base *url.URL, fill func(pattern, func(string) string) (string, error)) (r row, err error) {
 	cells := strings.Split(data, cellSeparator)
 	r = row{method: t.method, bodyType: t.bodyType, header: http.Header{}}
 	marked := func(name string) string { return cells[t.position[name]] }
@@ -236,7 +236,7 @@ func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 	}
 	for name, patterns := range t.header {
 		for _, p := range patterns {
-			value, err := p.fill(marked)
+			value, err := fill(p, marked)
 			if err != nil {
 				return r, err
 			}
@@ -245,13 +245,13 @@ func (t *boundTemplate) expand(data string, base *url.URL) (r row, err error) {
 			}
 		}
 	}
-	if r.body, err = t.body.fill(marked); err != nil {
+	if r.body, err = fill(t.body, marked); err != nil {
 		return r, err
 	}
 	if r.form, err = t.fillFields(marked); err != nil {
 		return r, err
 	}
-	if r.target, err = t.url.fill(r.cell); err != nil {
+	if r.target, err = fill(t.url, r.cell); err != nil {
 		return r, err
 	}
 	r.url, err = parseURL(r.target, base)

@@ -21,7 +21,7 @@ func fillTemplate(text TemplateText, cell string) (row, error) {
 	if err != nil {
 		return row{}, err
 	}
-	return bound.expand(string(data), nil)
+	return bound.expand(string(data), nil, pattern.fill)
 }
 
 func TestTemplatesThatACellCouldSubvertAreRefused(t *testing.T) {

@@ -85,16 +85,14 @@ func (a *app) previewImport(cmd *cobra.Command, flags *importFlags, im *anqicms.
 	encoder := json.NewEncoder(a.stdout)
 	encoder.SetEscapeHTML(false)
 	shown := 0
-	for preview, err := range im.Previews(source.Read(path, a.stdin, flags.source)) {
-		if err != nil {
-			return usageError(err)
-		}
+	err = im.Previews(source.Read(path, a.stdin, flags.source), func(preview anqicms.Preview) error {
 		if shown++; flags.limit > 0 && shown > flags.limit {
-			continue
+			return nil
 		}
-		if err := encoder.Encode(preview); err != nil {
-			return err
-		}
+		return encoder.Encode(preview)
+	})
+	if err != nil {
+		return err
 	}
 	plan := im.Plan()
 	for _, note := range importNotes(plan, plan.Documents, rates, math.MaxInt) {

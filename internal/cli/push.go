@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -210,28 +209,9 @@ func (a *app) submit(ctx context.Context, flags *pushFlags, cfg push.Config, sho
 	}
 	defer eng.Close()
 
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	ctx, ended := context.WithCancel(ctx)
-	defer ended()
 	cfg.Transport, cfg.Store, cfg.Fleet = eng.transport, eng.store, eng.fleet
-	cfg.OnSend = func(meter *job.Meter) <-chan struct{} {
-		watcher.Go(func() { follow(ctx, meter, shown) })
-		return a.stopping()
-	}
+	cfg.OnSend, cfg.OnProgress = a.stopping, shown.Update
 	return push.Run(ctx, cfg)
-}
-
-// follow keeps the display up with the meter until ctx ends.
-func follow(ctx context.Context, meter *job.Meter, shown *progress.Display) {
-	for tick := time.Tick(200 * time.Millisecond); ; {
-		select {
-		case <-tick:
-			shown.Update(meter.Progress())
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 func (a *app) concludePush(cmd *cobra.Command, flags *pushFlags, result push.Result) error {

@@ -23,24 +23,24 @@ func (t *table) survey() error {
 		return (inResult || t.Records == "") && slices.Contains(resultFields, path)
 	})
 	var sample row
-	for r, err := range t.rows() {
-		if err != nil {
-			return err
-		}
+	err := t.eachRow(func(r row) error {
 		if !sample.record.Exists() && (result{Result: r.result}).isDone() {
 			sample = r
 		}
 		unmatched = slices.DeleteFunc(unmatched, func(f Field) bool { return r.get(f.Path).Exists() })
 		if t.flat == nil && len(unmatched) == 0 {
-			return nil
+			return errEnough
 		}
 		if t.flat != nil && !t.flat.learn(r.record) {
 			return t.errorf("its records have more than %d different fields: pick some with --field, or use --format jsonl", maxColumns)
 		}
-	}
+		return nil
+	})
 	switch {
+	case err != nil:
+		return err
 	case !sample.record.Exists() && t.tally.NoRecords > 0:
-		return t.checkRecordsPath()
+		return t.results.each(t.checkRecordsPath)
 	case !sample.record.Exists() || len(unmatched) == 0:
 		return nil
 	}
@@ -52,20 +52,13 @@ func (t *table) survey() error {
 }
 
 // checkRecordsPath tells a wrong path from a listing that is empty, for which some APIs leave the list out.
-func (t *table) checkRecordsPath() error {
-	for r, err := range t.results.all() {
-		if err == nil {
-			err = r.loadBody()
-		}
-		if err != nil {
-			return err
-		}
-		parent := jsonpath.Get(r.Result, t.Records[:max(strings.LastIndexByte(t.Records, '.'), 0)])
-		if r.isDone() && !jsonpath.Get(r.Result, t.Records).Exists() && (!parent.IsObject() || holdsRecords(parent)) {
-			return t.errorf("no result has --records %s: %s", t.Records, jsonpath.Near(r.Result, t.Records))
-		}
+func (t *table) checkRecordsPath(r result) error {
+	err := r.loadBody()
+	parent := jsonpath.Get(r.Result, t.Records[:max(strings.LastIndexByte(t.Records, '.'), 0)])
+	if err == nil && r.isDone() && !jsonpath.Get(r.Result, t.Records).Exists() && (!parent.IsObject() || holdsRecords(parent)) {
+		return t.errorf("no result has --records %s: %s", t.Records, jsonpath.Near(r.Result, t.Records))
 	}
-	return nil
+	return err
 }
 
 func holdsRecords(object gjson.Result) bool {

@@ -3,9 +3,9 @@
 package export
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -88,13 +88,13 @@ func Write(w io.Writer, results *Results, opts Options) (Tally, error) {
 	if opts.Records != "" && len(opts.Fields) == 0 && !whole {
 		t.flat = &flattener{}
 	}
-	if err := t.survey(); err != nil {
+	if err := t.survey(); err != nil && !errors.Is(err, errEnough) {
 		return Tally{}, err
 	}
 	t.tally = Tally{}
 	var err error
 	if whole {
-		err = writeWhole(w, t.rows())
+		err = t.writeWhole(w)
 	} else {
 		err = t.write(w)
 	}
@@ -106,9 +106,9 @@ func (t *table) write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	rows := t.rows()
+	each := t.eachRow
 	if t.Input != nil {
-		rows = t.joined()
+		each = t.eachJoined
 	}
 	out, err := t.open(w, names)
 	if err != nil {
@@ -116,19 +116,17 @@ func (t *table) write(w io.Writer) error {
 	}
 	defer out.close()
 	var cells []gjson.Result
-	for r, err := range rows {
-		if err != nil {
-			return err
-		}
+	err = each(func(r row) error {
 		if cells = append(cells[:0], r.given...); t.flat != nil {
 			cells = t.flat.appendCells(cells, r.record)
 		}
 		for _, f := range t.fields {
 			cells = append(cells, r.get(f.Path))
 		}
-		if err := out.write(r.line, cells); err != nil {
-			return err
-		}
+		return out.write(r.line, cells)
+	})
+	if err != nil {
+		return err
 	}
 	return out.finish()
 }
@@ -141,34 +139,23 @@ func (t *table) open(w io.Writer, names []string) (writer, error) {
 	return t.Format.open(w, names)
 }
 
-// rows yields the rows that the results make. An error ends the sequence.
-func (t *table) rows() iter.Seq2[row, error] {
-	return func(yield func(row, error) bool) {
-		for result, err := range t.results.all() {
-			more := err == nil
-			if more {
-				err = t.expand(result, func(r row) bool { more = yield(r, nil); return more })
-			}
-			if err != nil {
-				yield(row{}, err)
-			}
-			if err != nil || !more {
-				return
-			}
-		}
-	}
+// errEnough ends a reading that has found what it was for.
+var errEnough = errors.New("no more rows are needed")
+
+// eachRow visits the rows that the results make.
+func (t *table) eachRow(visit func(row) error) error {
+	return t.results.each(func(r result) error { return t.expand(r, visit) })
 }
 
-// expand visits the rows that one result makes, until visit returns false.
-func (t *table) expand(r result, visit func(row) bool) (err error) {
+// expand visits the rows that one result makes.
+func (t *table) expand(r result, visit func(row) error) error {
 	if t.Records == "" {
 		if t.readsBody("") || t.Input != nil && len(t.Fields) == 0 {
-			err = r.loadBody()
+			if err := r.loadBody(); err != nil {
+				return err
+			}
 		}
-		if err == nil {
-			visit(row{result: r.Result, record: r.Result})
-		}
-		return err
+		return visit(row{result: r.Result, record: r.Result})
 	}
 	if !r.isDone() {
 		t.tally.NotDone++
@@ -182,7 +169,7 @@ func (t *table) expand(r result, visit func(row) bool) (err error) {
 			return err
 		}
 	}
-	found, err := r.eachRecord(t.Records, func(record gjson.Result) bool { return visit(row{result: r.Result, record: record}) })
+	found, err := r.eachRecord(t.Records, func(record gjson.Result) error { return visit(row{result: r.Result, record: record}) })
 	if !found {
 		t.tally.NoRecords++
 	}

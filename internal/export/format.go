@@ -6,13 +6,13 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
-	"iter"
 	"path/filepath"
 	"strings"
 	"unicode"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/heed/heed/internal/jsonpath"
 	"github.com/heed/heed/internal/jsontext"
 )
 
@@ -80,14 +80,10 @@ type csvWriter struct {
 func (c *csvWriter) write(_ int, cells []gjson.Result) error {
 	c.texts = c.texts[:0]
 	for _, cell := range cells {
-		switch cell.Type {
-		case gjson.Null:
-			c.texts = append(c.texts, "")
-		case gjson.String:
-			c.texts = append(c.texts, asText(cell.Str))
-		default: // a number, negative or not, is no formula
-			c.texts = append(c.texts, cell.Raw)
+		if cell.Type == gjson.String { // a number, negative or not, is no formula
+			cell.Str = asText(cell.Str)
 		}
+		c.texts = append(c.texts, jsonpath.Text(cell))
 	}
 	if len(cells) == 1 && c.texts[0] == "" { // readers skip an empty line
 		_, err := c.raw.WriteString("\"\"\n")
@@ -139,16 +135,10 @@ func (j *jsonWriter) finish() error { return j.out.Flush() }
 func (j *jsonWriter) close()        {}
 
 // writeWhole writes each record as it is, on a line of its own.
-func writeWhole(w io.Writer, rows iter.Seq2[row, error]) error {
+func (t *table) writeWhole(w io.Writer) error {
 	out := bufio.NewWriterSize(w, bufferSize)
-	for r, err := range rows {
-		if err != nil {
-			return err
-		}
+	return cmp.Or(t.eachRow(func(r row) error {
 		_, _ = out.WriteString(r.record.Raw) // the writer keeps its first error
-		if err := out.WriteByte('\n'); err != nil {
-			return err
-		}
-	}
-	return out.Flush()
+		return out.WriteByte('\n')
+	}), out.Flush())
 }

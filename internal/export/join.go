@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"regexp"
 
 	"github.com/tidwall/gjson"
@@ -64,76 +63,50 @@ func (in *Input) Close() { in.file.close() }
 
 // survey finds the columns, and refuses a file that has nothing in common with the job.
 func (in *Input) survey() error {
-	known, rows := false, 0
-	for r, err := range in.rows() {
-		if err != nil {
-			return err
-		}
-		if known, rows = known || r.item >= 0, rows+1; in.flat == nil && known {
-			return nil
-		}
-		if in.flat != nil && !in.flat.learn(objectOf(r.Text)) {
+	known, rows, flat := false, 0, &flattener{}
+	table, err := in.each(func(r batch.InputRow, item int) error {
+		switch known, rows = known || item >= 0, rows+1; {
+		case r.Text == nil && known:
+			return errEnough
+		case r.Text != nil && !flat.learn(objectOf(r.Text)):
 			return &input.Error{File: in.file.name, Err: fmt.Errorf("its rows have more than %d different fields: export without --input", maxColumns)}
 		}
-	}
-	if rows > 0 && !known {
+		return nil
+	})
+	switch {
+	case err != nil && !errors.Is(err, errEnough):
+		return err
+	case rows > 0 && !known:
 		return &input.Error{File: in.file.name, Err: errors.New("none of its rows is as the job read it: name the job's own input or, if this is it, run the job again")}
-	}
-	if in.flat != nil {
-		in.columns = in.flat.settle()
+	case table != nil:
+		in.columns, in.sheet, in.header = table.Columns, table.Sheet, table.Line
+	default:
+		in.columns, in.flat = flat.settle(), flat
 	}
 	return nil
 }
 
-// An inputRow is a row, and the number of its item or -1.
-type inputRow struct {
-	batch.InputRow
-	item int
-}
-
-// rows yields the rows from the first. An error ends the sequence.
-func (in *Input) rows() iter.Seq2[inputRow, error] {
-	return func(yield func(inputRow, error) bool) {
-		f, err := in.file.read(in.layout.Encoding)
-		if err != nil {
-			yield(inputRow{}, err)
-			return
-		}
-		defer f.Close()
-		table, rows, err := in.layout.Read(f)
-		if err != nil {
-			yield(inputRow{}, err)
-			return
-		}
-		if table != nil {
-			in.columns, in.sheet, in.header = table.Columns, table.Sheet, table.Line
-		} else if in.flat == nil {
-			in.flat = &flattener{}
-		}
-		take := in.items()
-		for r, err := range rows {
-			if !yield(inputRow{r, take(r.Source)}, err) {
-				return
-			}
-		}
+// each visits the rows from the first, each with the number of its item or -1. The table is nil unless the input is one.
+func (in *Input) each(visit func(r batch.InputRow, item int) error) (*input.Table, error) {
+	f, err := in.file.read(in.layout.Encoding)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// items returns a function that hands out the items of each source in turn, and then -1.
-func (in *Input) items() func(source uint64) int {
-	// Both hold an item's number plus one.
+	defer f.Close()
+	// The items of each source are handed out in turn. Both of these hold an item's number plus one.
 	first, next := make(map[uint64]int32, in.job.Len()), make([]int32, in.job.Len())
 	for n := in.job.Len() - 1; n >= 0; n-- {
 		source := in.job.Source(n)
 		first[source], next[n] = int32(n+1), first[source]
 	}
-	return func(source uint64) int {
+	return in.layout.Read(f, func(r batch.InputRow) error {
+		source := r.Source()
 		n := int(first[source]) - 1
 		if n >= 0 {
 			first[source] = next[n]
 		}
-		return n
-	}
+		return visit(r, n)
+	})
 }
 
 // objectOf returns a line that is no table's as an object.
@@ -152,7 +125,7 @@ var (
 )
 
 // cells returns a row's own. A table's have no types, so they get those that bring them back as they were.
-func (in *Input) cells(r inputRow, format Format) []gjson.Result {
+func (in *Input) cells(r batch.InputRow, format Format) []gjson.Result {
 	if in.flat != nil {
 		return in.flat.appendCells(nil, objectOf(r.Text))
 	}
@@ -171,53 +144,36 @@ func (in *Input) cells(r inputRow, format Format) []gjson.Result {
 	return cells
 }
 
-// joined yields, for each of the input's rows, the rows that its results make, or else one that says how it stands.
-func (t *table) joined() iter.Seq2[row, error] {
-	return func(yield func(row, error) bool) {
-		for given, err := range t.Input.rows() {
-			more := err == nil
-			if more {
-				cells := t.Input.cells(given, t.Format)
-				err = t.join(given.item, func(r row) bool {
-					r.line, r.given = given.Line, cells
-					more = yield(r, nil)
-					return more
-				})
-			}
-			if err != nil {
-				yield(row{}, err)
-			}
-			if err != nil || !more {
-				return
-			}
-		}
-	}
+// eachJoined visits, for each of the input's rows, the rows that its results make, or else one that says how it stands.
+func (t *table) eachJoined(visit func(row) error) error {
+	_, err := t.Input.each(func(given batch.InputRow, item int) error {
+		cells := t.Input.cells(given, t.Format)
+		return t.join(item, func(r row) error {
+			r.line, r.given = given.Line, cells
+			return visit(r)
+		})
+	})
+	return err
 }
 
-// join visits the rows of one item, until visit returns false.
-func (t *table) join(item int, visit func(row) bool) error {
+// join visits the rows of one item.
+func (t *table) join(item int, visit func(row) error) error {
 	if item < 0 {
 		t.tally.Strangers++
-		visit(row{result: stranger})
-		return nil
+		return visit(row{result: stranger})
 	}
-	more, shown, last := true, false, pending
-	for r, err := range t.results.of(item) {
-		if err == nil {
-			err = t.expand(r, func(r row) bool { shown, more = true, visit(r); return more })
-		}
-		if err != nil || !more {
-			return err
-		}
+	shown, last := false, pending
+	err := t.results.eachOf(item, func(r result) error {
 		if last = r.Result; t.Records != "" && !r.isDone() {
 			shown = false // its records so far are not all
 		}
-	}
-	if state := last.Get("state").Str; t.results.job.Pending(item) && state != "uncertain" {
+		return t.expand(r, func(r row) error { shown = true; return visit(r) })
+	})
+	if t.results.job.Pending(item) && last.Get("state").Str != "uncertain" {
 		shown, last = false, pending
 	}
-	if !shown {
-		visit(row{result: last})
+	if err != nil || shown {
+		return err
 	}
-	return nil
+	return visit(row{result: last})
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,45 +67,30 @@ func (r *Results) Pending() (count int) {
 	return count
 }
 
-// of yields the results of one of the job's items. An error ends the sequence.
-func (r *Results) of(item int) iter.Seq2[result, error] {
-	return func(yield func(result, error) bool) {
-		for line, err := range r.job.Lines(item) {
-			if !yield(result{Result: gjson.ParseBytes(line), file: r.Name}, err) {
-				return
-			}
-		}
-	}
+// eachOf visits the results of one of the job's items.
+func (r *Results) eachOf(item int, visit func(result) error) error {
+	return r.job.EachLine(item, func(line []byte) error { return visit(result{Result: gjson.ParseBytes(line), file: r.Name}) })
 }
 
-// all yields the results from the first. An error ends the sequence.
-func (r *Results) all() iter.Seq2[result, error] {
-	return func(yield func(result, error) bool) {
-		if r.job != nil {
-			for item := range r.job.Len() {
-				for one, err := range r.of(item) {
-					if !yield(one, err) || err != nil {
-						return
-					}
-				}
-			}
-			return
+// each visits the results from the first.
+func (r *Results) each(visit func(result) error) (err error) {
+	if r.job != nil {
+		for item := 0; item < r.job.Len() && err == nil; item++ {
+			err = r.eachOf(item, visit)
 		}
-		f, err := r.file.read("")
-		if err != nil {
-			yield(result{}, err)
-			return
-		}
-		for line, err := range f.Records() {
-			var one result
-			if err == nil {
-				one, err = r.parse(line)
-			}
-			if !yield(one, err) || err != nil {
-				return
-			}
-		}
+		return err
 	}
+	f, err := r.file.read("")
+	if err != nil {
+		return err
+	}
+	return input.Each(f.Records(), func(line input.Line) error {
+		one := result{parseOneLine(line.Text), r.Name, line.Number}
+		if !json.Valid(line.Text) || !one.Get("state").Exists() {
+			return one.fault(errors.New("not a result: give the file that 'heed run' wrote, not the one that it read"))
+		}
+		return visit(one)
+	})
 }
 
 // A result is one item's, or one page's.
@@ -114,14 +98,6 @@ type result struct {
 	gjson.Result
 	file string // that it is in
 	line int
-}
-
-func (r *Results) parse(line input.Line) (result, error) {
-	one := result{parseOneLine(line.Text), r.Name, line.Number}
-	if !json.Valid(line.Text) || !one.Get("state").Exists() {
-		return one, one.fault(errors.New("not a result: give the file that 'heed run' wrote, not the one that it read"))
-	}
-	return one, nil
 }
 
 // parseOneLine parses JSON, less its spacing if it has several lines.
@@ -183,7 +159,7 @@ func (r *result) loadBody() error {
 }
 
 // eachRecord visits the elements of the list at path or, if something else is there, that.
-func (r result) eachRecord(path string, visit func(gjson.Result) bool) (found bool, err error) {
+func (r result) eachRecord(path string, visit func(gjson.Result) error) (found bool, err error) {
 	if isInBody(path) {
 		if found, err = r.streamRecords(strings.Split(path, ".")[1:], visit); found || err != nil {
 			return found, err
@@ -194,15 +170,15 @@ func (r result) eachRecord(path string, visit func(gjson.Result) bool) (found bo
 	}
 	records := jsonpath.Get(r.Result, path)
 	if records.IsArray() {
-		records.ForEach(func(_, record gjson.Result) bool { return visit(record) })
+		records.ForEach(func(_, record gjson.Result) bool { err = visit(record); return err == nil })
 	} else if records.Type != gjson.Null {
-		visit(records)
+		err = visit(records)
 	}
-	return records.Type != gjson.Null, nil
+	return records.Type != gjson.Null, err
 }
 
 // streamRecords visits a list in a body's file without holding the body, if plain names lead to one.
-func (r result) streamRecords(names []string, visit func(gjson.Result) bool) (found bool, _ error) {
+func (r result) streamRecords(names []string, visit func(gjson.Result) error) (found bool, _ error) {
 	file, err := r.openBody()
 	if file == nil {
 		return false, err
@@ -220,8 +196,8 @@ func (r result) streamRecords(names []string, visit func(gjson.Result) bool) (fo
 		}
 		compact.Reset()
 		_ = json.Compact(&compact, raw) // it has just been decoded
-		if !visit(gjson.Parse(compact.String())) {
-			return true, nil
+		if err := visit(gjson.Parse(compact.String())); err != nil {
+			return true, err
 		}
 	}
 	if err == nil {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/xuri/excelize/v2"
+
+	"github.com/heed/heed/internal/jsonpath"
 )
 
 // ErrNoRoom reports a table that a workbook cannot hold.
@@ -51,11 +53,7 @@ func (b *bookWriter) close()        { _ = b.book.Close() }
 // appendValues appends the cells as a workbook takes them. A string is never a formula there.
 func appendValues(values []any, cells []gjson.Result, names []string, line int) ([]any, error) {
 	for i, cell := range cells {
-		written := cell.Raw
-		if cell.Type == gjson.String {
-			written = cell.Str
-		}
-		switch {
+		switch written := jsonpath.Text(cell); {
 		case cell.Type == gjson.Null:
 			values = append(values, nil)
 		case cell.IsBool():

@@ -112,7 +112,7 @@ func (f *File) IsJSON() bool {
 	case ".json", ".jsonl", ".ndjson":
 		return true
 	}
-	if f.isTable() || f.isWorkbook() {
+	if f.isTable() || f.IsWorkbook() {
 		return false
 	}
 	start := f.start()

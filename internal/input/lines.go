@@ -28,6 +28,19 @@ func (f *File) Lines() iter.Seq2[Line, error] {
 	})
 }
 
+// Each visits the values of a sequence, up to its first error or visit's.
+func Each[T any](values iter.Seq2[T, error], visit func(T) error) error {
+	for v, err := range values {
+		if err == nil {
+			err = visit(v)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // until yields what next returns, up to io.EOF or the first error.
 func until[T any](next func() (T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {

@@ -53,7 +53,7 @@ type Row struct {
 // Table reads up to the header of an xlsx workbook, or of text separated by
 // commas, semicolons or tabs.
 func (f *File) Table(opts TableOptions) (*Table, error) {
-	open, isCSV := f.openCSV, !f.isWorkbook()
+	open, isCSV := f.openCSV, !f.IsWorkbook()
 	if !isCSV {
 		open = f.openWorkbook
 	}

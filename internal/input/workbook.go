@@ -22,7 +22,8 @@ const (
 	oleMagic = "\xd0\xcf\x11\xe0" // xls, and any workbook with a password
 )
 
-func (f *File) isWorkbook() bool {
+// IsWorkbook reports whether the file is one, by its first bytes.
+func (f *File) IsWorkbook() bool {
 	magic := f.magic()
 	return magic == zipMagic || magic == oleMagic
 }

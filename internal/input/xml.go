@@ -39,7 +39,7 @@ type XML struct {
 // XML returns a reader if the file is XML, and otherwise leaves it unread. Call it first. If the
 // file is likely to be, it passes over what a server's scripts print before a sitemap or a feed, such as warnings.
 func (f *File) XML(likely bool) (*XML, bool) {
-	if f.isWorkbook() {
+	if f.IsWorkbook() {
 		return nil, false
 	}
 	// A byte order mark, or an encoding that was named, wins over the one that is declared.

@@ -23,7 +23,7 @@ var (
 	prose     = regexp.MustCompile(`[a-zA-Z]{2,}[,:;]? +[a-zA-Z%-]|%[a-z] [a-z]{2,}`)
 	flagError = regexp.MustCompile(`^--[a-z-]+: %w$`)
 	// notSpeech matches the calls whose strings are data, patterns or SQL.
-	notSpeech = regexp.MustCompile(`^(Fields|MustCompile|Contains|HasPrefix|HasSuffix|TrimPrefix|TrimSuffix|ReplaceAll|Count|Exec|exec|each|Prepare|update)$`)
+	notSpeech = regexp.MustCompile(`^(Fields|MustCompile|Contains|HasPrefix|HasSuffix|TrimPrefix|TrimSuffix|ReplaceAll|Count|Exec|Do|exec|each|update)$`)
 )
 
 // formatOf writes a string literal, or a sum with some in it, as a format.

@@ -47,16 +47,16 @@ func withTextVerbs(translation string) string {
 
 // A format reads the values back out of what it has printed.
 type format struct {
-	english string
-	fixed   int    // how many of its bytes are not verbs
-	longest string // run of those, which rules out most texts quickly
-	verbs   []verb
-	nested  []bool // by argument: it may be a message itself. A quoted one is the user's own text
-	pattern func() *regexp.Regexp
+	english, translation string
+	fixed                int    // how many of its bytes are not verbs
+	longest              string // run of those, which rules out most texts quickly
+	verbs                []verb
+	nested               []bool // by argument: it may be a message itself. A quoted one is the user's own text
+	pattern              func() *regexp.Regexp
 }
 
-func newFormat(english string) format {
-	f := format{english: english, verbs: verbsOf(english)}
+func newFormat(english, translation string) format {
+	f := format{english: english, translation: withTextVerbs(translation), verbs: verbsOf(english)}
 	pattern, done := "(?s)^", 0
 	fixed := func(text string) {
 		if pattern, f.fixed = pattern+regexp.QuoteMeta(text), f.fixed+len(text); len(text) > len(f.longest) {

@@ -17,8 +17,6 @@ import (
 
 	"github.com/BurntSushi/toml"
 	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-	"golang.org/x/text/message/catalog"
 )
 
 //go:embed zh.toml
@@ -29,7 +27,6 @@ const maxCuts = 60
 
 // A Locale translates. A nil one leaves all text as it is.
 type Locale struct {
-	printer *message.Printer
 	formats []format
 	zone    *time.Location
 }
@@ -46,15 +43,13 @@ func FromEnv(getenv func(string) string) *Locale {
 
 // Chinese returns the locale for Simplified Chinese, with times in the given zone.
 func Chinese(zone *time.Location) *Locale {
-	messages, l := catalog.NewBuilder(), &Locale{zone: zone}
+	l := &Locale{zone: zone}
 	for _, section := range sections() {
 		for english, translation := range section {
-			_ = messages.SetString(language.Chinese, english, withTextVerbs(translation)) // a plain string cannot fail
-			l.formats = append(l.formats, newFormat(english))
+			l.formats = append(l.formats, newFormat(english, translation))
 		}
 	}
 	slices.SortFunc(l.formats, func(a, b format) int { return strings.Compare(a.english, b.english) })
-	l.printer = message.NewPrinter(language.Chinese, message.Catalog(messages))
 	return l
 }
 

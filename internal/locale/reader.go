@@ -1,6 +1,7 @@
 package locale
 
 import (
+	"fmt"
 	"strings"
 	"time"
 )
@@ -60,7 +61,7 @@ func (r reader) print(f *format, values []string) reading {
 			args[i], known = inner.text, known+inner.known
 		}
 	}
-	return reading{r.printer.Sprintf(f.english, args...), known}
+	return reading{fmt.Sprintf(f.translation, args...), known}
 }
 
 var fullWidth = map[string]string{": ": "：", "; ": "；", ", ": "，"}

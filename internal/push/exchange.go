@@ -133,7 +133,7 @@ func (s *sender) exchange(ctx context.Context, x exchange, label string, beforeS
 			return beforeSend(afterLoss)
 		},
 		Unapplied: func() { unanswered = 0 },
-		OnEvent:   s.meter.Observe,
+		OnEvent:   func(e heed.Event) { s.meter.Observe(e); s.progress() },
 		Report:    &report,
 	}))
 	defer cancel()

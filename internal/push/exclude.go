@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/push/site"
+	"github.com/heed/heed/internal/secret"
 )
 
 // A Pattern picks URLs by their path. In it, * stands for any text, slashes included.
@@ -16,7 +17,7 @@ var patternOrigin = regexp.MustCompile(`(?i)^https?://[^/]*`)
 
 // ParsePattern reads a pattern such as /tag/*, or the same as a full URL.
 func ParsePattern(text string) (Pattern, error) {
-	path := unescaped(patternOrigin.ReplaceAllString(strings.TrimSpace(text), ""))
+	path := secret.Unescape(patternOrigin.ReplaceAllString(strings.TrimSpace(text), ""))
 	if !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "*") {
 		return Pattern{}, fmt.Errorf("%q is not a path: begin it with / or *, as in '/tag/*'", text)
 	}
@@ -28,7 +29,7 @@ func ParsePattern(text string) (Pattern, error) {
 func (c *Config) excludes(u site.URL) bool {
 	return slices.ContainsFunc(c.Exclude, func(p Pattern) bool {
 		path, _, _ := strings.Cut(u.Target, "?")
-		return p.match.MatchString(unescaped(u.Target)) || p.match.MatchString(unescaped(path)) ||
-			p.match.MatchString(unescaped(strings.TrimSuffix(path, "/")+"/")) || p.match.MatchString(unescaped(strings.TrimSuffix(path, "/")))
+		path = secret.Unescape(strings.TrimSuffix(path, "/"))
+		return slices.ContainsFunc([]string{secret.Unescape(u.Target), path, path + "/"}, p.match.MatchString)
 	})
 }

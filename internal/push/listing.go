@@ -1,7 +1,6 @@
 package push
 
 import (
-	"net/url"
 	"path"
 	"regexp"
 	"strconv"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/heed/heed/internal/push/site"
 	"github.com/heed/heed/internal/push/source"
+	"github.com/heed/heed/internal/secret"
 )
 
 var (
@@ -57,12 +57,5 @@ func isListing(u site.URL, s site.Site) bool {
 	if query != "" { // "/?p=7" is an article
 		return listingQuery.MatchString(query)
 	}
-	return listingPath.MatchString(unescaped("/" + strings.TrimPrefix(target, s.Root.Target)))
-}
-
-func unescaped(target string) string {
-	if text, err := url.PathUnescape(target); err == nil {
-		return text
-	}
-	return target
+	return listingPath.MatchString(secret.Unescape("/" + strings.TrimPrefix(target, s.Root.Target)))
 }

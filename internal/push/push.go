@@ -61,9 +61,11 @@ type Config struct {
 	Transport   Transport
 	Store       store.Store // unless nil, where progress is published
 	Fleet       bool        // other hosts share Store, so the run lock is taken there too
-	// OnSend, unless nil, is called before the first request with the meter that
-	// follows the run. Closing the channel that it returns ends the run after the batch in flight.
-	OnSend func(*job.Meter) (stop <-chan struct{})
+	// OnSend, unless nil, is called before the first request. Closing the channel
+	// that it returns ends the run after the batch in flight.
+	OnSend func() (stop <-chan struct{})
+	// OnProgress, unless nil, is called before each batch and after each event.
+	OnProgress func(job.Progress)
 }
 
 // A Result says how a run ended. Its counts are of URLs.

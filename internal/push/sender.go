@@ -40,10 +40,10 @@ func (s *sender) run(ctx context.Context, before job.Summary) (summary job.Summa
 		defer func() { end(summary) }()
 	}
 	if s.OnSend != nil {
-		s.stop = s.OnSend(s.meter)
+		s.stop = s.OnSend()
 	}
 	s.left, s.trial, s.ceiling = unknown, 1, s.Engine.maxBatch
-	for s.meter.Progress().Pending > 0 {
+	for s.progress().Pending > 0 {
 		if err := s.sendNext(ctx); err != nil && !errors.Is(err, errResize) {
 			s.meter.Record(outcomeOf(err), 0)
 			break
@@ -55,6 +55,15 @@ func (s *sender) run(ctx context.Context, before job.Summary) (summary job.Summa
 	summary.Done, summary.Pending = summary.Done-s.undone.Done, summary.Pending+s.undone.Pending
 	summary.Total += s.undone.Pending - s.undone.Done
 	return summary
+}
+
+// progress shows how the run stands, and returns that.
+func (s *sender) progress() job.Progress {
+	p := s.meter.Progress()
+	if s.OnProgress != nil {
+		s.OnProgress(p)
+	}
+	return p
 }
 
 func (s *sender) sendNext(ctx context.Context) error {

@@ -3,11 +3,11 @@
 package source
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/heed/heed/internal/input"
+	"github.com/heed/heed/internal/jsonpath"
 )
 
 // Options say how to read a source. The zero value suits one whose columns are the API's fields.
@@ -83,30 +84,23 @@ type value struct {
 	list []string
 }
 
-// Read yields the documents in the file or folder at path, or in stdin for "-".
-// A row that is wrong in itself comes with its [Document.Fault]. An error
-// concerns the source as a whole, and ends the sequence.
-func Read(path string, stdin io.Reader, opts Options) iter.Seq2[*Document, error] {
-	return func(yield func(*Document, error) bool) {
+// Documents visits a source's documents. A row that is wrong in itself comes
+// with its [Document.Fault]. An error concerns the source as a whole, or is visit's.
+type Documents func(visit func(*Document) error) error
+
+// Read returns the documents in the file or folder at path, or in stdin for "-".
+func Read(path string, stdin io.Reader, opts Options) Documents {
+	return func(visit func(*Document) error) error {
 		names, root := newNames(opts.Map), folderOf(path)
-		stop := errors.New("stopped")
-		each := func(r record) error {
+		err := readRecords(path, stdin, &opts, names.expected(), func(r record) error {
 			doc, err := build(r, names, &opts)
 			if err != nil {
 				return &input.Error{File: r.file, Line: r.line, Err: err}
 			}
-			if doc.Root = root; !yield(doc, nil) {
-				return stop
-			}
-			return nil
-		}
-		err := readRecords(path, stdin, &opts, names.expected(), each)
-		if err == nil {
-			err = names.check(path)
-		}
-		if err != nil && !errors.Is(err, stop) {
-			yield(nil, err)
-		}
+			doc.Root = root
+			return visit(doc)
+		})
+		return cmp.Or(err, names.check(path))
 	}
 }
 
@@ -139,35 +133,23 @@ func readRecords(path string, stdin io.Reader, opts *Options, expect []string, e
 }
 
 func readJSON(f *input.File, each func(record) error) error {
-	for line, err := range f.Records() {
-		if err != nil {
-			return err
-		}
+	return input.Each(f.Records(), func(line input.Line) error {
 		if !json.Valid(line.Text) {
 			return f.Errorf(line.Number, "not valid JSON: %w", json.Unmarshal(line.Text, new(any)))
 		}
-		object := gjson.ParseBytes(line.Text)
+		r, object := record{file: f.Name, line: line.Number}, gjson.ParseBytes(line.Text)
 		if !object.IsObject() {
 			return f.Errorf(line.Number, `expected an object, such as {"title":"…","content":"…"}`)
 		}
-		if err := each(record{file: f.Name, line: line.Number, columns: jsonColumns(object)}); err != nil {
-			return err
+		for name, v := range object.ForEach {
+			r.columns = append(r.columns, column{name: name.Str, value: jsonValue(v)})
 		}
-	}
-	return nil
-}
-
-func jsonColumns(object gjson.Result) (columns []column) {
-	for name, v := range object.ForEach {
-		columns = append(columns, column{name: name.Str, value: jsonValue(v)})
-	}
-	return columns
+		return each(r)
+	})
 }
 
 func jsonValue(v gjson.Result) value {
 	switch {
-	case v.Type == gjson.String, v.Type == gjson.Null:
-		return value{text: strings.TrimSpace(v.Str)}
 	case v.IsArray():
 		var list []string
 		for _, item := range v.Array() {
@@ -184,7 +166,7 @@ func jsonValue(v gjson.Result) value {
 	case v.IsObject():
 		return value{text: v.Get("@ugly").Raw}
 	}
-	return value{text: v.Raw} // as written, so that a long number keeps its digits
+	return value{text: strings.TrimSpace(jsonpath.Text(v))}
 }
 
 func readTable(f *input.File, opts input.TableOptions, each func(record) error) error {
@@ -192,20 +174,14 @@ func readTable(f *input.File, opts input.TableOptions, each func(record) error) 
 	if err != nil {
 		return err
 	}
-	for row, err := range table.Rows() {
-		if err != nil {
-			return err
-		}
+	return input.Each(table.Rows(), func(row input.Row) error {
 		r := record{file: f.Name, line: row.Line}
 		for i, name := range table.Columns {
 			text, err := row.Cell(i)
 			r.columns = append(r.columns, column{name, value{text: strings.TrimSpace(text)}, errors.Unwrap(err)})
 		}
-		if err := each(r); err != nil {
-			return err
-		}
-	}
-	return nil
+		return each(r)
+	})
 }
 
 // A flagError is a fault that only the command line can mend. It stops the

@@ -12,13 +12,11 @@ import (
 )
 
 func readAll(path, stdin string, opts Options) (docs []*Document, err error) {
-	for doc, err := range Read(path, strings.NewReader(stdin), opts) {
-		if err != nil {
-			return nil, err
-		}
+	err = Read(path, strings.NewReader(stdin), opts)(func(doc *Document) error {
 		docs = append(docs, doc)
-	}
-	return docs, nil
+		return nil
+	})
+	return docs, err
 }
 
 func writeFolder(t *testing.T, files map[string]string) string {

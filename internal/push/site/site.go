@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/idna"
+
+	"github.com/heed/heed/internal/secret"
 )
 
 // MaxLength is the sitemap protocol's bound on the characters in a URL.
@@ -38,7 +40,7 @@ func ParseURL(text string) (URL, error) {
 		return URL{}, errors.New("the URL's text is garbled: save it as UTF-8, or name the file's encoding with --encoding")
 	case strings.ContainsFunc(rest, unicode.IsControl):
 		return URL{}, errors.New("the URL has a tab, line break or control character in it: remove that")
-	case tooLong(text):
+	case len(text) > MaxLength && utf8.RuneCountInString(secret.Unescape(text)) > MaxLength: // both spellings fare alike
 		return URL{}, fmt.Errorf("the URL is longer than the limit of %d characters", MaxLength)
 	}
 	authority, target := rest, ""
@@ -54,17 +56,6 @@ func ParseURL(text string) (URL, error) {
 
 // invisible matches what comes along when an address is copied from a page.
 func invisible(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
-
-// tooLong counts an escaped character as one, so that both spellings fare alike.
-func tooLong(text string) bool {
-	if len(text) <= MaxLength {
-		return false
-	}
-	if raw, err := url.PathUnescape(text); err == nil {
-		text = raw
-	}
-	return utf8.RuneCountInString(text) > MaxLength
-}
 
 // validHost matches a name or an address. url.Parse lets more through, such as "::".
 var validHost = regexp.MustCompile(`^([\w.-]+|\[[\da-f:.]+\])$`)
@@ -94,38 +85,21 @@ func parseHost(scheme, authority string) (string, error) {
 	return host + port, nil
 }
 
-// escape percent-encodes the bytes that a URL may not hold, and leaves escapes alone.
+var (
+	oneEscape  = regexp.MustCompile(`%[[:xdigit:]]{2}`)
+	unreserved = regexp.MustCompile(`^[\w.~-]$`)
+	// escapeOrUnfit matches an escape, or else a character that a URL may not hold.
+	escapeOrUnfit = regexp.MustCompile(oneEscape.String() + `|[^\w.~!$&'()*+,/:;=?@\[\]-]`)
+)
+
+// escape percent-encodes what a URL may not hold, and leaves escapes alone.
 func escape(target string) string {
-	out := make([]byte, 0, len(target))
-	for i := range len(target) {
-		c := target[i]
-		if _, escaped := escapeAt(target, i); escaped || unreserved(c) || strings.IndexByte("!$&'()*+,/:;=?@[]", c) >= 0 {
-			out = append(out, c)
-		} else {
-			out = appendEscape(out, c)
+	return escapeOrUnfit.ReplaceAllStringFunc(target, func(text string) string {
+		if oneEscape.MatchString(text) {
+			return text
 		}
-	}
-	return string(out)
-}
-
-func appendEscape(out []byte, c byte) []byte { return append(out, '%', hex[c>>4], hex[c&15]) }
-
-const hex = "0123456789ABCDEF"
-
-// escapeAt returns the byte that an escape at s[i] stands for, if there is one.
-func escapeAt(s string, i int) (byte, bool) {
-	if s[i] != '%' || i+3 > len(s) {
-		return 0, false
-	}
-	c, err := url.PathUnescape(s[i : i+3])
-	if err != nil {
-		return 0, false
-	}
-	return c[0], true
-}
-
-func unreserved(c byte) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte("-._~", c) >= 0
+		return url.PathEscape(text)
+	})
 }
 
 // String returns the URL as it is submitted.
@@ -138,22 +112,12 @@ func (u URL) Origin() string { return u.Scheme + "://" + u.Host }
 func (u URL) Key() string { return u.Origin() + normalize(u.Target) }
 
 func normalize(target string) string {
-	if !strings.Contains(target, "%") {
-		return target
-	}
-	out := make([]byte, 0, len(target))
-	for i := 0; i < len(target); i++ {
-		c, escaped := escapeAt(target, i)
-		switch {
-		case !escaped:
-			out = append(out, target[i])
-		case unreserved(c):
-			out, i = append(out, c), i+2
-		default:
-			out, i = appendEscape(out, c), i+2
+	return oneEscape.ReplaceAllStringFunc(target, func(escape string) string {
+		if plain := secret.Unescape(escape); unreserved.MatchString(plain) {
+			return plain
 		}
-	}
-	return string(out)
+		return strings.ToUpper(escape)
+	})
 }
 
 // A Site is the pages on one host, or under one of its folders, by http and https alike.

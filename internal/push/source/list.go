@@ -131,23 +131,14 @@ func (d *document) readTable() error {
 		return d.file.Errorf(table.Line, "no column is headed url: rename the one that holds the URLs")
 	}
 	dates, _ := findColumn(table, dateColumns)
-	for row, err := range table.Rows() {
-		if err != nil {
-			return err
-		}
+	return input.Each(table.Rows(), func(row input.Row) error {
 		link, linkErr := row.Cell(urls)
 		date, dateErr := row.Cell(dates)
-		if err := errors.Join(linkErr, dateErr); err != nil {
+		if err := errors.Join(linkErr, dateErr); err != nil || strings.TrimSpace(link) == "" { // a draft that has no address yet, or a row of totals
 			return err
 		}
-		if strings.TrimSpace(link) == "" { // a draft that has no address yet, or a row of totals
-			continue
-		}
-		if err := d.addPage(d.entry(row.Line, link, date)); err != nil {
-			return err
-		}
-	}
-	return nil
+		return d.addPage(d.entry(row.Line, link, date))
+	})
 }
 
 // findColumn returns the first of the named columns, or else one past the last, which is empty.

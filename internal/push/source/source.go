@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"strings"
 	"time"
@@ -65,13 +66,11 @@ func (d *document) parse(r io.Reader) (err error) {
 	if err != nil {
 		return err
 	}
-	raw := bufio.NewReader(kept)
-	workbook := startsWith(raw, "PK\x03\x04", "\xd0\xcf\x11\xe0")
-	if d.file, err = input.New(d.place.name, raw, d.Encoding); err != nil {
+	if d.file, err = input.New(d.place.name, kept, d.Encoding); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.file.Close()) }()
-	if workbook {
+	if d.file.IsWorkbook() {
 		return d.readTable()
 	}
 	if x, ok := d.file.XML(true); ok {
@@ -96,49 +95,26 @@ func (d *document) parse(r io.Reader) (err error) {
 // file that is too large or cut short at once, before any of it has been parsed.
 func unpack(r io.Reader) (*spool.Body, error) {
 	raw := bufio.NewReader(r)
-	if r = raw; startsWith(raw, "\x1f\x8b") {
+	magic, _ := raw.Peek(2) // a read error comes back with the next read
+	if r = raw; string(magic) == "\x1f\x8b" {
 		var err error
 		if r, err = gzip.NewReader(raw); err != nil {
 			return nil, fmt.Errorf("damaged gzip: %w", err)
 		}
 	}
-	whole := spool.NewSpace(2 * maxSize).Keep(&boundedReader{r: r, left: maxSize, tooLarge: errTooLarge})
+	whole := spool.NewSpace(2 * maxSize).Keep(http.MaxBytesReader(nil, io.NopCloser(r), maxSize))
 	_, err := whole.Wait()
 	switch {
 	case err == nil:
 		return whole, nil
+	case errors.As(err, new(*http.MaxBytesError)):
+		err = errTooLarge
 	case errors.Is(err, spool.ErrNotKept):
 		err = fmt.Errorf("cannot be unpacked into %s: make room there, or set TMPDIR", os.TempDir())
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		err = errors.New("cut short: download or generate it again")
 	}
 	return nil, errors.Join(err, whole.Close())
-}
-
-func startsWith(r *bufio.Reader, prefixes ...string) bool {
-	head, _ := r.Peek(4) // a read error comes back with the next read
-	for _, prefix := range prefixes {
-		if strings.HasPrefix(string(head), prefix) {
-			return true
-		}
-	}
-	return false
-}
-
-// A boundedReader fails where an io.LimitedReader would pretend that the file
-// had ended.
-type boundedReader struct {
-	r        io.Reader
-	left     int
-	tooLarge error
-}
-
-func (b *boundedReader) Read(p []byte) (int, error) {
-	n, err := b.r.Read(p)
-	if b.left -= n; b.left < 0 {
-		return 0, b.tooLarge
-	}
-	return n, err
 }
 
 // entry makes an Entry of a URL and a date as they are written.
