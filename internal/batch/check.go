@@ -32,13 +32,12 @@ type Check struct {
 	url pattern
 }
 
-// ParseCheck reads the template of a check's URL.
-func ParseCheck(text string) (*Check, error) {
-	p, err := urlPattern(text)
-	if err == nil && len(p.columns()) == 0 {
+// SetURL reads the template of the check's URL.
+func (c *Check) SetURL(text string) (err error) {
+	if c.url, err = urlPattern(text); err == nil && len(c.url.columns()) == 0 {
 		err = errors.New("it would ask the same for every row: put in what names the write, as in /orders/{id}")
 	}
-	return &Check{url: p}, err
+	return err
 }
 
 // checkRow returns the read that asks about a write. On the write's own origin

@@ -19,40 +19,32 @@ import (
 // batchFlags say how a file's rows become requests. run and settle share them.
 type batchFlags struct {
 	jobFlags
-	baseURL           string
-	headers           []string
-	encoding, sheet   string
-	shard             job.Shard
-	verbatim          bool
-	sameRows, newRows bool
-	maxBody           int64
-	save              string
+	batch batch.Options
 
-	paging pagingFlags
-
-	template batch.TemplateText
-	id       string
-
-	checkURL, checkField string
-	checkAfter           time.Duration
-	trustCheck           bool
+	baseURL, encoding, save string
+	headers                 []string
+	paging                  pagingFlags
+	template                batch.TemplateText
+	id                      string
+	checkURL                string
+	checking                batch.Check
 }
 
 // add gives cmd all the flags, apart from those named in except. Values that
 // may hold a credential are read later, since cobra would quote a bad one.
 func (f *batchFlags) add(cmd *cobra.Command, except ...string) {
 	f.jobFlags.add(cmd, except...)
-	f.maxBody, f.checkAfter = 1<<30, 30*time.Second
+	f.batch.MaxBody, f.checking.After = 1<<30, 30*time.Second
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.StringVar(&f.baseURL, "base-url", "", "put relative URLs under this `URL`; its host alone gets the credentials given with -H")
 	set.StringArrayVarP(&f.headers, "header", "H", nil, "add a header, written `'Name: value'`, to rows that lack it")
 	set.StringVar(&f.encoding, "encoding", "", "the input's encoding, such as gbk or windows-1251, if it is not UTF-8")
-	set.StringVar(&f.sheet, "sheet", "", "the sheet to read, in a workbook that has several")
+	set.StringVar(&f.batch.Sheet, "sheet", "", "the sheet to read, in a workbook that has several")
 	set.Var(parsed("I/N", "", f.setShard), "shard", "do only share I of N, counting from 0, so that several hosts can split one input")
 	f.paging.add(set)
-	set.BoolVar(&f.verbatim, "no-redact", false, "keep replies as they are, with any credential or cookie in them")
-	set.BoolVar(&f.sameRows, "same-rows", false, "a token in the rows or the base URL was replaced: go on, and repeat nothing")
-	set.BoolVar(&f.newRows, "new-rows", false, "rows that differ from sent ones only in what may be a token are new: send them")
+	set.BoolVar(&f.batch.Verbatim, "no-redact", false, "keep replies as they are, with any credential or cookie in them")
+	set.BoolVar(&f.job.SameRows, "same-rows", false, "a token in the rows or the base URL was replaced: go on, and repeat nothing")
+	set.BoolVar(&f.job.NewRows, "new-rows", false, "rows that differ from sent ones only in what may be a token are new: send them")
 	set.Var(parsed("size", "1GiB", f.setMaxBody), "max-body", "the largest reply body to keep; with --save there is no default")
 	set.StringVar(&f.save, "save", "", "keep each body as a file, named by this `TEMPLATE`, such as 'files/{url.path}'; it also takes {url.host}, {filename} and a {column}")
 
@@ -64,9 +56,9 @@ func (f *batchFlags) add(cmd *cobra.Command, except ...string) {
 	set.StringVar(&f.id, "id", "", "with --url: the `COLUMN` that names each row, or '' for none (default: id, if there is one)")
 
 	set.StringVar(&f.checkURL, "check", "", "settle uncertain writes with a GET of this `TEMPLATE`, such as '/orders/{id}': 2xx is applied, 404 is not")
-	set.StringVar(&f.checkField, "check-field", "", "with --check: a `PATH` in the JSON reply, such as data.0, that is empty unless the write was applied")
-	set.Var(durationFlag(&f.checkAfter), "check-after", "with --check: how long a write may take to show")
-	set.BoolVar(&f.trustCheck, "trust-check", false, "with --check: believe it without first trying it on a write whose fate is known")
+	set.StringVar(&f.checking.Field, "check-field", "", "with --check: a `PATH` in the JSON reply, such as data.0, that is empty unless the write was applied")
+	set.Var(durationFlag(&f.checking.After), "check-after", "with --check: how long a write may take to show")
+	set.BoolVar(&f.checking.Trusted, "trust-check", false, "with --check: believe it without first trying it on a write whose fate is known")
 	addFlags(cmd, set, except)
 }
 
@@ -77,7 +69,7 @@ func (f *batchFlags) setShard(text string) error {
 	if errIndex != nil || errCount != nil || i < 0 || i >= n {
 		return errors.New("write I/N with I from 0 to N-1: three hosts take 0/3, 1/3 and 2/3")
 	}
-	f.shard = job.Shard{Index: i, Count: n}
+	f.job.Shard = job.Shard{Index: i, Count: n}
 	return nil
 }
 
@@ -89,7 +81,7 @@ func (f *batchFlags) setMaxBody(text string) error {
 	if err != nil || !known || n < 1 || n > 1<<(50-shift) {
 		return errors.New("write a size such as 500KB, 20MB or 4GB")
 	}
-	f.maxBody = n << shift
+	f.batch.MaxBody = n << shift
 	return nil
 }
 
@@ -107,7 +99,8 @@ func (f *batchFlags) batchOptions(cmd *cobra.Command) (opts batch.Options, err e
 			return opts, fmt.Errorf("--%s goes with --%s, which is not given", pair[0], pair[1])
 		}
 	}
-	opts = batch.Options{Header: http.Header{}, Sheet: f.sheet, MaxBody: f.maxBody, Verbatim: f.verbatim}
+	opts = f.batch
+	opts.Header = http.Header{}
 	if err := f.paging.read(&opts); err != nil {
 		return opts, err
 	}
@@ -135,10 +128,10 @@ func (f *batchFlags) batchOptions(cmd *cobra.Command) (opts batch.Options, err e
 		}
 	}
 	if changed("check") {
-		if opts.Check, err = batch.ParseCheck(f.checkURL); err != nil {
+		opts.Check = &f.checking
+		if err := opts.Check.SetURL(f.checkURL); err != nil {
 			return opts, fmt.Errorf("--check: %w", err)
 		}
-		opts.Check.Field, opts.Check.After, opts.Check.Trusted = f.checkField, f.checkAfter, f.trustCheck
 	}
 	if changed("url") {
 		if f.template.Header = opts.Header; changed("id") {

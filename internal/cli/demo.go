@@ -74,7 +74,7 @@ func (a *app) demo(cmd *cobra.Command) error {
 	var flags batchFlags
 	flags.add(&cobra.Command{}) // for the defaults
 	// An earlier demo may have had the same port, and so the same writes.
-	flags.results, flags.again = filepath.Join(dir, "demo.jsonl"), true
+	flags.job.Results, flags.job.Again = filepath.Join(dir, "demo.jsonl"), true
 
 	fmt.Fprintf(a.stderr, "An API at %s allows %s.\nheed is not told that. It has %d writes to send, like this one:\n\n  %s\n",
 		api.URL, demo.Brisk, demo.Orders, firstLine(rows))
@@ -82,7 +82,7 @@ func (a *app) demo(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if results, err := os.ReadFile(flags.results); err == nil && len(results) > 0 {
+	if results, err := os.ReadFile(flags.job.Results); err == nil && len(results) > 0 {
 		fmt.Fprintf(a.stderr, "Each has a line in the results, like this:\n\n  %s\n", firstLine(results))
 	}
 	summary.Notes = append(summary.Notes, "the API's own count: "+api.Tally())

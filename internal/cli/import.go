@@ -77,8 +77,8 @@ func (a *app) previewImport(cmd *cobra.Command, flags *importFlags, im *anqicms.
 		return err
 	}
 	// An earlier run's memory tells what has changed, unless that run is still going.
-	if flags.check(cmd, nameOfFolder(path)) == nil && anqicms.HasMemory(flags.results) {
-		if err := im.Open(flags.results); err != nil && !errors.As(err, new(*job.LockedError)) {
+	if flags.check(cmd, nameOfFolder(path)) == nil && anqicms.HasMemory(flags.job.Results) {
+		if err := im.Open(flags.job.Results); err != nil && !errors.As(err, new(*job.LockedError)) {
 			return jobError(err)
 		}
 	}
@@ -86,7 +86,7 @@ func (a *app) previewImport(cmd *cobra.Command, flags *importFlags, im *anqicms.
 	encoder.SetEscapeHTML(false)
 	shown := 0
 	err = im.Previews(source.Read(path, a.stdin, flags.source), func(preview anqicms.Preview) error {
-		if shown++; flags.limit > 0 && shown > flags.limit {
+		if shown++; flags.job.Limit > 0 && shown > flags.job.Limit {
 			return nil
 		}
 		return encoder.Encode(preview)
@@ -133,7 +133,7 @@ func (a *app) runImport(cmd *cobra.Command, flags *importFlags, im *anqicms.Impo
 	if err != nil {
 		return usageError(err)
 	}
-	if err := im.Open(flags.results); err != nil {
+	if err := im.Open(flags.job.Results); err != nil {
 		return jobError(err)
 	}
 
@@ -151,7 +151,7 @@ func (a *app) runImport(cmd *cobra.Command, flags *importFlags, im *anqicms.Impo
 		if counts.Pending+counts.Uncertain == 0 {
 			return nil
 		}
-		for _, note := range importNotes(im.Plan(), min(counts.Pending, cmp.Or(flags.limit, counts.Pending)), rates, notesShown) {
+		for _, note := range importNotes(im.Plan(), min(counts.Pending, cmp.Or(flags.job.Limit, counts.Pending)), rates, notesShown) {
 			shown.Notef("%s", note)
 		}
 		return usageError(im.Prepare(around("categories"), counts.Pending+counts.Uncertain))

@@ -22,7 +22,7 @@ type importFlags struct {
 }
 
 func (f *importFlags) add(cmd *cobra.Command) {
-	f.workers, f.timeout, f.settle = 1, 2*time.Minute, anqicms.DefaultSettle
+	f.job.Workers, f.timeout, f.settle = 1, 2*time.Minute, anqicms.DefaultSettle
 	f.source.Map, f.source.Defaults = map[string]string{}, map[string]string{}
 	f.jobFlags.add(cmd, "repeatable", "scope", "cache")
 
@@ -84,6 +84,6 @@ func (f *importFlags) importer() (*anqicms.Importer, error) {
 	return &anqicms.Importer{
 		Site:      anqicms.Site{URL: site, ID: f.siteID},
 		Overwrite: f.overwrite, CreateCategories: f.createCategories, Settle: max(f.settle, 0), Zone: f.source.Zone,
-		Again: f.again, Raw: f.source.Format == source.Raw, MaxWait: f.maxWait,
+		Again: f.job.Again, Raw: f.source.Format == source.Raw, MaxWait: f.maxWait,
 	}, nil
 }

@@ -26,14 +26,9 @@ const (
 // set before add is that command's default.
 type jobFlags struct {
 	engineFlags
-	results     string
-	workers     int
-	deadline    time.Duration
-	limit       int
-	again       bool
-	retryFailed bool
-	keepGoing   bool
-	json        bool
+	job      job.Config
+	deadline time.Duration
+	json     bool
 }
 
 // add gives cmd the job's flags and the engine's, apart from those named in except.
@@ -41,13 +36,13 @@ func (f *jobFlags) add(cmd *cobra.Command, except ...string) {
 	f.maxWait = cmp.Or(f.maxWait, defaultJobWait)
 	f.engineFlags.add(cmd, except...)
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
-	set.StringVarP(&f.results, "output", "o", "", "the `RESULTS` file, which names the job (default: beside the input)")
-	set.IntVar(&f.workers, "workers", f.workers, "at most `N` requests in flight in this process; if not set, 8 for each host and more while that helps, up to 256")
+	set.StringVarP(&f.job.Results, "output", "o", "", "the `RESULTS` file, which names the job (default: beside the input)")
+	set.IntVar(&f.job.Workers, "workers", f.job.Workers, "at most `N` requests in flight in this process; if not set, 8 for each host and more while that helps, up to 256")
 	set.Var(durationFlag(&f.deadline), "deadline", "start nothing after this long, and leave the rest for the next run")
-	set.IntVar(&f.limit, "limit", 0, "a trial: do only the first `N` unfinished items")
-	set.BoolVar(&f.again, "again", false, "if the job is finished, do all of it again; if not, resume it")
-	set.BoolVar(&f.retryFailed, "retry-failed", false, "try the failed items again")
-	set.BoolVar(&f.keepGoing, "keep-going", false, "go on when every item is rejected alike, and fail each")
+	set.IntVar(&f.job.Limit, "limit", 0, "a trial: do only the first `N` unfinished items")
+	set.BoolVar(&f.job.Again, "again", false, "if the job is finished, do all of it again; if not, resume it")
+	set.BoolVar(&f.job.RetryFailed, "retry-failed", false, "try the failed items again")
+	set.BoolVar(&f.job.KeepGoing, "keep-going", false, "go on when every item is rejected alike, and fail each")
 	set.BoolVar(&f.json, "json", false, "print the closing summary as JSON on stdout")
 	addFlags(cmd, set, except)
 }
@@ -55,22 +50,22 @@ func (f *jobFlags) add(cmd *cobra.Command, except ...string) {
 // check refuses values that make no sense, and settles where the results of the given input go.
 func (f *jobFlags) check(cmd *cobra.Command, input string) error {
 	switch {
-	case f.workers < 1 && cmd.Flags().Changed("workers") || f.workers > maxWorkers:
-		return usagef("--workers is %d: give a count from 1 to %d", f.workers, maxWorkers)
-	case f.limit < 1 && cmd.Flags().Changed("limit"):
-		return usagef("--limit is %d: give a count of 1 or more", f.limit)
+	case f.job.Workers < 1 && cmd.Flags().Changed("workers") || f.job.Workers > maxWorkers:
+		return usagef("--workers is %d: give a count from 1 to %d", f.job.Workers, maxWorkers)
+	case f.job.Limit < 1 && cmd.Flags().Changed("limit"):
+		return usagef("--limit is %d: give a count of 1 or more", f.job.Limit)
 	case f.deadline < 0:
 		return usagef("--deadline is 0, which leaves no time: give a length such as 10m, or leave it out")
-	case f.results == "-", f.results == "/dev/stdout", f.results == "/dev/null":
+	case f.job.Results == "-", f.job.Results == "/dev/stdout", f.job.Results == "/dev/null":
 		return usagef("-o must name a file, since the job's ledger lies beside it")
-	case f.results == "" && (input == "-" || strings.HasPrefix(input, "/dev/")):
+	case f.job.Results == "" && (input == "-" || strings.HasPrefix(input, "/dev/")):
 		return usagef("input from stdin or a pipe needs -o RESULTS, the file that names the job")
 	}
-	if ext := strings.ToLower(filepath.Ext(f.results)); ext == ".csv" || ext == ".xlsx" {
+	if ext := strings.ToLower(filepath.Ext(f.job.Results)); ext == ".csv" || ext == ".xlsx" {
 		return usagef("results are JSON Lines: give -o a name that ends in .jsonl, and afterwards 'heed export' turns them into CSV")
 	}
-	if f.results == "" {
-		f.results = resultsBeside(input)
+	if f.job.Results == "" {
+		f.job.Results = resultsBeside(input)
 	}
 	return nil
 }
@@ -87,10 +82,8 @@ func (a *app) display(flags *engineFlags) *progress.Display {
 
 // jobConfig returns the part of a job's configuration that comes from the flags and the engine.
 func (a *app) jobConfig(flags *jobFlags, eng *engine, shown *progress.Display) job.Config {
-	cfg := job.Config{
-		Results: flags.results, Workers: flags.workers, Limit: flags.limit, Again: flags.again, RetryFailed: flags.retryFailed,
-		KeepGoing: flags.keepGoing, Store: eng.store, Fleet: eng.fleet, StateDir: eng.stateDir, OnProgress: shown.Update, Stop: a.stopping(),
-	}
+	cfg := flags.job
+	cfg.Store, cfg.Fleet, cfg.StateDir, cfg.OnProgress, cfg.Stop = eng.store, eng.fleet, eng.stateDir, shown.Update, a.stopping()
 	if flags.deadline > 0 {
 		cfg.Deadline = time.Now().Add(flags.deadline)
 	}

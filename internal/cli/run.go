@@ -90,7 +90,7 @@ func (a *app) openBatch(cmd *cobra.Command, flags *batchFlags, path string, show
 		file.Close()
 		return nil, err
 	}
-	opts.Transport, opts.Authorize, opts.Bodies = eng.transport, eng.config.Authorize, flags.results+".bodies"
+	opts.Transport, opts.Authorize, opts.Bodies = eng.transport, eng.config.Authorize, flags.job.Results+".bodies"
 	if !strings.HasPrefix(path, "/dev/") { // a pipe has none
 		opts.Folder = filepath.Dir(path)
 	}
@@ -107,7 +107,7 @@ func (a *app) previewBatch(cmd *cobra.Command, flags *batchFlags, path string) e
 		return err
 	}
 	defer b.close()
-	preview, err := b.Preview(b.file, cmp.Or(flags.limit, previewed))
+	preview, err := b.Preview(b.file, cmp.Or(flags.job.Limit, previewed))
 	if err != nil {
 		return usageError(err)
 	}
@@ -119,12 +119,12 @@ func (a *app) previewBatch(cmd *cobra.Command, flags *batchFlags, path string) e
 
 // runBatch runs the job whose input is at path or, if onlyCheck is set, only checks its uncertain writes.
 func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyCheck bool) (progress.Summary, error) {
-	named := flags.results != ""
+	named := flags.job.Results != ""
 	if err := flags.check(cmd, path); err != nil {
 		return progress.Summary{}, err
 	}
-	if shard := flags.shard; !named && shard.Count > 1 {
-		flags.results = fmt.Sprintf("%s.%d-of-%d.jsonl", strings.TrimSuffix(flags.results, ".jsonl"), shard.Index, shard.Count)
+	if shard := flags.job.Shard; !named && shard.Count > 1 {
+		flags.job.Results = fmt.Sprintf("%s.%d-of-%d.jsonl", strings.TrimSuffix(flags.job.Results, ".jsonl"), shard.Index, shard.Count)
 	}
 	shown := a.display(&flags.engineFlags)
 	b, err := a.openBatch(cmd, flags, path, shown, !onlyCheck)
@@ -134,20 +134,18 @@ func (a *app) runBatch(cmd *cobra.Command, flags *batchFlags, path string, onlyC
 	defer b.close()
 
 	cfg := a.jobConfig(&flags.jobFlags, b.engine, shown)
-	cfg.Items, cfg.Handle, cfg.Shard = b.Items(b.file), b.Handle, flags.shard
-	cfg.SameRows, cfg.NewRows, cfg.MaxFollowUpWait = flags.sameRows, flags.newRows, flags.maxWait
-	cfg.Layout = b.Layout(flags.encoding)
+	cfg.Items, cfg.Handle, cfg.Layout, cfg.MaxFollowUpWait = b.Items(b.file), b.Handle, b.Layout(flags.encoding), flags.maxWait
 	cfg.CheckUncertain, cfg.OnlyUncertain, cfg.OnFailure = flags.checkURL != "", onlyCheck, b.CountFailure
 	cfg.OnStart = func(counts job.Counts) error {
 		if elsewhere := b.Findings().Elsewhere; elsewhere > 0 && counts.Pending > 0 && !onlyCheck {
 			shown.Notef("the credential given with -H goes only to the host of --base-url, so %s will go without it", display.Count(elsewhere, "row"))
 		}
-		return b.OpenFolder(flags.results)
+		return b.OpenFolder(flags.job.Results)
 	}
 	summary, err := runJob(cmd.Context(), cfg, shown)
 	b.CloseFolder(summary.Counts)
 	b.annotate(&summary, flags)
-	project(&summary, flags.workers)
+	project(&summary, flags.job.Workers)
 	return summary, err
 }
 
@@ -175,7 +173,7 @@ func (b *openBatch) annotate(summary *progress.Summary, flags *batchFlags) {
 	if found.Doubt != nil && summary.Uncertain > 0 {
 		summary.Notes = append(summary.Notes, found.Doubt.Error())
 	}
-	if summary.Total == 0 && flags.shard.Count < 2 {
+	if summary.Total == 0 && flags.job.Shard.Count < 2 {
 		summary.Notes = append(summary.Notes, b.file.Name+" has no requests in it")
 	}
 }

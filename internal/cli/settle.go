@@ -44,7 +44,7 @@ settle never sends a write: run the job again for those that are to be resent.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			flags.results = args[0]
+			flags.job.Results = args[0]
 			return a.settle(cmd, &flags, args[1:])
 		},
 	}
@@ -75,10 +75,10 @@ func (f *settleFlags) state() job.State {
 }
 
 func (a *app) settle(cmd *cobra.Command, flags *settleFlags, ids []string) error {
-	if _, err := os.Stat(job.LedgerPath(flags.results)); err != nil {
-		return usagef("%s has no ledger beside it: give the results file that the job's summary names", flags.results)
+	if _, err := os.Stat(job.LedgerPath(flags.job.Results)); err != nil {
+		return usagef("%s has no ledger beside it: give the results file that the job's summary names", flags.job.Results)
 	}
-	uncertain, err := job.ListUncertain(flags.results)
+	uncertain, err := job.ListUncertain(flags.job.Results)
 	switch state, chosen := flags.state(), len(ids) > 0 || flags.all; {
 	case err != nil:
 		return err
@@ -92,11 +92,11 @@ func (a *app) settle(cmd *cobra.Command, flags *settleFlags, ids []string) error
 				ids = append(ids, item.ID)
 			}
 		}
-		return a.settleByHand(cmd, flags.results, state, ids)
+		return a.settleByHand(cmd, flags.job.Results, state, ids)
 	case flags.input != "":
 		return a.settleByCheck(cmd, flags)
 	default:
-		return a.listUncertain(flags.results, uncertain, flags.json)
+		return a.listUncertain(flags.job.Results, uncertain, flags.json)
 	}
 }
 

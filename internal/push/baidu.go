@@ -19,20 +19,18 @@ var Baidu = Engine{
 
 	maxBatch:  2000,
 	quotaZone: time.FixedZone("UTC+8", 8*60*60),
-	protocol:  func(a account) (protocol, error) { return baidu(a), nil },
+	submit:    submitToBaidu,
 }
-
-type baidu account
 
 const adviceBaiduSite = "verify the site at ziyuan.baidu.com, and give --site exactly as it is written there"
 
 // baiduSite escapes a site's name but for its ":" and "/", which Baidu does not decode.
 var baiduSite = strings.NewReplacer("%3A", ":", "%2F", "/")
 
-func (b baidu) submit(urls []string) exchange {
+func submitToBaidu(c *Config, urls []string) exchange {
 	return exchange{
 		method:      http.MethodPost,
-		url:         b.endpoint + "/urls?site=" + baiduSite.Replace(url.QueryEscape(b.site.Host())) + "&token=" + url.QueryEscape(b.token),
+		url:         c.Engine.Endpoint + "/urls?site=" + baiduSite.Replace(url.QueryEscape(c.Site.Host())) + "&token=" + url.QueryEscape(c.Token),
 		contentType: "text/plain",
 		body:        []byte(strings.Join(urls, "\n")),
 		read:        func(status int, body []byte) answer { return readBaidu(status, body, urls) },

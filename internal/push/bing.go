@@ -19,7 +19,8 @@ var Bing = Engine{
 
 	maxBatch:  500,
 	quotaZone: time.UTC,
-	protocol:  func(a account) (protocol, error) { return bing(a), nil },
+	submit:    submitToBing,
+	askQuota:  askBingQuota,
 }
 
 const (
@@ -41,13 +42,11 @@ const (
 	bingThrottleIP    = 17
 )
 
-type bing account
-
-func (b bing) submit(urls []string) exchange {
-	body, _ := json.Marshal(map[string]any{"siteUrl": b.site.String(), "urlList": urls}) // strings cannot fail
+func submitToBing(c *Config, urls []string) exchange {
+	body, _ := json.Marshal(map[string]any{"siteUrl": c.Site.String(), "urlList": urls}) // strings cannot fail
 	return exchange{
 		method:      http.MethodPost,
-		url:         b.endpoint + bingPath + "SubmitUrlBatch?apikey=" + url.QueryEscape(b.token),
+		url:         c.Engine.Endpoint + bingPath + "SubmitUrlBatch?apikey=" + url.QueryEscape(c.Token),
 		contentType: jsonType,
 		body:        body,
 		read: func(status int, body []byte) answer {
@@ -60,9 +59,9 @@ func (b bing) submit(urls []string) exchange {
 	}
 }
 
-func (b bing) askQuota() exchange {
-	query := url.Values{"siteUrl": {b.site.String()}, "apikey": {b.token}}
-	return exchange{method: http.MethodGet, url: b.endpoint + bingPath + "GetUrlSubmissionQuota?" + query.Encode(), read: readBingQuota}
+func askBingQuota(c *Config) exchange {
+	query := url.Values{"siteUrl": {c.Site.String()}, "apikey": {c.Token}}
+	return exchange{method: http.MethodGet, url: c.Engine.Endpoint + bingPath + "GetUrlSubmissionQuota?" + query.Encode(), read: readBingQuota}
 }
 
 type bingReply struct {

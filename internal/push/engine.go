@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heed/heed/internal/push/site"
 	"github.com/heed/heed/internal/secret"
 	"github.com/heed/heed/verdict"
 )
@@ -24,7 +23,9 @@ type Engine struct {
 	maxBatch int
 	// quotaZone is where the daily quota's midnight falls. It is nil for no quota.
 	quotaZone *time.Location
-	protocol  func(account) (protocol, error)
+	// These word requests and read replies. They keep no state and send nothing.
+	submit   func(c *Config, urls []string) exchange
+	askQuota func(*Config) exchange // nil if one cannot ask what is left of it
 }
 
 // Engines are the services that heed can push to.
@@ -39,24 +40,6 @@ func (e Engine) At(endpoint string) (Engine, error) {
 	}
 	e.Endpoint, e.moved = secret.Origin(u), e.moved || secret.Origin(u) != e.Endpoint
 	return e, nil
-}
-
-// An account is what a protocol needs to speak for one site.
-type account struct {
-	endpoint    string
-	site        site.Site
-	token       string
-	keyLocation string
-}
-
-// A protocol words requests and reads replies. It keeps no state and sends nothing.
-type protocol interface {
-	submit(urls []string) exchange
-}
-
-// A quotaTeller is a protocol in which one can ask what is left of the quota.
-type quotaTeller interface {
-	askQuota() exchange
 }
 
 // An exchange is a request, and the way to read its reply.

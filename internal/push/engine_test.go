@@ -316,8 +316,8 @@ func FuzzReplies(f *testing.F) {
 	f.Add(200, `{"d":{"DailyQuota":10,"MonthlyQuota":-1}}`)
 	f.Add(400, `{"ErrorCode":8,"Message":"ERROR!!! Quota remaining for today: 1, Submitted: 2"}`)
 	f.Fuzz(func(t *testing.T, status int, body string) {
-		urls := []string{pageA, pageB}
-		for _, x := range []exchange{baidu{}.submit(urls), bing{}.submit(urls), bing{}.askQuota(), indexNow{}.submit(urls)} {
+		c, urls := new(Config), []string{pageA, pageB}
+		for _, x := range []exchange{submitToBaidu(c, urls), submitToBing(c, urls), askBingQuota(c), submitToIndexNow(c, urls)} {
 			if a := x.read(status, []byte(body)); a.left < unknown || a.meaning == taken && status/100 != 2 || len(a.rejected) > len(urls) {
 				t.Errorf("%s: %d %q is read as %+v", x.url, status, body, a)
 			}

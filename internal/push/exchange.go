@@ -55,11 +55,11 @@ func (s *sender) submit(ctx context.Context, batch []page) (reply, error) {
 		urls[i] = p.url
 	}
 	s.batches++
-	x, label := s.protocol.submit(urls), fmt.Sprintf("#%d, %s", s.batches, display.Count(len(batch), "URL"))
+	x, label := s.Engine.submit(s.Config, urls), fmt.Sprintf("#%d, %s", s.batches, display.Count(len(batch), "URL"))
 	if s.Engine.quotaZone == nil {
 		return s.exchange(ctx, x, label, nil)
 	}
-	teller, tells := s.protocol.(quotaTeller)
+	tells := s.Engine.askQuota != nil
 	if tells {
 		x.read = countingDown(x.read, max(s.left-len(batch), 0))
 	}
@@ -74,7 +74,7 @@ func (s *sender) submit(ctx context.Context, batch []page) (reply, error) {
 	})
 	switch {
 	case tells && errors.Is(err, errUnanswered):
-		return s.settleByQuota(ctx, teller, len(batch), err)
+		return s.settleByQuota(ctx, len(batch), err)
 	case r.meaning != taken && !r.doubtful:
 		err = cmp.Or(s.queue.notTaken(batch, now), err)
 	}
@@ -82,9 +82,9 @@ func (s *sender) submit(ctx context.Context, batch []page) (reply, error) {
 }
 
 // settleByQuota stands in for a lost reply: the batch was taken if the quota has fallen by just its size.
-func (s *sender) settleByQuota(ctx context.Context, teller quotaTeller, size int, lost error) (reply, error) {
+func (s *sender) settleByQuota(ctx context.Context, size int, lost error) (reply, error) {
 	before := s.left
-	r, err := s.exchange(ctx, teller.askQuota(), "quota check", nil)
+	r, err := s.exchange(ctx, s.Engine.askQuota(s.Config), "quota check", nil)
 	switch {
 	case err != nil:
 		return r, err

@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -100,9 +101,8 @@ func (c *Config) keyMark() []byte {
 // queue as the engine will take. An error is one of package job's, and means
 // that nothing was submitted. Whatever stops the run later is in the result.
 func Run(ctx context.Context, cfg Config) (result Result, err error) {
-	protocol, err := cfg.Engine.protocol(account{cfg.Engine.Endpoint, cfg.Site, cfg.Token, cfg.KeyLocation})
-	if err != nil {
-		return Result{}, &job.InputError{Err: err}
+	if cfg.Engine.Name == IndexNow.Name && !indexNowKey.MatchString(cfg.Token) {
+		return Result{}, &job.InputError{Err: errors.New("an IndexNow key is 8 to 128 letters, digits and hyphens: check HEED_INDEXNOW_KEY or the key's file")}
 	}
 	err = cfg.withQueue(func(q *queue, lock *job.Lock) error {
 		if cfg.Fleet {
@@ -117,7 +117,7 @@ func Run(ctx context.Context, cfg Config) (result Result, err error) {
 		if result, err = cfg.takeIn(ctx, q, (*intake).commit); err != nil || result.Pending == 0 {
 			return err
 		}
-		s := &sender{Config: &cfg, protocol: protocol, queue: q, lock: lock, meter: job.NewMeter(result.Counts)}
+		s := &sender{Config: &cfg, queue: q, lock: lock, meter: job.NewMeter(result.Counts)}
 		result.Summary = s.run(ctx, result.Summary)
 		return nil
 	})

@@ -14,11 +14,10 @@ import (
 // A sender empties the queue into the engine, one batch at a time.
 type sender struct {
 	*Config
-	protocol protocol
-	queue    *queue
-	lock     *job.Lock
-	meter    *job.Meter
-	stop     <-chan struct{}
+	queue *queue
+	lock  *job.Lock
+	meter *job.Meter
+	stop  <-chan struct{}
 
 	left      int  // of the quota, or unknown
 	trial     int  // the next batch's size while left is unknown
@@ -81,8 +80,8 @@ func (s *sender) sendNext(ctx context.Context) error {
 // nextSize returns how many URLs will fit. Baidu refuses a batch whole if it is
 // over the quota, and says what is left only on accepting one, so it first gets a single URL.
 func (s *sender) nextSize(ctx context.Context) (int, error) {
-	if teller, ok := s.protocol.(quotaTeller); ok && s.left == unknown {
-		r, err := s.exchange(ctx, teller.askQuota(), "quota check", nil)
+	if s.Engine.askQuota != nil && s.left == unknown {
+		r, err := s.exchange(ctx, s.Engine.askQuota(s.Config), "quota check", nil)
 		if err != nil {
 			return 0, err
 		}
