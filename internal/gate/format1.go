@@ -122,8 +122,8 @@ func (r *reader1) partition(clock Instant) meter {
 		r.log()
 		q.Limit, q.Most, q.Confirmed, q.Inferred = f[4].float(), f[5].float(), f[3].bit(2), f[3].bit(0)
 		q.Early, q.Reset, q.Longest, q.Sent, q.Heard = f[23].time(), f[24].time(), f[20].time(), f[22].time(), f[28].time()
-		q.Restore(f[0].int(), f[7].float(), f[6].float(), f[1].int() == 2, f[3].bit(3))
-		if q.Left(q.Sent) < 1 && !q.Refills {
+		refills := f[1].int() == 2
+		if q.Restore(f[0].int(), f[7].float(), f[6].float(), refills, f[3].bit(3)); q.Left(q.Sent) < 1 && !refills {
 			m.Pause.extend(Pause{Until: q.Reset, Basis: BasisQuota, Source: q.Source})
 		}
 		m.Pause.extend(Pause{Until: f[25].time(), Basis: BasisQuota, Source: q.Source})

@@ -80,7 +80,7 @@ func TestAStrangerOnTheSameQuota(t *testing.T) {
 
 func TestAQuotaIsNeverOverspentWhereverInItsWindowARunStarts(t *testing.T) {
 	for _, says := range []dialect{ietf, epoch, delta, resetAfter} {
-		for phase := time.Duration(0); phase < 1900*ms; phase += 70 * ms {
+		for phase := time.Duration(0); phase < 2*sec; phase += 40 * ms {
 			s := batch(500, aim{1.15, 0}, rule{kind: fixed, count: 50, period: 2 * sec, dialect: says, phase: phase})
 			s.skew, s.service, s.stall = phase, 20*ms, 10*ms
 			check(t, s)

@@ -8,124 +8,111 @@ type bucket struct {
 	At     Instant // when Left was last brought up to date
 	Rate   float64 // a second
 	Credit float64 // all that has come back
+	Base   float64 // what had been spent when it was last full
 
-	Declared bool // the server said that it refills
-	Fills    bool // its reset is the time until it is full
-	Fades    bool // it is a window's count that fades through the next: nothing is back at the reset
-	Emptied  bool // Rate has been too high
-
-	Base float64 // what had been spent when a window that fades began
-	// Proof is remaining plus spent at the trial that showed a bucket. If it runs out with no more than that, it was none.
-	Proof float64
+	Since   Instant // when the measuring of Rate began
+	Edge    Instant // when a reply last showed a trickling bucket full or empty
+	Emptied int     // how often it was empty
 }
 
-func (q *Quota) becomeBucket(b bucket, r *reading, now Instant) {
-	b.Left, b.At, r.credit = r.Remaining-r.after, now, 0
-	q.Refills, q.Bucket, q.Window = true, b, window{Period: q.Window.Period}
-}
-
-// growth is the step by which Rate rises. Emptying the bucket brings a wait, so it is small once that has happened.
-func (b *bucket) growth() float64 {
-	if b.Emptied {
-		return 1.0005
-	}
-	return 1.1
+func (q *Quota) becomeBucket(s shape, rate float64, r *reading, now Instant) {
+	q.Shape, q.Window, r.credit = s, window{Period: q.Window.Period}, 0
+	q.Bucket = bucket{Left: r.Remaining - r.after, At: now, Rate: rate, Base: q.Spent, Since: q.Heard, Edge: q.Heard}
 }
 
 func (q *Quota) give(units float64) {
 	b := &q.Bucket
-	units = max(min(units, q.size()-b.Left), 0)
+	if room := max(q.size()-b.Left, 0); units > room {
+		units, b.Base = room, q.Spent
+	}
 	b.Left, b.Credit = b.Left+units, b.Credit+units
 }
 
-func (q *Quota) refill(now Instant) {
+func (q *Quota) bucketLeft(now Instant) float64 {
 	if b := &q.Bucket; now > b.At {
 		q.give(b.Rate * (now - b.At).Seconds())
 		b.At = now
 	}
+	return q.Bucket.Left
 }
 
-func (q *Quota) bucketOpens(need float64, last bool, now Instant) Opening {
+// reserve is what is kept in a bucket against errors in the count. last marks a job's last request.
+func (q *Quota) reserve(last bool) float64 {
 	b, size := &q.Bucket, q.size()
-	// A bucket refills as fast half full as empty, so a reserve costs nothing in the long run.
-	reserve := min(size*(0.03+0.1*q.Misses)+1, (size-1)/2)
+	// A bucket refills as fast half full as empty, so a reserve is lost only once in a run, and can grow with it.
+	reserve := 1 + min(size*0.03, b.Rate/50) + (q.Spent-b.Base)*0.003
 	switch {
-	case b.Declared:
-	case b.Fades:
-		reserve = 1.5 + q.Misses // here a reserve is lost in every period
-	case last && b.Fills && b.Rate*q.Step.Seconds() < size/10:
-		reserve = 0 // it is full again after the wait that this brings, so only the rounding can be lost
+	case q.Shape == declared:
+		return min(reserve, (size-1)/2)
+	case q.Shape == fading:
+		return 1.5 + b.Rate/50 // here it is lost in every period
+	case q.Shape == filling && last && b.Rate*q.Step.Seconds() < size/10:
+		return 0 // it is full again after the wait that this brings, so only the rounding can be lost
 	default:
-		reserve = max(reserve, 1) // spending the last unit would bring a wait until the reset
+		return 1 + max(min(reserve, size/2-1), 0) // spending the last unit would bring a wait until the reset
 	}
-	switch short := min(need+reserve, size) - b.Left; {
-	case short <= tiny:
-		return Opening{}
-	case b.Rate > 0:
-		return Opening{At: b.At + seconds(short/b.Rate) + 1, Guess: b.Left >= need}
-	case q.Reset > q.Sent:
-		return Opening{At: q.Reset}
-	default:
-		return Opening{At: min(q.Sent, now) + time.Second, Guess: true}
+}
+
+// bucketOpens returns when so many more units will be back.
+func (q *Quota) bucketOpens(short float64) Opening {
+	b := &q.Bucket
+	if b.Rate == 0 {
+		return Opening{At: q.Sent + time.Second, Guess: true}
 	}
+	at := b.At + seconds(short/b.Rate) + 1
+	if q.Shape == fading { // after the reset, what has been spent begins to fade too
+		at = min(at, max(q.Reset, q.Sent)+q.Step+seconds(2*q.Window.Period.Seconds()/q.size()))
+	}
+	return Opening{At: at}
+}
+
+// level is what a reply says is left, brought up to date.
+func (q *Quota) level(r *reading) float64 {
+	credit := q.Bucket.Credit - r.credit
+	if r.refused {
+		credit -= min(r.units, credit) // its refund is no news
+	}
+	return r.Remaining - r.after + credit
 }
 
 func (q *Quota) readBucket(r *reading, now Instant) (closed Instant) {
-	b := &q.Bucket
-	if r.stray {
-		r.credit = b.Credit
-	}
-	level := r.Remaining - r.after + b.Credit - r.credit
-	if r.refused {
-		level -= min(r.units, b.Credit-r.credit) // its refund is no news
-	}
-	allBack := !r.look && level-r.doubt-b.Left > q.size()/2+1 && r.Reset > 2*r.Step+q.Longest/2 // with the next reset a whole period off
-	noneBack := r.Remaining < 1 && r.spent <= b.Proof
-	if !b.Declared && !r.stray && (allBack || noneBack) {
-		q.Refills, q.Bucket, q.Heard, r.stray, r.lastSend = false, bucket{}, 0, true, q.Sent
-		q.Window.Renewed = true
-		return q.readWindow(r, now)
-	}
-	// Remaining is rounded down, so the level may be nearly a unit more.
-	b.Left = min(b.Left, level+1-tiny, q.size())
-	if r.Remaining < 1 && !b.Declared && r.late != 0 {
-		closed = r.late // it is called a window, so its reset is an announced wait
+	b, level, counted := &q.Bucket, q.level(r), q.Bucket.Left
+	if b.Left >= level+1 { // Remaining is rounded down
+		b.Left = min(level+0.5, q.size())
 	}
 	if r.sent >= q.Heard {
 		b.Left = max(b.Left, min(level-r.doubt, q.size()))
 		q.noteReset(r, now)
-		q.fitRate(r)
 	}
-	return closed
+	if q.fitRate(r, b.Left-counted, now); r.Remaining < 1 && q.Shape != declared {
+		return r.late // it is called a window, so its reset is an announced wait
+	}
+	return 0
 }
 
-// fitRate keeps the rate of refill within what a reply allows.
-func (q *Quota) fitRate(r *reading) {
-	b := &q.Bucket
+// fitRate corrects the rate of refill by what the count has gained from a reply.
+func (q *Quota) fitRate(r *reading, gained float64, now Instant) {
+	b, missing := &q.Bucket, q.size()-r.Remaining
 	switch {
 	case r.Rate > 0:
 		b.Rate = r.Rate
 		return
-	case b.Fades:
-		// What fades through this window is what was spent in the last.
-		if r.ends > q.Ends {
-			if b.Base != 0 {
-				b.Rate = min(max(r.spent-b.Base, 1), q.size()) / q.Window.Period.Seconds()
-			}
-			b.Base = r.spent
+	case q.Shape == fading:
+		if r.ends > q.Ends || b.Rate == 0 { // what is in use as a window begins has faded by its end
+			b.Rate = max(missing-r.units, 1) / min(r.Reset+q.Step, q.Window.Period).Seconds()
 		}
 		return
+	case q.Shape == trickling && r.Remaining < 1:
+		if r.sent > b.Edge {
+			b.Rate, b.Emptied, b.Edge = b.Rate*0.89, b.Emptied+1, now
+		}
+	case q.Shape == trickling && b.Emptied == 0 && r.held && missing <= r.units: // it has been running over
+		b.Rate, b.Edge = b.Rate+max(gained, 0.2)/max(2*(q.Lag.Seconds()+1/b.Rate), (now-b.Edge).Seconds()), now
+	case q.Shape != declared && b.Rate > 0:
+		over := min(now-b.Since, 20*max(q.Longest, time.Second)) + 2*q.Lag + 1
+		b.Rate = max(b.Rate+gained/over.Seconds(), b.Rate/2)
 	}
-
-	switch {
-	case r.refused || r.Remaining < 1 && !b.Fills:
-		b.Rate, b.Emptied = b.Rate*0.85, true
-	case r.held && !b.Fills && r.Remaining+r.units >= q.size():
-		b.Rate *= b.growth() // it was full, so it has been running over
-	}
-	if b.Fills && r.late != 0 {
-		// The reset is rounded up, so it too only brackets the rate.
-		missing := q.size() - r.Remaining
+	if q.Shape != trickling && r.late != 0 && r.sent >= q.Heard { // the reset is rounded up, so it only brackets the rate
 		if soonest := r.early - r.sent; soonest > 0 && missing > 0 {
 			b.Rate = min(b.Rate, missing/soonest.Seconds())
 		}

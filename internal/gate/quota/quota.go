@@ -1,13 +1,12 @@
 package quota
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/heed/heed/internal/gate/sendlog"
 	"github.com/heed/heed/verdict"
 )
-
-const tiny = sendlog.Tiny
 
 // A Quota mirrors one allowance.
 type Quota struct {
@@ -24,7 +23,7 @@ type Quota struct {
 
 	Spent  float64 // ever
 	Open   float64 // not answered yet
-	Recent float64 // sent in about the last second
+	Recent float64 // sent so lately that the next request may overtake it
 	Sent   Instant // when the latest request left
 	Heard  Instant // and the latest that has been answered
 	Held   bool    // it has kept a request waiting since then
@@ -36,12 +35,9 @@ type Quota struct {
 	Longest      time.Duration // the longest reset seen
 	Step         time.Duration // the unit in which resets are written
 
-	Misses   float64 // recent refusals that the count did not foresee
-	MissedAt Instant
-
-	Refills bool // it is a bucket, not a window
-	Window  window
-	Bucket  bucket
+	Shape  shape
+	Window window
+	Bucket bucket
 }
 
 // A reading is what one reply says about a quota, and what has happened since its request left.
@@ -51,28 +47,26 @@ type reading struct {
 	sent        Instant
 	refused     bool
 	early, late Instant // bounds of the reset, or zero
-	ends, date  Instant // the reset and the reply, on the server's clock, or zero
+	ends        Instant // the reset on the server's clock, or zero
 	after       float64 // units sent since
-	// stray marks a request that was not counted, so after is an estimate of what left up to lastSend.
-	stray    bool
-	lastSend Instant
+	stray       bool    // the request was not counted, so after is an estimate
 }
 
 func (q *Quota) is(told verdict.Quota) bool { return q.Name == told.Name && q.Limit == told.Limit }
 
 func (q *Quota) size() float64 {
-	if q.Limit > 0 && (!q.Refills || q.Bucket.Declared) && (q.Most <= q.Limit || q.Unit != requests) {
+	if q.Limit > 0 && q.Shape != filling && q.Shape != trickling && (q.Most <= q.Limit || q.Unit != requests) {
 		return q.Limit
 	}
 	return max(q.Most, 1) // a bucket's limit may be its rate, and not its size
 }
 
-// Left is how much there is to spend at the given time.
+// Left credits what has come back by now, and returns how much there is to spend.
 func (q *Quota) Left(now Instant) float64 {
-	if q.advance(now); q.Refills {
-		return q.Bucket.Left
+	if q.Shape == windowed {
+		return q.windowLeft(now)
 	}
-	return q.size() - q.Window.Log.Total - q.Window.Others
+	return q.bucketLeft(now)
 }
 
 // Never reports a stated cost that is more than the quota ever holds.
@@ -80,70 +74,40 @@ func (q *Quota) Never(c Cost) bool {
 	return c.Stated && q.Limit > 0 && c.Input > q.Limit && (q.Unit == totalCost || q.Unit == inputCost) && !q.Inferred
 }
 
-// advance credits what has come back by now.
-func (q *Quota) advance(now Instant) {
-	if q.Refills {
-		q.refill(now)
-	} else {
-		q.expire(now)
-	}
-}
-
 func (q *Quota) spend(units float64, now Instant) mark {
-	q.Recent *= max(1-(now-q.Sent).Seconds(), 0)
-	m := mark{id: q.ID, units: units, doubt: min(q.Open, 2*q.Recent), credit: q.Bucket.Credit, held: q.Held}
-	if q.Refills {
-		q.Bucket.Left -= units
-	} else {
-		q.spendWindow(&m, now)
+	left, overtaking := q.Left(now), time.Second // as a request on a new connection can be
+	if q.Shape != windowed {
+		overtaking = brief // a bucket's reserve covers the rest
 	}
-	if m.look || m.trial {
-		q.Looked = now
+	q.Recent *= max(1-(now-q.Sent).Seconds()/overtaking.Seconds(), 0)
+	m := mark{id: q.ID, units: units, doubt: min(q.Open, 2*q.Recent), credit: q.Bucket.Credit, held: q.Held}
+	if q.Shape == windowed {
+		q.spendWindow(&m, left, now)
+	} else {
+		q.Bucket.Left -= units
 	}
 	q.Spent, q.Open, q.Recent, q.Sent, q.Held = q.Spent+units, q.Open+units, q.Recent+units, now, false
 	m.spent = q.Spent
 	return m
 }
 
-// refund takes back a request that the server did not count.
-func (q *Quota) refund(units float64, sent Instant) {
-	if q.Refills {
-		q.give(units)
-	} else {
-		q.Window.Log.Amend(sent, -units)
-	}
-}
-
 // read corrects the count by one reply. It returns the end of the wait that the reply asks for, or zero.
 func (q *Quota) read(r *reading, now Instant) (closed Instant) {
-	first, newest := q.Heard == 0, r.sent >= q.Heard
-	if !r.refused {
+	if q.Left(now); !r.refused {
 		q.Most = max(q.Most, r.Remaining+r.units)
+		// It falls at once and rises slowly, so it stays near the quickest replies.
+		lag := now - r.sent
+		q.Lag = min(lag, cmp.Or(q.Lag, lag)+(lag-q.Lag)/4)
 	}
-	if r.refused && r.Remaining < r.units && r.sent > q.MissedAt && !r.stray && q.Longest > 0 {
-		q.Misses, q.MissedAt = min(q.Misses+1, 8), now
-	} else if q.Misses > 0 && now-q.MissedAt > 50*min(max(q.Longest, time.Second), time.Hour) {
-		q.Misses, q.MissedAt = float64(int(q.Misses/2)), now
-	}
-
-	switch {
-	case r.Refills && !q.Bucket.Declared:
-		q.becomeBucket(bucket{Declared: true, Fills: true}, r, now)
-	case !first && newest && !q.Refills && q.recedes(r, now):
-		q.becomeBucket(bucket{Fills: true}, r, now)
-	}
-	if r.late != 0 {
+	if q.reshape(r, now); r.late != 0 {
 		q.Longest, q.Step = max(q.Longest, min(r.Reset, longest)), r.Step
 	}
-	if !q.Refills {
+	if q.Shape == windowed {
 		closed = q.readWindow(r, now)
-	}
-	if q.Refills {
+	} else {
 		closed = q.readBucket(r, now)
 	}
 	q.Heard, q.Ends = max(q.Heard, r.sent, 1), max(q.Ends, r.ends)
-	// It falls at once and rises slowly, so it stays near the quickest replies.
-	q.Lag = min(now-r.sent, q.Lag+(now-r.sent-q.Lag)/4)
 	return closed
 }
 
@@ -153,10 +117,16 @@ func (q *Quota) noteReset(r *reading, now Instant) {
 	case now < q.Early && r.early <= q.Reset && r.late >= q.Early:
 		// Of several rounded resets for one window, the earliest is still safe.
 		q.Early, q.Reset = max(q.Early, r.early), min(q.Reset, r.late)
-	case r.sent >= q.Heard:
+	case r.sent >= q.Heard || r.early > q.Reset:
 		q.Early, q.Reset = r.early, r.late
 	}
 }
+
+const (
+	tiny = sendlog.Tiny
+	// brief is time enough for a request on an open connection to arrive.
+	brief = 50 * time.Millisecond
+)
 
 func seconds(s float64) time.Duration {
 	return time.Duration(min(s, longest.Seconds()) * float64(time.Second))

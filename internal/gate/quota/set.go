@@ -2,19 +2,15 @@
 //
 // Each quota is kept by counting what is sent, which is right whatever order
 // the replies come in. A reply corrects the count only where it proves it wrong.
-// Units come back as in a window (window.go) until replies show a bucket (bucket.go).
+// Units come back as in a window (window.go), of which someone else may have a
+// share (others.go), until replies show a bucket (shape.go, bucket.go).
 //
-// Resets are blurred in several ways:
-//   - One that is rounded up is the earliest of several for one window. A request
-//     goes before it only when the record of sends shows that the true reset has passed.
-//   - A time in whole seconds reads a second long, and a reset of a second or two would hide
-//     a bucket. The window's last unit is held back for a trial, whose reply shows the truth.
-//   - One that is rounded down costs one refusal, after which the wait is a second longer.
-//
-// If someone else spends from a quota, a unit is kept back for each refusal that the count did not foresee.
+// A reset is known only to within its rounding. A request goes before the end
+// of that only when the record of sends shows that a whole period has passed.
 package quota
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -58,17 +54,25 @@ type Opening struct {
 // Opens returns when quota i will have room for d.
 func (s *Set) Opens(i int, d *Demand, now Instant) Opening {
 	q := &s.Quotas[i]
-	q.advance(now)
-	awaited := q.Open > tiny && now-q.Sent < d.Patience
+	left, awaited := q.Left(now), q.Open > tiny && now-q.Sent < d.Patience
 	if awaited && q.Heard < q.Looked {
 		return Opening{At: q.Sent + d.Patience, Guess: true, Awaited: true}
 	}
-	need := min(s.Prices.units(q.Unit, d.Cost), q.size())
+	more := d.Queued || awaited // a worker that is busy may have more to send
+	need, opens, kept := min(s.Prices.units(q.Unit, d.Cost), q.size()), q.windowOpens, q.spare()
+	if q.Shape != windowed {
+		opens, kept = q.bucketOpens, q.reserve(d.Job && !more)
+	}
 	var o Opening
-	if q.Refills {
-		o = q.bucketOpens(need, d.Job && !d.Queued, now)
-	} else {
-		o = q.windowOpens(need, d.Queued, now)
+	if need > left+tiny {
+		o = opens(need - left)
+	}
+	if short := min(need+kept, q.size()) - left; short > tiny && o.At <= now {
+		o = Opening{At: opens(short).At, Guess: true}
+	} else if short <= tiny && left-kept < 2 {
+		if at, after := q.trial(); more || q.Window.Renewed && after <= 2*time.Second {
+			o = Opening{At: at, Guess: true}
+		}
 	}
 	if o.Awaited, o.Guess = awaited, o.Guess || q.Behind; o.At > now {
 		q.Held = true
@@ -90,7 +94,7 @@ type mark struct {
 	credit float64
 	held   bool // it had to wait for this quota
 	look   bool
-	trial  bool
+	trial  time.Duration // what it tests, if it was held back
 }
 
 // Spend counts a request that leaves.
@@ -122,9 +126,13 @@ func (s *Set) Settle(charge Charge, sent Instant, v *verdict.Verdict, uncounted 
 		if m == nil {
 			continue
 		}
-		q.Open = max(q.Open-m.units, 0)
-		if uncounted {
-			q.refund(m.units, sent)
+		if q.Open = max(q.Open-m.units, 0); m.look && v != nil && !slices.ContainsFunc(v.Quotas, q.is) {
+			q.Looked = 0
+		}
+		if uncounted && q.Shape == windowed {
+			q.Window.Log.Amend(sent, -m.units)
+		} else if uncounted {
+			q.give(m.units)
 		}
 	}
 }
@@ -176,7 +184,6 @@ func (s *Set) Read(reply *Reply, now Instant) (news News) {
 			continue
 		}
 		r.place(now)
-		q.advance(now)
 		news.Closed = max(news.Closed, q.read(&r, now))
 		news.Explained = news.Explained || q.Confirmed && told.Remaining < r.units
 	}
@@ -217,36 +224,49 @@ func (s *Set) noteBehind(told *verdict.Quota, reply *Reply, now Instant) bool {
 // follow returns the quota that a reading describes, and fills in how its request was counted.
 func (s *Set) follow(r *reading, reply *Reply, now Instant) *Quota {
 	i := s.index(r.Quota)
+	if i >= 0 && s.Quotas[i].Behind {
+		i, s.Quotas = -1, slices.Delete(s.Quotas, i, i+1) // it was no second limit, but the first that had fallen
+	}
 	if i < 0 {
-		fresh := Quota{ID: uint64(now) + uint64(len(s.Quotas)), Name: r.Name, Limit: r.Limit}
-		before := slices.IndexFunc(s.Quotas, func(q Quota) bool { return q.Name == r.Name })
-		named := before >= 0
-		if named && s.Quotas[before].Bucket.Fills { // a bucket whose limit has changed
-			fresh.Refills, fresh.Most, fresh.Bucket = true, min(s.Quotas[before].Most, r.Limit), bucket{Left: r.Remaining, At: now, Fills: true}
-		}
-		if r.refused && named {
+		if i = s.add(r, reply, now); i < 0 {
 			return nil
 		}
-		if len(s.Quotas) == maxQuotas {
-			if !named {
-				return nil
-			}
-			s.Quotas = s.Quotas[1:]
-		}
-		i, s.Quotas = len(s.Quotas), append(s.Quotas, fresh)
 	}
 	q := &s.Quotas[i]
-	q.Source, q.Confirmed, q.Behind = reply.Source, q.Confirmed || !r.refused, false
+	q.Source, q.Confirmed = reply.Source, q.Confirmed || !r.refused
 	q.chooseUnit(r.Quota, reply)
 	if m := reply.Charge.find(q); m != nil {
 		r.mark, r.after = *m, q.Spent-m.spent
 		return q
 	}
 	// It was not counted here, and nor were those that left with it.
-	r.units, r.stray = s.Prices.units(q.Unit, reply.Cost), true
+	r.units, r.credit, r.stray = s.Prices.units(q.Unit, reply.Cost), q.Bucket.Credit, true
 	r.after = float64(reply.Others) * r.units
-	r.lastSend = max(reply.LastSend, r.sent)
 	return q
+}
+
+// add starts a quota, and returns its index or -1. One that takes another's place
+// in the replies is most likely the same with a new limit, so it carries on from that.
+func (s *Set) add(r *reading, reply *Reply, now Instant) int {
+	i := slices.IndexFunc(s.Quotas, func(q Quota) bool {
+		return q.Confirmed && (q.Name == r.Name || r.Window > 0 && r.Window == q.Window.Period) && !slices.ContainsFunc(reply.Quotas, q.is)
+	})
+	switch {
+	case i < 0 && len(s.Quotas) == maxQuotas:
+		return -1
+	case i < 0:
+		s.Quotas = append(s.Quotas, Quota{ID: uint64(now) + uint64(len(s.Quotas)), Name: r.Name, Limit: r.Limit, Sent: max(reply.LastSend, r.sent)})
+		return len(s.Quotas) - 1
+	}
+	q := &s.Quotas[i]
+	if r.refused || r.sent < q.Heard && r.Remaining >= 1 {
+		return -1
+	}
+	if q.Limit > 0 && r.Limit > 0 {
+		q.Most, q.Bucket.Rate = math.Floor(q.Most*r.Limit/q.Limit), q.Bucket.Rate*r.Limit/q.Limit
+	}
+	q.Name, q.Limit, q.Window.Others = r.Name, r.Limit, others{}
+	return i
 }
 
 func (s *Set) index(told *verdict.Quota) int {
@@ -260,13 +280,12 @@ func (s *Set) index(told *verdict.Quota) int {
 
 // place puts the reset on the caller's clock, as the earliest and the latest that it can be.
 func (r *reading) place(now Instant) {
-	reset := min(r.Reset, longest)
-	if reset <= 0 {
-		return
+	var blur time.Duration
+	if !r.ResetAt.IsZero() {
+		r.ends, blur = Instant(r.ResetAt.UnixNano()), time.Second // it is counted from Date, which drops its fraction
 	}
-	if r.early, r.late = r.sent+reset-r.Step, now+reset; !r.ResetAt.IsZero() {
-		r.ends = Instant(r.ResetAt.UnixNano())
-		r.early, r.date = r.early-time.Second, r.ends-reset // it is counted from Date, which drops its fraction
+	if reset := min(r.Reset, longest); reset > 0 {
+		r.early, r.late = r.sent+reset-r.Step-blur, now+reset
 	}
 }
 
@@ -285,7 +304,7 @@ func (s *Set) Disowns(v *verdict.Verdict, charge Charge, now Instant) bool {
 		}
 		q := &s.Quotas[i]
 		m, used := charge.find(q), q.Limit-told.Remaining
-		return m != nil && q.Unit == requests && !q.Refills && now < q.Early && used > 0 && used <= 1+q.Spent-m.spent && used < m.used-m.doubt
+		return m != nil && q.Unit == requests && q.Shape == windowed && now < q.Early && used > 0 && used <= 1+q.Spent-m.spent && used < m.used-m.doubt
 	})
 }
 
@@ -301,7 +320,7 @@ func (s *Set) Rate() (rate float64) {
 	for i := range s.Quotas {
 		q := &s.Quotas[i]
 		r := q.Bucket.Rate
-		if !q.Refills && q.Window.Period > 0 {
+		if q.Shape == windowed && q.Window.Period > 0 {
 			r = q.size() / q.Window.Period.Seconds()
 		}
 		if q.Unit == requests && r > 0 && (rate == 0 || r < rate) {

@@ -27,11 +27,11 @@ type Entry struct {
 	Units float64
 }
 
-// Add counts units as sent now.
+// Add counts units as sent now. A short log is kept in finer slots.
 func (l *Log) Add(units float64, period time.Duration, now time.Duration) {
 	l.Total += units
 	now = max(now, l.Newest())
-	if n := len(l.Entries); n > 0 && now-l.Opened < period/Slots {
+	if n := len(l.Entries); n > 0 && now-l.Opened < period/Slots/Slots*time.Duration(min(n, Slots)) {
 		l.Entries[n-1].At = now
 		l.Entries[n-1].Units += units
 		return
@@ -76,6 +76,14 @@ func (l *Log) Expire(t time.Duration) (units float64) {
 	}
 	if l.Total -= units; len(l.Entries) == 0 {
 		l.Total = 0
+	}
+	return units
+}
+
+// Since returns how much was sent after t.
+func (l *Log) Since(t time.Duration) (units float64) {
+	for i := len(l.Entries) - 1; i >= 0 && l.Entries[i].At > t; i-- {
+		units += l.Entries[i].Units
 	}
 	return units
 }
