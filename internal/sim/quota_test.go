@@ -58,6 +58,12 @@ func TestSmallBucketsWhoseLastUnitBringsAWait(t *testing.T) {
 	}
 }
 
+func TestASlowBucketKeepsLittleInReserve(t *testing.T) {
+	s := batch(16, aim{1.04, 0}, rule{kind: bucket, count: 20, period: time.Minute, burst: 6, dialect: delta, limitIsBurst: true})
+	s.processes = 1
+	check(t, s)
+}
+
 func TestAWindowCarriesOnWhenItsLimitChanges(t *testing.T) {
 	for _, k := range []kind{anchored, sliding} {
 		for _, says := range []dialect{ietf, delta} {

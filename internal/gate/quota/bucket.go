@@ -8,22 +8,22 @@ type bucket struct {
 	At     Instant // when Left was last brought up to date
 	Rate   float64 // a second
 	Credit float64 // all that has come back
-	Base   float64 // what had been spent when it was last full
 
-	Since   Instant // when the measuring of Rate began
-	Edge    Instant // when a reply last showed a trickling bucket full or empty
+	Since   Instant // when it was last full
+	Base    float64 // and what had been spent by then
+	Edge    Instant // when a reply last showed it full or empty
 	Emptied int     // how often it was empty
 }
 
 func (q *Quota) becomeBucket(s shape, rate float64, r *reading, now Instant) {
 	q.Shape, q.Window, r.credit = s, window{Period: q.Window.Period}, 0
-	q.Bucket = bucket{Left: r.Remaining - r.after, At: now, Rate: rate, Base: q.Spent, Since: q.Heard, Edge: q.Heard}
+	q.Bucket = bucket{Left: r.Remaining - r.after - r.doubt, At: now, Rate: rate, Base: q.Spent, Since: q.Heard, Edge: q.Heard}
 }
 
 func (q *Quota) give(units float64) {
 	b := &q.Bucket
 	if room := max(q.size()-b.Left, 0); units > room {
-		units, b.Base = room, q.Spent
+		units, b.Base, b.Since = room, q.Spent, b.At
 	}
 	b.Left, b.Credit = b.Left+units, b.Credit+units
 }
@@ -40,7 +40,7 @@ func (q *Quota) bucketLeft(now Instant) float64 {
 func (q *Quota) reserve(last bool) float64 {
 	b, size := &q.Bucket, q.size()
 	// A bucket refills as fast half full as empty, so a reserve is lost only once in a run, and can grow with it.
-	reserve := 1 + min(size*0.03, b.Rate/50) + (q.Spent-b.Base)*0.003
+	reserve := 1 + min(size*0.03, b.Rate/50) + (q.Spent-b.Base)*0.003 + float64(b.Emptied)*(1+b.Rate*q.Lag.Seconds()/4)
 	switch {
 	case q.Shape == declared:
 		return min(reserve, (size-1)/2)
@@ -48,9 +48,10 @@ func (q *Quota) reserve(last bool) float64 {
 		return 1.5 + b.Rate/50 // here it is lost in every period
 	case q.Shape == filling && last && b.Rate*q.Step.Seconds() < size/10:
 		return 0 // it is full again after the wait that this brings, so only the rounding can be lost
-	default:
-		return 1 + max(min(reserve, size/2-1), 0) // spending the last unit would bring a wait until the reset
+	case q.Shape == trickling:
+		reserve++ // its rate is only measured
 	}
+	return max(min(reserve+0.2, size/2), 1) // spending the last unit would bring a wait until the reset
 }
 
 // bucketOpens returns when so many more units will be back.
@@ -60,10 +61,10 @@ func (q *Quota) bucketOpens(short float64) Opening {
 		return Opening{At: q.Sent + time.Second, Guess: true}
 	}
 	at := b.At + seconds(short/b.Rate) + 1
-	if q.Shape == fading { // after the reset, what has been spent begins to fade too
+	if q.Shape == fading || q.Shape == trickling { // however low the rate seems, there is room soon after the reset
 		at = min(at, max(q.Reset, q.Sent)+q.Step+seconds(2*q.Window.Period.Seconds()/q.size()))
 	}
-	return Opening{At: at}
+	return Opening{At: at, Guess: q.Shape != declared}
 }
 
 // level is what a reply says is left, brought up to date.
@@ -102,14 +103,16 @@ func (q *Quota) fitRate(r *reading, gained float64, now Instant) {
 			b.Rate = max(missing-r.units, 1) / min(r.Reset+q.Step, q.Window.Period).Seconds()
 		}
 		return
-	case q.Shape == trickling && r.Remaining < 1:
+	case q.Shape == declared || b.Rate == 0 || !r.held:
+	case r.Remaining < 1:
 		if r.sent > b.Edge {
 			b.Rate, b.Emptied, b.Edge = b.Rate*0.89, b.Emptied+1, now
+			b.Left -= q.size() / 3 // someone else may spend during the wait
 		}
-	case q.Shape == trickling && b.Emptied == 0 && r.held && missing <= r.units: // it has been running over
+	case b.Emptied == 0 && missing <= r.units: // it has been running over
 		b.Rate, b.Edge = b.Rate+max(gained, 0.2)/max(2*(q.Lag.Seconds()+1/b.Rate), (now-b.Edge).Seconds()), now
-	case q.Shape != declared && b.Rate > 0:
-		over := min(now-b.Since, 20*max(q.Longest, time.Second)) + 2*q.Lag + 1
+	case q.Shape == trickling:
+		over := min(now-b.Since, 20*time.Second) + 2*q.Lag + brief
 		b.Rate = max(b.Rate+gained/over.Seconds(), b.Rate/2)
 	}
 	if q.Shape != trickling && r.late != 0 && r.sent >= q.Heard { // the reset is rounded up, so it only brackets the rate

@@ -49,7 +49,7 @@ func (q *Quota) readOthers(r *reading, used float64) {
 	if r.sent > q.Reset && q.Heard != 0 {
 		o.Slides = used > size/2
 	}
-	o.Since, o.Peak, o.Own = cmp.Or(o.Since, r.sent), max(o.Peak, used), max(o.Own, w.Log.Total)
+	o.Since, o.Peak, o.Own = cmp.Or(o.Since, r.sent), max(o.Peak, used), max(o.Own, r.used)
 	if used = size - w.Low; q.Open <= tiny && used > max(size-o.Share, 0)/2 && w.Period > 0 {
 		// Every request has been answered, so their part so far is known, and tells their part of the rest.
 		theirs := max(used-w.Log.Since(r.sent-w.Period+w.Period/100+q.slack()), 0)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/heed/heed/internal/gate/sendlog"
 	"github.com/heed/heed/verdict"
 )
 
@@ -99,7 +98,7 @@ func (q *Quota) read(r *reading, now Instant) (closed Instant) {
 		lag := now - r.sent
 		q.Lag = min(lag, cmp.Or(q.Lag, lag)+(lag-q.Lag)/4)
 	}
-	if q.reshape(r, now); r.late != 0 {
+	if q.reshape(r, now); r.late != 0 && (!r.refused || q.Longest == 0) {
 		q.Longest, q.Step = max(q.Longest, min(r.Reset, longest)), r.Step
 	}
 	if q.Shape == windowed {
@@ -117,16 +116,10 @@ func (q *Quota) noteReset(r *reading, now Instant) {
 	case now < q.Early && r.early <= q.Reset && r.late >= q.Early:
 		// Of several rounded resets for one window, the earliest is still safe.
 		q.Early, q.Reset = max(q.Early, r.early), min(q.Reset, r.late)
-	case r.sent >= q.Heard || r.early > q.Reset:
+	case r.early > q.Reset || r.sent >= q.Heard && (r.late >= q.Early || r.doubt == 0):
 		q.Early, q.Reset = r.early, r.late
 	}
 }
-
-const (
-	tiny = sendlog.Tiny
-	// brief is time enough for a request on an open connection to arrive.
-	brief = 50 * time.Millisecond
-)
 
 func seconds(s float64) time.Duration {
 	return time.Duration(min(s, longest.Seconds()) * float64(time.Second))

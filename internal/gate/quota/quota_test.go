@@ -79,3 +79,13 @@ func TestRepliesThatReportWhicheverLimitIsTightest(t *testing.T) {
 		t.Errorf("%d of 3000 served, %d refused", served, refused)
 	}
 }
+
+// The reply may have been counted as late as it came, as on a new connection.
+func TestAQuotaThatOthersHaveSpentIsWaitedOutFromTheReply(t *testing.T) {
+	var s Set
+	v := verdict.Verdict{Kind: verdict.OK, Quotas: []verdict.Quota{{Limit: 100, Reset: 30 * time.Second, Step: time.Second}}}
+	now := start + 400*time.Millisecond
+	if wait := s.Read(&Reply{Verdict: &v, Sent: start}, now).Closed - now; wait != 30*time.Second {
+		t.Errorf("closed for %v", wait)
+	}
+}

@@ -10,7 +10,6 @@
 package quota
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -27,6 +26,9 @@ const (
 	behindPeriods = 100
 	// longest keeps sums of instants and waits from overflowing.
 	longest = 50 * 365 * 24 * time.Hour
+	// brief is time enough for a request on an open connection to arrive.
+	brief = 50 * time.Millisecond
+	tiny  = sendlog.Tiny
 )
 
 // A Set is the quotas that cover one group of routes.
@@ -92,8 +94,8 @@ type mark struct {
 	used   float64 // by the count, with these units
 	doubt  float64 // sent just before, so perhaps counted after
 	credit float64
-	held   bool // it had to wait for this quota
-	look   bool
+	held   bool          // it had to wait for this quota
+	look   bool          // it left alone
 	trial  time.Duration // what it tests, if it was held back
 }
 
@@ -126,9 +128,7 @@ func (s *Set) Settle(charge Charge, sent Instant, v *verdict.Verdict, uncounted 
 		if m == nil {
 			continue
 		}
-		if q.Open = max(q.Open-m.units, 0); m.look && v != nil && !slices.ContainsFunc(v.Quotas, q.is) {
-			q.Looked = 0
-		}
+		q.Open = max(q.Open-m.units, 0)
 		if uncounted && q.Shape == windowed {
 			q.Window.Log.Amend(sent, -m.units)
 		} else if uncounted {
@@ -160,10 +160,8 @@ type Reply struct {
 
 // News is what a reply showed.
 type News struct {
-	// Closed is the end of the wait that a spent quota asks for.
-	Closed Instant
-	// Explained reports that a quota which successes report had no room for the request.
-	Explained bool
+	Closed    Instant // the end of the wait that a spent quota asks for
+	Explained bool    // a quota which successes report had no room for the request
 }
 
 // Read corrects the set by a reply.
@@ -175,17 +173,12 @@ func (s *Set) Read(reply *Reply, now Instant) (news News) {
 			continue
 		}
 		r := reading{Quota: told, sent: reply.Sent, refused: reply.Kind == verdict.Limited}
-		if r.refused && s.noteBehind(told, reply, now) {
+		if r.place(now); r.refused && s.noteBehind(told, reply, now) {
 			news.Explained = true
-			continue
+		} else if q := s.follow(&r, reply, now); q != nil {
+			news.Closed = max(news.Closed, q.read(&r, now))
+			news.Explained = news.Explained || q.Confirmed && told.Remaining < r.units
 		}
-		q := s.follow(&r, reply, now)
-		if q == nil {
-			continue
-		}
-		r.place(now)
-		news.Closed = max(news.Closed, q.read(&r, now))
-		news.Explained = news.Explained || q.Confirmed && told.Remaining < r.units
 	}
 	return news
 }
@@ -263,19 +256,14 @@ func (s *Set) add(r *reading, reply *Reply, now Instant) int {
 		return -1
 	}
 	if q.Limit > 0 && r.Limit > 0 {
-		q.Most, q.Bucket.Rate = math.Floor(q.Most*r.Limit/q.Limit), q.Bucket.Rate*r.Limit/q.Limit
+		q.Most, q.Bucket.Rate = min(q.Most, r.Limit), q.Bucket.Rate*r.Limit/q.Limit
 	}
 	q.Name, q.Limit, q.Window.Others = r.Name, r.Limit, others{}
 	return i
 }
 
 func (s *Set) index(told *verdict.Quota) int {
-	for i := range s.Quotas {
-		if s.Quotas[i].is(*told) {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(s.Quotas, func(q Quota) bool { return q.is(*told) })
 }
 
 // place puts the reset on the caller's clock, as the earliest and the latest that it can be.

@@ -20,24 +20,31 @@ func (q *Quota) reshape(r *reading, now Instant) {
 	case r.Refills && q.Shape != declared:
 		q.becomeBucket(declared, 0, r, now)
 	case q.Heard == 0 || q.Shape == declared:
-	case q.Shape != windowed:
+	case q.Shape == trickling && r.early > r.sent && !r.refused && q.size() > 2:
+		q.Shape = filling // its reset has grown
+	case q.Shape != windowed: // it may have been a window after all
 		allBack := r.sent >= q.Heard && q.level(r)-r.doubt-b.Left > q.size()/2+1 && r.Reset > 2*r.Step+q.Longest/2
 		slides := q.Shape == fading && r.ends > q.Ends && r.ends-q.Ends < w.Period
-		if allBack || slides || b.Emptied > 2 && q.size() > 2 {
-			q.Shape, q.Bucket, q.Heard, r.stray = windowed, bucket{}, 0, true
+		if allBack || slides || q.Shape == trickling && b.Emptied > 2 && b.Rate*w.Period.Seconds() < q.size() {
+			q.Shape, q.Bucket, q.Heard, q.Longest, r.stray = windowed, bucket{}, 0, 0, true
 		}
 	case q.fades(r, used):
 		w.Period = max(w.Period, min(r.ends-q.Ends, longest))
 		q.becomeBucket(fading, 0, r, now)
 	case r.refused:
-	case r.Reset > q.Longest && min(now, r.sent+brief) < q.Early && r.Remaining < w.Low && used > r.units && q.size() > 2:
+	case r.Reset > q.Longest && min(now, r.sent+brief) < q.Early && used > r.units && q.size() > 2 &&
+		(r.Remaining < w.Low || r.Reset > q.Longest+r.Step+brief):
 		// The reset moves away as the quota is spent. A window's stands still until it comes.
 		q.becomeBucket(filling, 0, r, now)
-	case w.Period <= 2*q.Step && r.sent-q.Heard > brief && (used <= r.units || r.trial > 0 && q.back(r) > 0):
+	case w.Period <= 2*q.Step && r.sent-q.Heard > brief && (used <= r.units || r.trial > 0 && q.back(r) > 0 && r.Remaining+r.spent > b.Base):
 		// Units have come back since the last reply. In a window that happens once a period.
 		if within := w.Period - w.Period/8; r.sent-b.Since < within {
-			q.becomeBucket(trickling, max(q.back(r), 2)/(r.sent-b.Since).Seconds(), r, now)
-		} else if b.Since = q.Heard; r.trial > 0 && now+r.trial-b.Since < within {
+			rate := max(q.back(r), 2) / (r.sent - b.Since).Seconds()
+			if used <= r.units { // it is full, so that may be far too low
+				rate = max(rate, q.size()/w.Period.Seconds())
+			}
+			q.becomeBucket(trickling, rate, r, now)
+		} else if b.Since, b.Base = q.Heard, r.Remaining+r.spent; r.trial > 0 && now+r.trial-b.Since < within {
 			w.Tried = false // there is time to see it happen again
 		}
 	}
@@ -60,7 +67,7 @@ func (q *Quota) trial() (at Instant, after time.Duration) {
 	w := &q.Window
 	switch part := seconds(w.Period.Seconds() * min(max(1.2/q.size(), 0.125), 0.3)); {
 	case q.Step < time.Second || q.Unit != requests || w.Log.Total < 1 || w.Tried:
-	case q.blurred() && (w.Period <= 6*q.Step || w.Renewed && w.Period <= 100*q.Step && w.Period%(5*q.Step) != 0):
+	case q.blurred() && (w.Period <= 6*q.Step || w.Renewed && w.Period <= 20*q.Step && w.Period%(5*q.Step) != 0):
 		return w.Log.Frees(1) + w.Period - q.Step + w.margin(), w.Period - q.Step
 	case w.Period <= 2*q.Step && max(q.Sent-w.Log.Frees(1), q.Lag) < w.Period*3/4-part:
 		return q.Sent + part, part // resets this short would hide a bucket

@@ -42,7 +42,11 @@ func (q *Quota) slack() time.Duration {
 
 // span is how long a unit counts for.
 func (q *Quota) span() time.Duration {
-	return cmp.Or(q.Window.Period, longest) + q.Window.margin() + q.slack()
+	period := cmp.Or(q.Window.Period, longest)
+	if !q.Window.Renewed {
+		period = max(period, time.Second) // a shorter one may be only the time that a bucket takes over one unit
+	}
+	return period + q.Window.margin() + q.slack()
 }
 
 func (q *Quota) windowLeft(now Instant) float64 {
@@ -59,7 +63,7 @@ func (q *Quota) windowOpens(short float64) Opening {
 	case q.Behind:
 	case q.Longest == 0: // with no reset, only a request can show whether there is room
 		return Opening{At: min(own, q.Sent+time.Second+w.Late), Guess: true}
-	case q.Reset <= q.Heard || q.Sent >= reset || q.Sent > q.Heard && q.Sent >= q.Early || w.Others.Slides:
+	case q.Reset <= q.Heard || q.Sent >= reset || (q.Sent > q.Heard || q.Open > tiny) && q.Sent+brief >= q.Early || w.Others.Slides:
 		// What comes back at the reset may be taken, by a request that has left since or by someone else.
 	case own <= reset+q.Step+w.Period/32 && (w.Missed != 0 || q.Ends != 0 && w.Over == 0 && !q.overRound()):
 		// The reset may have been rounded down.
@@ -112,7 +116,7 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 	q.measure(r)
 	q.noteRefusal(r, now)
 
-	if r.late != 0 && (w.Others.Share > 0 || r.look && used <= q.size()/2) {
+	if r.late != 0 && (w.Others.Share > 0 || r.look) && used <= q.size()/2 {
 		r.used -= w.Log.Expire(r.early - q.span()) // what is in use is not these, so it may be someone else's
 	}
 	if w.Low = min(w.Low, r.Remaining); r.ends > q.Ends {
@@ -122,14 +126,17 @@ func (q *Quota) readWindow(r *reading, now Instant) (closed Instant) {
 		w.Log.Drop(w.Log.Total - q.size() + w.Low) // the last to arrive has been answered
 	}
 	q.readOthers(r, used)
+	q.noteReset(r, now)
 
-	switch q.noteReset(r, now); {
+	switch own := w.Log.Frees(1) + q.span(); {
 	case r.Remaining >= 1 || r.late == 0:
 		return 0
-	case w.Log.Frees(1)+q.span() >= r.early && w.Others.Used < 1:
-		return r.early // the log shows where in that step the wait really ends
-	default:
+	case own < r.early:
 		return min(r.late, max(q.Reset, r.early))
+	case w.Others.Used >= 1:
+		return min(r.late, own)
+	default:
+		return r.early // the log holds requests for the rest of that step
 	}
 }
 
@@ -167,7 +174,9 @@ func (q *Quota) noteRefusal(r *reading, now Instant) {
 	case !r.refused || r.Remaining >= r.units || r.sent <= w.Missed || r.stray:
 	case q.Longest == 0:
 		w.Late, w.Missed = min(2*w.Late+time.Second, time.Hour), now
-	case w.Others.Last == 0 && r.Reset <= 2*q.Step+w.margin():
+	case r.late == 0: // the reset is past, so it was rounded down
 		w.Late, w.Missed = min(2*w.Late+w.margin()/2, max(q.Step, w.Period/10)), now
+	case w.Others.Last == 0 && r.Reset <= 2*q.Step+w.margin() && w.Late < 2*w.margin():
+		w.Late, w.Missed = 2*w.Late+w.margin()/2, now
 	}
 }
