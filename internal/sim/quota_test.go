@@ -60,8 +60,9 @@ func TestSmallBucketsWhoseLastUnitBringsAWait(t *testing.T) {
 
 func TestASlowBucketKeepsLittleInReserve(t *testing.T) {
 	s := batch(16, aim{1.04, 0}, rule{kind: bucket, count: 20, period: time.Minute, burst: 6, dialect: delta, limitIsBurst: true})
-	s.processes = 1
-	check(t, s)
+	for s.processes = 1; s.seed < 5; s.seed++ {
+		check(t, s)
+	}
 }
 
 func TestAWindowCarriesOnWhenItsLimitChanges(t *testing.T) {
@@ -81,6 +82,17 @@ func TestAStrangerIsLeftWhatItTookInTheLastPeriod(t *testing.T) {
 		r.count, r.burst, r.period = 400, 400, 10*sec
 		s := batch(20_040, aimFor(r.dialect), r)
 		s.strangerEvery = 230 * ms
+		check(t, s)
+	}
+}
+
+func TestShortPeriodsAreReadThroughSlowReplies(t *testing.T) {
+	s := batch(20_000, aim{1.15, 0.1}, rule{kind: bucket, count: 1200, burst: 1200, period: sec, dialect: resetAfter})
+	s.transit, s.service, s.workers = 50*ms, 800*ms, 1600
+	check(t, s)
+	for phase := 100 * ms; phase < sec; phase += 200 * ms {
+		s = batch(6050, aim{1.1, 0.1}, rule{kind: fixed, count: 100, period: sec, dialect: epoch, phase: phase})
+		s.transit, s.service, s.workers, s.skew = 20*ms, 500*ms, 50, 300*ms
 		check(t, s)
 	}
 }

@@ -69,7 +69,7 @@ func (q *Quota) bucketOpens(short float64) Opening {
 
 // level is what a reply says is left, brought up to date.
 func (q *Quota) level(r *reading) float64 {
-	credit := q.Bucket.Credit - r.credit
+	credit := max(q.Bucket.Credit-r.credit, 0) // the count may have begun again since it left
 	if r.refused {
 		credit -= min(r.units, credit) // its refund is no news
 	}
@@ -78,14 +78,16 @@ func (q *Quota) level(r *reading) float64 {
 
 func (q *Quota) readBucket(r *reading, now Instant) (closed Instant) {
 	b, level, counted := &q.Bucket, q.level(r), q.Bucket.Left
-	if b.Left >= level+1 { // Remaining is rounded down
-		b.Left = min(level+0.5, q.size())
+	if q.Shape == filling { // Remaining is rounded down, and it may have run over since
+		b.Left, level = min(b.Left, level+1-tiny), min(level, q.size()-r.after)
+	} else if b.Left >= level+1 {
+		b.Left = level + 0.5
 	}
 	if r.sent >= q.Heard {
 		b.Left = max(b.Left, min(level-r.doubt, q.size()))
-		q.noteReset(r, now)
 	}
-	if q.fitRate(r, b.Left-counted, now); r.Remaining < 1 && q.Shape != declared {
+	q.fitRate(r, b.Left-counted, now)
+	if q.noteReset(r, now); r.Remaining < 1 && q.Shape != declared {
 		return r.late // it is called a window, so its reset is an announced wait
 	}
 	return 0
@@ -109,7 +111,7 @@ func (q *Quota) fitRate(r *reading, gained float64, now Instant) {
 			b.Rate, b.Emptied, b.Edge = b.Rate*0.89, b.Emptied+1, now
 			b.Left -= q.size() / 3 // someone else may spend during the wait
 		}
-	case b.Emptied == 0 && missing <= r.units: // it has been running over
+	case b.Emptied == 0 && missing <= r.units && r.sent < q.Reset: // it has been running over
 		b.Rate, b.Edge = b.Rate+max(gained, 0.2)/max(2*(q.Lag.Seconds()+1/b.Rate), (now-b.Edge).Seconds()), now
 	case q.Shape == trickling:
 		over := min(now-b.Since, 20*time.Second) + 2*q.Lag + brief

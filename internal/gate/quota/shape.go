@@ -23,7 +23,7 @@ func (q *Quota) reshape(r *reading, now Instant) {
 	case q.Shape == trickling && r.early > r.sent && !r.refused && q.size() > 2:
 		q.Shape = filling // its reset has grown
 	case q.Shape != windowed: // it may have been a window after all
-		allBack := r.sent >= q.Heard && q.level(r)-r.doubt-b.Left > q.size()/2+1 && r.Reset > 2*r.Step+q.Longest/2
+		allBack := r.sent >= q.Heard && min(q.level(r)-r.doubt-b.Left, r.Remaining) > q.size()/2+1 && r.Reset > 2*r.Step+q.Longest/2
 		slides := q.Shape == fading && r.ends > q.Ends && r.ends-q.Ends < w.Period
 		if allBack || slides || q.Shape == trickling && b.Emptied > 2 && b.Rate*w.Period.Seconds() < q.size() {
 			q.Shape, q.Bucket, q.Heard, q.Longest, r.stray = windowed, bucket{}, 0, 0, true
@@ -35,10 +35,10 @@ func (q *Quota) reshape(r *reading, now Instant) {
 	case r.Reset > q.Longest && min(now, r.sent+brief) < q.Early && used > r.units && q.size() > 2 &&
 		(r.Remaining < w.Low || r.Reset > q.Longest+r.Step+brief):
 		// The reset moves away as the quota is spent. A window's stands still until it comes.
-		q.becomeBucket(filling, 0, r, now)
+		q.becomeBucket(filling, 1/max(q.Longest, brief).Seconds(), r, now)
 	case w.Period <= 2*q.Step && r.sent-q.Heard > brief && (used <= r.units || r.trial > 0 && q.back(r) > 0 && r.Remaining+r.spent > b.Base):
 		// Units have come back since the last reply. In a window that happens once a period.
-		if within := w.Period - w.Period/8; r.sent-b.Since < within {
+		if within := min(w.Period, time.Second) * 7 / 8; r.sent-b.Since < within {
 			rate := max(q.back(r), 2) / (r.sent - b.Since).Seconds()
 			if used <= r.units { // it is full, so that may be far too low
 				rate = max(rate, q.size()/w.Period.Seconds())

@@ -33,7 +33,7 @@ func (q *Quota) slack() time.Duration {
 	switch {
 	case !q.blurred() || w.Renewed || q.overRound():
 		return w.Late
-	case w.Period <= 3*q.Step || w.Period%(5*q.Step) == 0:
+	case w.Period <= 20*q.Step && w.Period%(5*q.Step) != 4*q.Step || w.Period%(5*q.Step) == 0:
 		return w.Late + min(seconds(2*w.Period.Seconds()/q.size()), w.Period/10)
 	default: // people choose round periods, so this one was rounded down, or is part of a longer one
 		return w.Late + q.Step + min(seconds(2*max(w.Period, time.Minute).Seconds()/q.size()), w.Period/10)
@@ -150,17 +150,17 @@ func (q *Quota) measure(r *reading) {
 		}
 		period = max(period.Truncate(time.Second), time.Second)
 	}
-	switch {
+	switch less := w.Period - q.Step; {
 	case r.Window > 0:
 		w.Period, w.Stated = min(r.Window, longest), true
 	case period > w.Period+w.Over:
 		w.Period, w.Over, w.Tried = period, 0, false
-	case r.trial > 0 && r.trial == w.Period-q.Step && q.back(r) > 0:
-		if w.Tried = false; r.ends-q.Ends <= r.trial { // otherwise it has only found the end of a window on the clock
-			w.Period, w.Over = r.trial, q.Step
+	case q.blurred() && (r.trial == less && q.back(r) > 0 || r.ends-q.Ends == less && q.back(r)-r.doubt > q.size()/4):
+		if w.Tried = false; r.ends-q.Ends <= less { // otherwise it has only found the end of a window on the clock
+			w.Period, w.Over = less, q.Step
 		}
 	case w.Renewed && q.overRound():
-		w.Period, w.Over = w.Period-q.Step, q.Step // it is 60 seconds and not 61
+		w.Period, w.Over = less, q.Step // it is 60 seconds and not 61
 	}
 }
 
