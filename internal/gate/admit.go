@@ -280,7 +280,7 @@ func (s *State) rest(now Instant) {
 	s.restHealth(idle)
 	for m := range s.meters {
 		m.Quotas.Rest()
-		if m.Learner.Rest(idle, now); idle > coldAfter {
+		if m.Learner.Rest(idle); idle > coldAfter {
 			m.Ramp.cool()
 			m.Forbidding.Meant = false
 		}

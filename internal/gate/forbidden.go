@@ -1,13 +1,18 @@
 package gate
 
-import "github.com/heed/heed/internal/gate/learn"
+import (
+	"time"
+
+	"github.com/heed/heed/internal/gate/learn"
+)
 
 // A bare 403 is usually the request's own fault, but it is also how HAProxy and
 // some firewalls refuse. Only trying again tells which, so a job does until it knows.
 
 const (
-	// forbiddenProbes is how many times a run of 403s is waited for: half a minute in all.
-	forbiddenProbes = 9
+	// forbiddenWait is how long a run of 403s is waited for, for each request that has got one, and
+	// longestForbidden the most. That is past the end of a window of a minute.
+	forbiddenWait, longestForbidden = 8 * time.Second, 65 * time.Second
 	// forbiddenTries is how often a request is sent before it is taken to be at fault.
 	forbiddenTries = 3
 )
@@ -16,8 +21,11 @@ const (
 type forbidding struct {
 	Meant   bool // they are the requests' own fault
 	Relents bool // a request that got one has been accepted
-	// Since the last success, so many different requests have got one, and so many waits have ended in one.
-	Requests, Probes int
+	// Requests is how many different ones have got one since the last success, and Since when the first did.
+	Requests int
+	Since    Instant
+	// Rounds counts the runs of them that came after a success.
+	Rounds int
 }
 
 // mayBeLimit reports whether a bare 403 is to be treated as a refusal.
@@ -30,12 +38,16 @@ func (s *State) mayBeLimit(x *observation) bool {
 	if x.Refusals == 0 {
 		f.Requests++
 	}
+	if f.Since == 0 {
+		f.Since, f.Rounds = x.now, f.Rounds+1
+	}
+	outlasted := x.now-f.Since > min(time.Duration(max(f.Requests, 3))*forbiddenWait, longestForbidden)
 	tried := x.Refusals+1 >= forbiddenTries
 	if f.Relents {
 		own := x.Refusals >= 2*forbiddenTries && s.Accepted > x.LastFailure
-		return !own && (e.Bare || f.Probes < forbiddenProbes)
+		return !own && (e.Bare || !outlasted)
 	}
-	if f.Meant = f.Probes >= forbiddenProbes || tried && (x.Passed || f.Requests < outageAfter); f.Meant {
+	if f.Meant = outlasted || tried && (x.Passed && f.Rounds >= forbiddenTries || !x.Passed && f.Requests < outageAfter); f.Meant {
 		e.Learner, e.Doubt, e.Bare = learn.Learner{}, 0, false
 	}
 	return !f.Meant
@@ -47,7 +59,6 @@ func (s *State) forbid(x *observation) {
 	if x.Limited = true; chance {
 		x.waitAlone()
 	} else if x.Episode {
-		x.endpoint.Forbidding.Probes++
 		x.endpoint.beginEpisode(x.t, x.now)
 	}
 	s.abandonProbe(x.t)
@@ -55,8 +66,8 @@ func (s *State) forbid(x *observation) {
 
 // succeed is told of a success.
 func (f *forbidding) succeed(x *observation) {
-	if x.current {
-		f.Requests, f.Probes = 0, 0
+	if x.current && x.t.sent >= f.Since { // one that left earlier says nothing of whether they are over
+		f.Requests, f.Since = 0, 0
 	}
 	f.Relents = f.Relents || x.WasForbidden
 }

@@ -79,9 +79,9 @@ func (s *State) readFormat1(record []byte) bool {
 
 	f = r.next(21 + 21 + 13) // the estimate, the one before, and the last cycle
 	if mode := f[0].int(); mode == 1 && f[13].time() > 0 {
-		s.Common.Learner = learn.Start(f[1].float()/f[13].time().Seconds(), s.Clock)
+		s.Common.Learner = learn.Start(f[1].float() / f[13].time().Seconds())
 	} else if mode == 2 {
-		s.Common.Learner = learn.Start(f[2].float(), s.Clock)
+		s.Common.Learner = learn.Start(f[2].float())
 	}
 	r.log()
 	f = r.next(19 + 3)[19:]

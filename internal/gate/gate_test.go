@@ -10,7 +10,7 @@ import (
 	"github.com/heed/heed/verdict"
 )
 
-func TestOneEpisodeIsOneStepOfTheBackoff(t *testing.T) {
+func TestManyRefusalsTogetherWaitNoLongerThanTheShortestWindow(t *testing.T) {
 	b := newBench(t)
 	b.warm(get)
 	var tickets []*Ticket
@@ -20,14 +20,20 @@ func TestOneEpisodeIsOneStepOfTheBackoff(t *testing.T) {
 	for _, ticket := range tickets {
 		b.answer(ticket, bare429)
 	}
-	if d, _ := b.ask(get); d.Basis != BasisBackoff || d.Wait > firstBackoff {
+	if d, _ := b.ask(get); d.Basis != BasisBackoff || d.Wait > time.Second {
 		t.Errorf("after ten refusals together: %+v", d)
 	}
 }
 
 func TestTheBackoffLooksAgainAtUsualPeriodsAndThenEveryHalfMinute(t *testing.T) {
 	b := newBench(t)
-	for _, want := range []float64{0, 0.25, 1, 2, 3, 5, 10, 15, 30, 60, 90, 120} {
+	for range 100 {
+		b.answer(b.send(get), ok)
+	}
+	for range 4 { // these tell chance, a concurrency and a quick bucket from a window
+		b.answer(b.send(get), bare429)
+	}
+	for _, want := range []float64{1, 2, 5, 10, 15, 30, 60, 90, 120} {
 		ticket := b.send(get)
 		if got := (b.now - epoch).Seconds(); got < want || got > want*1.01+0.02 {
 			t.Fatalf("sent after %v s, want %v", got, want)

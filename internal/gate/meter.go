@@ -71,7 +71,15 @@ func (r *refusals) stuck() bool { return r.Served > maxServed }
 
 func (r *refusals) beginEpisode(t *Ticket, now Instant) {
 	r.Episode, r.By = r.Episode+1, t.number
-	r.Ramp = ramp{Step: clamp(4*(now-t.sent), minRampStep, maxRampStep)}
+	r.Ramp = ramp{Before: max(r.Ramp.Out, int(r.Ramp.Extra)%wideOpen), Step: clamp(4*(now-t.sent), minRampStep, maxRampStep)}
+}
+
+// backOff pauses the meter on the learner's latest advice, which replaces its earlier.
+func (m *meter) backOff(wait time.Duration, now Instant) {
+	if wait > 0 && m.Pause.Basis == BasisBackoff {
+		m.Pause = Pause{}
+	}
+	m.Pause.extend(Pause{Until: now + wait, Basis: BasisBackoff})
 }
 
 func find(meters []meter, id uint64) *meter {

@@ -183,7 +183,7 @@ func (s *State) accept(x *observation) {
 		e.Luck.add(false)
 	}
 	if x.counted {
-		if e.Learner.Accept(t.mark, x.now); !x.Forbidden {
+		if e.Learner.Accept(t.mark, x.Refusals+x.Failures > 0, x.now); !x.Forbidden {
 			e.Forbidding.succeed(x)
 		}
 		// A slow success may come back after further refusals. Those before it left are over all the same.
@@ -232,7 +232,7 @@ func (s *State) refuse(x *observation) {
 		x.waitAlone()
 		return
 	case wait == 0 && (x.current || read.Backoff > 0):
-		e.Pause.extend(Pause{Until: x.now + max(read.Backoff, v.MinBackoff), Basis: BasisBackoff})
+		e.backOff(max(read.Backoff, v.MinBackoff), x.now)
 		x.Own = t.job // another request looks next, in case this one is at fault
 	case wait == 0:
 	case e.Longest == 0 || wait > 2*e.Longest+time.Second:
@@ -288,9 +288,8 @@ func (s *State) refusedAlone(x *observation) bool {
 	if x.Refusals < 2 || s.Accepted < e.Fresh+8 {
 		return false
 	}
-	if x.cancel(false); x.Refusals < 5 {
-		e.Learner.Disown()
-	}
+	x.cancel(false)
+	e.Learner.Disown()
 	switch wait := x.wait(); {
 	case wait == 0:
 		x.waitAlone()
@@ -338,9 +337,9 @@ func (s *State) doubt(x *observation) (chance bool) {
 		read.Backoff = min(read.Backoff, max((x.now-s.Health.Since)/4, firstBackoff)) // it may be an outage, which ends at any time
 	}
 	if e.Bare, x.Limited = read.Limit, read.Limit; read.Limit {
-		e.Pause.extend(Pause{Until: x.now + read.Backoff, Basis: BasisBackoff})
+		e.backOff(read.Backoff, x.now)
 		s.weighRefused(x)
-	} else if x.now+read.Backoff > max(e.Doubt, x.now) {
+	} else if read.Backoff > 0 {
 		e.Doubted, e.Doubt = x.now, x.now+read.Backoff
 	}
 	x.Episode = x.current && (read.Backoff > 0 || wait > 0)

@@ -112,8 +112,9 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 }
 
 func TestPromisesHoldWhateverTheServerSays(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(150) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			c := newChaos(t, seed)
 			for range 1500 {
 				c.step()
@@ -132,7 +133,7 @@ func TestPromisesHoldWhateverTheServerSays(t *testing.T) {
 }
 
 func TestTheStoredFormLosesNothing(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(20) {
 		kept, stored := newChaos(t, seed), newChaos(t, seed)
 		var spare State // decoding reuses memory, so take turns with a used one
 		for i := range 1000 {

@@ -34,9 +34,10 @@ type ramp struct {
 	Heard       Instant       // when its latest success came back
 	Quickest    time.Duration // and the least time that one took
 	Step        time.Duration // zero for a cold start
+	Before      int           // how many were out when the scope was last refused
 }
 
-func (r *ramp) restart() { *r = ramp{Step: r.Step} }
+func (r *ramp) restart() { *r = ramp{Step: r.Step, Before: max(r.Before, r.Out)} }
 
 func (r *ramp) cool() { *r = ramp{} }
 
@@ -55,6 +56,9 @@ func (r *ramp) check(h *hearing, latency time.Duration) {
 		step = clamp(latency/2, 5*minRampStep, maxRampStep)
 	}
 	next := max(r.Last+step/time.Duration(r.Out), r.Heard+min(step, slowReply))
+	if r.Out < r.Before && r.Step != 0 { // so many at once are known to do no harm
+		next = r.Last + step*2/5/time.Duration(r.Out)
+	}
 	if !h.Job && r.Step == 0 {
 		next = min(next, r.First+min(serviceRamp, cmp.Or(h.Patience, longest)/10))
 	}
@@ -85,6 +89,7 @@ func (r *ramp) settle(t *Ticket, accepted, quota bool, now Instant) {
 		r.Heard, r.Quickest = now, min(now-t.sent, cmp.Or(r.Quickest, longest))
 		// Replies that get slower show a queue at the server, which more requests would only lengthen.
 		quickest := float64(max(r.Quickest, time.Millisecond))
-		r.Extra = max(r.Extra+min(quickest/float64(quickestDoubling)*min(2*quickest/float64(now-t.sent), 1), 1), 1)
+		brisk := min(2*quickest/float64(now-t.sent), 1)
+		r.Extra = max(r.Extra+min(quickest/float64(quickestDoubling)*brisk*brisk*brisk, 1), 1)
 	}
 }

@@ -17,7 +17,7 @@ const Format = 2
 const (
 	stable          = 1
 	trafficVersion  = 1
-	refusalsVersion = 4
+	refusalsVersion = 5
 )
 
 // The ways in which a record can be unreadable.
@@ -120,9 +120,9 @@ func (m *meter) code(c *codec.Codec, endpoint bool) {
 	}
 	codec.Section(c, refusalsVersion, &m.refusals, false, func() {
 		c.Uints(&m.Episode, &m.By, &m.Fresh, &m.Ramp.From)
-		c.Ints(&m.Served, &m.Apart, &m.Trial, &m.Forbidding.Requests, &m.Forbidding.Probes, &m.Ramp.Out)
+		c.Ints(&m.Served, &m.Apart, &m.Trial, &m.Forbidding.Requests, &m.Forbidding.Rounds, &m.Ramp.Out, &m.Ramp.Before)
 		c.Floats(&m.Ramp.Extra, &m.Luck.Tried, &m.Luck.Refused)
-		c.Times(&m.Longest, &m.Doubted, &m.Doubt, &m.Ramp.First, &m.Ramp.Last, &m.Ramp.Heard, &m.Ramp.Quickest, &m.Ramp.Step)
+		c.Times(&m.Longest, &m.Forbidding.Since, &m.Doubted, &m.Doubt, &m.Ramp.First, &m.Ramp.Last, &m.Ramp.Heard, &m.Ramp.Quickest, &m.Ramp.Step)
 		c.Bools(&m.Busy, &m.Bare, &m.Forbidding.Meant, &m.Forbidding.Relents)
 	})
 	codec.Section(c, learn.Version, &m.Learner, false, func() { m.Learner.Code(c) })

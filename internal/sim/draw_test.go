@@ -227,7 +227,7 @@ var hiding = []model{
 		s.items = 3 * s.rules[0].count
 	})},
 	{"weighted", aim{1.3, 8}, all(window(weighted, silent, 2, 5, 10), func(s *scenario, _ dice) { s.rules[0].phase = s.offset % s.rules[0].period })},
-	{"haproxy-403", aim{1.4, 25}, window(haproxy, silent403, 5, 10)},
+	{"haproxy-403", aim{1.4, 25}, window(haproxy, silent403, 5, 10, 60)},
 	{"traefik", aim{1.3, 8}, steady(traefik, seconds, 0, 0)},
 	{"traefik-burst", hidden, steady(traefik, seconds, 0.3, 2)},
 	{"two-credentials", aim{1.2, 8}, func(s *scenario, _ dice) {
@@ -257,6 +257,7 @@ var noisy = []model{
 	{"rare-closed", aim{1.1, 100}, random(hangUp, 0.001, 0.01)},
 	{"frequent", aim{1.3, 100}, random(silent, 0.02, 0.2)},
 	{"frequent-told", aim{1.3, 100}, random(seconds, 0.02, 0.2)},
+	{"overloaded-told", aim{1.3, 200}, random(seconds, 0.2, 0.5)},
 	{"bad-rows", aim{1.15, 100}, badRows(silent)},
 	{"bad-rows-told", aim{1.15, 100}, badRows(seconds)},
 	{"beside-a-window", aim{1.25, 12}, all(window(anchored, silent, 1, 5), stray)},

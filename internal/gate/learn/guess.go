@@ -3,217 +3,136 @@ package learn
 import (
 	"math"
 	"time"
+
+	"github.com/heed/heed/internal/gate/sendlog"
 )
 
-// guesses are what requests keep to.
-type guesses struct {
-	pace    pace
-	windows [2]window // the shorter first
-	slots   slots
-	// changed says that the last cycles made no sense, so those before are no guide.
-	changed bool
-	record
+// A shape is a way of keeping to a limit.
+type shape int
+
+const (
+	pace   shape = iota // evenly spaced. A test goes faster and faster
+	window              // a count at once, and the next a period later. A test sends that sooner
+	slots               // a count in flight. A test sends more
+)
+
+func (t *theory) shape() shape {
+	return [...]shape{bucket: pace, weighted: pace, sliding: window, anchored: window, fixed: window, inFlight: slots}[t.kind]
 }
 
-// A record is how the guesses have fared.
-type record struct {
-	// bare says that the limit speaks in replies that are in doubt.
-	bare bool
-	// doubt counts recent refusals that turned out to be chance. The more there are, the more a guess needs.
-	doubt float64
-	// misses counts the refusals outside a test since the last long run without one. before is the speed at the first.
-	misses int
-	before float64
-	missed float64 // the requests accepted before the latest
+const (
+	// refusalPrice is what a refusal costs even if it loses no time, counted in requests.
+	refusalPrice = 3
+	// uncertainPrice is what it costs besides if it leaves a write uncertain.
+	uncertainPrice = 100
+	// leastSlack is how far any guess is taken to be too low, since a limit may rise.
+	leastSlack = 0.012
+)
+
+// A guess is a limit that requests keep to, with an account that says when to test it.
+type guess struct {
+	shape  shape
+	count  float64       // a window's, the requests in flight, or the turns that a pace may save up
+	size   float64       // a bucket's
+	rate   float64       // requests a second
+	period time.Duration // a window's
+	jitter time.Duration
+
+	slack  float64 // the share by which it is expected to be too low
+	margin float64 // the share that is left unused, because refusals came outside a test
+	price  float64 // of a refusal, in requests
+	kept   float64 // the requests that it has held since it was last refused or tested
+
+	next  instant       // a pace's next turn
+	trial time.Duration // the period that a window's test keeps to
+	free  float64       // the requests that a window is known to have forgotten
 }
 
-// proven is the count of misses that a guess starts again from when it has worked.
-const proven = -2
+func margin(period, jitter time.Duration) time.Duration { return sendlog.Margin(period)/2 + jitter }
 
-// clean reports a good run of requests before the refusal that ended c.
-func (r *record) clean(c *cycle) bool { return c.total()-max(r.missed, c.opened.n) > 40 }
-
-func (g *guesses) suspect(by float64) { g.doubt = min(g.doubt+by, 4) }
-
-func (g *guesses) testing() bool {
-	return g.pace.speed > g.pace.rate || g.windows[0].testing() || g.windows[1].testing() || g.slots.trying > g.slots.most
+// patience is how many requests keep to the guess before a test: by then that may have cost what a refusal does.
+func (g *guess) patience() float64 {
+	n := g.price / g.slack
+	if g.shape == window {
+		n = g.count * max(math.Floor(n/g.count), 1)
+	}
+	return n
 }
 
-func (g *guesses) on() bool { return g.pace.on() || g.windows[0].on() || g.slots.on() }
+// beaten reports a test that has gone far enough to show that the guess is wrong.
+func (g *guess) beaten(t trace, now instant) bool {
+	switch g.shape {
+	case pace:
+		return g.speed() > 8*g.rate
+	case window:
+		return g.kept >= g.patience()+g.count && t.total()-t.by(now-g.period) > 1.2*g.count+1
+	}
+	return g.most() > 2*int(g.count)+2
+}
 
-// Rate returns the learned limit in requests a second, or zero.
-func (g *guesses) Rate() float64 {
-	rate := g.pace.rate
-	for i := range g.windows {
-		if w := &g.windows[i]; w.on() && (rate == 0 || w.rate() < rate) {
-			rate = w.rate()
+// speed is a pace's, in requests a second. It starts just below the rate, and passes it by the slack when patience runs out.
+func (g *guess) speed() float64 {
+	due := g.kept / g.patience()
+	return g.rate * (0.995 - g.margin + g.slack*due*due*due*due)
+}
+
+// most is how many requests may be in flight.
+func (g *guess) most() int {
+	rounds := math.Floor((g.kept - g.patience()) / (g.count + 1))
+	return int(g.count + math.Exp2(min(rounds, 12)))
+}
+
+// due returns when a pace or a window has room for the next request.
+func (g *guess) due(t trace) instant {
+	if g.shape == pace {
+		return g.next
+	}
+	oldest, period := t.total()+1-math.Ceil(g.count*(1-max(g.margin-0.015, 0)/2)), g.period
+	switch {
+	case oldest <= g.free:
+		return 0
+	case g.kept >= g.patience():
+		period = g.trial
+	}
+	return t.when(oldest) + period + margin(period, g.jitter) + seconds(g.margin/2*min(period.Seconds(), 1))
+}
+
+// send counts a request that leaves, and reports whether it may well be refused.
+func (g *guess) send(m *Mark) (risky bool) {
+	testing := g.kept >= g.patience()
+	switch g.shape {
+	case pace:
+		turn := turns(m.share, g.speed())
+		if m.sent-g.next < turn+2*time.Millisecond {
+			g.kept += m.share
 		}
-	}
-	return rate
-}
-
-// distrust has every guess tested at once.
-func (g *guesses) distrust() {
-	for _, a := range g.accounts() {
-		if a.price > 0 {
-			a.slack, a.kept = 1, math.MaxInt32
+		testing = g.kept >= g.patience()/2
+		g.next = max(g.next, m.sent-turns(g.count, g.rate)-min(time.Millisecond, turn/10)) + turn
+	case window:
+		risky = testing && g.kept < g.patience()+m.share
+		g.kept += m.share
+	case slots:
+		if m.beside+1 >= g.most() {
+			g.kept++
 		}
+		m.Spare = m.beside >= int(g.count)
 	}
+	m.meek = m.meek && !testing
+	return risky
 }
 
-// knows reports whether f has the shape of a guess that is being kept to.
-func (g *guesses) knows(f *fit) bool {
-	switch f.kind {
-	case windowKind:
-		return g.window(f.period) != nil
-	case slotsKind:
-		return g.slots.on() && math.Abs(f.count-float64(g.slots.most)) <= 1
-	case weightedKind:
-		return g.pace.on() && g.pace.period == f.period
-	}
-	return g.pace.on() && g.pace.period == 0 && math.Abs(f.count-g.pace.burst) < 0.6+g.pace.burst/10
-}
+// cheapWindow reports a window whose test loses next to no time.
+func (g *guess) cheapWindow() bool { return g.shape == window && g.price < 2*refusalPrice }
 
-func (g *guesses) window(period time.Duration) *window {
-	for i := range g.windows {
-		if w := &g.windows[i]; w.on() && w.period == period {
-			return w
+// like reports whether two guesses are at the same limit.
+func (g *guess) like(other *guess) bool { return g.shape == other.shape && g.period == other.period }
+
+// present returns the guess in force that is at the same limit as a theory, or nil.
+func (l *Learner) present(t *theory) *guess {
+	for i := range l.guesses {
+		if g := &l.guesses[i]; g.shape == t.shape() && (g.shape != window || g.period == t.period) {
+			return g
 		}
 	}
 	return nil
-}
-
-// refit returns the guesses that follow from the cycles.
-func (l *Learner) refit(cycles []cycle) (g guesses) {
-	last, old := len(cycles)-1, &l.guesses
-	c := &cycles[last]
-	if g.record = old.record; !old.on() && !g.suggests(cycles) {
-		return g
-	}
-	if old.testing() && g.clean(c) {
-		g.misses, g.doubt = proven, g.doubt/2
-	} else if c.heldShut() {
-		g.misses = proven
-	}
-	fits, unexplained := l.explain(cycles)
-	switch {
-	case !old.on():
-	case last > 0 && unexplained.has(last) && unexplained.has(last-1), !unexplained.has(last) && old.overturnedBy(fits):
-		g.changed = true
-		g.suspect(0.5)
-		return g
-	case unexplained.has(last):
-		fared := g.record
-		g = *old
-		if g.record = fared; !old.testing() {
-			g.miss(c)
-		} else if g.pace.on() {
-			g.pace.refusedBy(c, true)
-		}
-		return g
-	}
-	for i := range fits {
-		g.adopt(&fits[i], old, c, l.trace, i == 0)
-	}
-	g.bare = old.bare && old.on() || !c.plain
-	rough := old.pace.dear > 0 && old.pace.slack > 0.1 // it was as likely to be refused as a test is
-	if !rough && old.on() && !old.testing() && fits[0].kind != slotsKind && (old.knows(&fits[0]) || !g.windows[0].on()) {
-		g.miss(c)
-	}
-	return g
-}
-
-// adopt keeps to f, carrying over the account of the old guess of its kind. refused says that f explains c.
-func (g *guesses) adopt(f *fit, old *guesses, c *cycle, t trace, refused bool) {
-	switch {
-	case f.kind == slotsKind && !g.slots.on():
-		g.slots = old.slots
-		g.slots.adopt(f, c, refused)
-	case f.kind == windowKind && !g.windows[1].on() && g.window(f.period) == nil:
-		var w window
-		if same := old.window(f.period); same != nil {
-			w = *same
-		}
-		if w.adopt(f, c, t, refused); !g.windows[0].on() || w.period < g.windows[0].period {
-			w, g.windows[0] = g.windows[0], w
-		}
-		g.windows[1] = w
-	case f.paces() && !g.pace.on():
-		g.pace = old.pace
-		g.pace.adopt(f, c, refused)
-	}
-}
-
-// overturnedBy reports fits that only make sense if the rate has changed.
-func (g *guesses) overturnedBy(fits []fit) bool {
-	f := &fits[0]
-	if !g.pace.on() || g.knows(f) {
-		return false
-	}
-	// Either it takes all that went before for savings, or another pace explains that.
-	return f.count > 3*g.pace.burst+100 && max(f.shut, f.gap) < f.period/20 ||
-		f.paces() && len(fits) > 1 && fits[1].paces() && fits[1].explains.several() && fits[1].explains < f.explains&-f.explains
-}
-
-// suggests reports whether cycles that nothing paced look like a limit at all.
-// A limit refuses the next request too, or refuses at the same place again. Chance does neither.
-func (g *guesses) suggests(cycles []cycle) bool {
-	c := &cycles[len(cycles)-1]
-	if len(cycles) == 1 {
-		return c.opened.n == 0 && c.plain && (c.streak || c.accepted < fewest && c.closed() < time.Second/2)
-	}
-	last := &cycles[len(cycles)-2]
-	switch apart := math.Abs(c.accepted - last.accepted); {
-	case c.told() && c.wait == last.wait && c.closed() <= 0 && c.accepted < 8 && len(cycles) < 4 && apart > 0.5:
-		// A few bad rows look like this too, and a wait that says so little is cheap to meet again.
-	case c.told() && c.wait == last.wait && g.doubt < 1 && apart <= c.accepted/5 && c.accepted >= 8 && c.ended-c.opened.at < c.wait/4:
-		return true // nearly all the time goes in waiting, so a pace has little to lose
-	case c.streak && last.streak:
-		return true
-	case apart <= 0.5+c.accepted/200, c.streak && apart <= c.accepted/20, c.inFlight > 0 && c.inFlight == last.inFlight && (c.streak || c.accepted <= 2*float64(c.inFlight)):
-		g.doubt = max(g.doubt-1, 0)
-		return g.doubt == 0
-	case !c.streak:
-		g.suspect(0.5)
-	}
-	return false
-}
-
-// miss notes a refusal that came although the guesses were kept to, and leaves
-// more room. If slowing down a good deal has not helped, the refusals are chance.
-func (g *guesses) miss(c *cycle) {
-	n := c.total()
-	if g.missed != 0 && n-g.missed < 2 {
-		return // it is the same one
-	}
-	for _, a := range g.accounts()[:3] {
-		a.miss(c)
-	}
-	speed := g.Rate() * (1 - max(g.pace.margin, g.windows[0].margin))
-	if g.clean(c) {
-		g.misses = proven
-	}
-	if g.missed, g.misses = n, g.misses+1; g.misses <= 1 {
-		g.before = speed
-	}
-	// Where the limiter saves nothing, timing alone brings refusals.
-	if roomy := g.pace.burst >= fewest || g.windows[0].on(); g.misses >= 2 && roomy || g.misses >= 4 && speed < 0.8*g.before {
-		g.drop()
-	}
-}
-
-func (g *guesses) drop() {
-	*g = guesses{changed: true, record: record{doubt: g.doubt, bare: g.bare}}
-	g.suspect(1.5)
-}
-
-// Disown notes that a refused request has turned out to be at fault. Guesses that have not proved themselves may rest on it.
-func (g *guesses) Disown() {
-	if g.on() && g.misses >= 0 {
-		g.drop()
-	}
-}
-
-func (g *guesses) accounts() []*account {
-	return []*account{&g.pace.account, &g.windows[0].account, &g.windows[1].account, &g.slots.account}
 }

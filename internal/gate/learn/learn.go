@@ -1,212 +1,188 @@
 // Package learn works out limits that a server does not advertise.
 //
-// Traffic against such a limit falls into cycles: some requests are accepted,
-// one is refused, and after a gap the next is accepted. A [Learner] keeps the
-// last few, and a trace of what was accepted. At each reopening it replays them
-// through the kinds of limiter that people use, and keeps to those that would
-// have refused where the server did: a pace, two windows and a concurrency at
-// once. Each is a guess, and is tested when its account says that keeping to it
-// may have cost as much as a test does.
+// A [Learner] stores observations: a trace of what was accepted (trace.go), and
+// the last few spells of refusal (spell.go). At a refusal it replays them through
+// some hundreds of limiters of the kinds that people use (replay.go, candidates.go),
+// and weighs each against the others and against chance (theory.go, weigh.go).
+// The weights say when to look again (look.go), which limiters to keep to, and
+// how likely those are to be too strict (adopt.go). Each is tested when keeping
+// to it may have cost as much as a refusal does (guess.go).
+//
+// The likelihoods and shares in this package were tuned on the simulator's first
+// few hundred seeds. docs/benchmarks.md says how to measure a change on others.
 package learn
 
 import (
+	"cmp"
+	"slices"
 	"time"
 )
 
 // An instant is a time on the store's clock, counted from the Unix epoch. Zero means never.
 type instant = time.Duration
 
+const (
+	// Memory is how long what has been learned lasts without use.
+	Memory = 48 * time.Hour
+	// stale is the idle time after which every guess is tested at once.
+	stale = time.Hour
+	// fade is what is left of the counts of strays and requests with each request: they span about 500.
+	fade = 0.998
+)
+
 // A Learner holds requests to what it has learned of one limit. The zero value has learned nothing.
 type Learner struct {
-	guesses
-	trace  trace
-	cycles []cycle // the last few
-	this   cycle
-	// undo is how things were before the latest reopening, until a reply shows that to be real.
-	undo undo
+	trace   trace
+	spells  []spell
+	guesses []guess
+	// began is the end of the last spell that has been forgotten, and depth how far a bucket was drawn down then.
+	began instant
+	depth float64
 
+	strays, seen float64 // the spells that were chance, and the requests among which they came
+	stray        float64 // what the latest spell will add to strays
+	lucky        int     // how many refusals in a row have been chance
+
+	shut    bool    // nothing has left since the last refusal
+	reading Reading // of that refusal
+	relents bool    // a request that was refused has been accepted
+
+	sent     instant // when the latest request left
 	inFlight int
-	busiest  float64       // about the most that have been in flight and accepted of late
+	busiest  int           // the most that have been in flight and accepted since the last spell
 	latency  time.Duration // of a success
-
-	sent    int // which numbers the requests
-	strikes strikes
-}
-
-type undo struct {
-	guesses
-	this cycle
 }
 
 // A Mark is what the learner needs to remember about a request in flight.
 type Mark struct {
-	number int
 	sent   instant
 	share  float64
-	beside int // how many were in flight before it
+	beside int  // how many were in flight before it
+	meek   bool // it kept to the guesses, and tested none
 
 	// Spare marks a request that may be one connection too many. Some limiters count those, idle ones too.
 	Spare bool
 }
 
-// Memory is how long what has been learned lasts without use.
-const Memory = 48 * time.Hour
-
-const (
-	// stale is the idle time after which every guess is tested at once.
-	stale = time.Hour
-	// slowestStart is the most that setting up a connection is taken to delay a request.
-	slowestStart = 300 * time.Millisecond
-	// queued is the most that a request is taken to wait at the server before it is counted.
-	queued = 15 * time.Millisecond
-)
-
 // Start returns a learner whose only knowledge is a rough rate, in requests a second.
-func Start(rate float64, now instant) Learner {
-	var l Learner
-	if rate > 0 {
-		l.pace = pace{rate: rate, burst: 1, account: account{slack: 0.25, price: refusalWeight}}
-		l.pace.resume(point{at: now}, now)
+func Start(rate float64) Learner {
+	if rate <= 0 {
+		return Learner{}
 	}
-	return l
+	return Learner{guesses: []guess{{shape: pace, count: 1, rate: rate, slack: 0.25, price: refusalPrice}}}
 }
 
-func (l *Learner) last() *cycle {
-	if len(l.cycles) == 0 {
-		return &cycle{}
+// Rate returns the learned limit in requests a second, or zero.
+func (l *Learner) Rate() (rate float64) {
+	for i := range l.guesses {
+		if g := &l.guesses[i]; g.shape != slots && (rate == 0 || g.rate < rate) {
+			rate = g.rate
+		}
 	}
-	return &l.cycles[len(l.cycles)-1]
+	return rate
 }
 
 // Check returns the time before which the next request should not leave, and
 // whether it should wait for a reply because enough are in flight.
 func (l *Learner) Check(inFlight int, now instant) (at time.Duration, full bool) {
 	l.inFlight = min(l.inFlight, inFlight) // a process that dies never reports back
-	most := l.slots.trying
-	if c := &l.this; c.shut == 0 {
-		if at = max(l.windows[0].due(l.trace), l.windows[1].due(l.trace)); at != 0 {
-			at += min(l.latency/2, queued)
-		}
-		if at = max(at, l.pace.next); l.slots.testing(l.inFlight) && l.inFlight < most {
-			at = max(at, c.ended+l.latency*3/time.Duration(3*most-2)) // so that a limit on the rate would let the test through
-		}
-	} else if most = l.slots.most; most == 0 && c.inFlight == l.last().inFlight {
-		most = c.inFlight // the second refusal with as many in flight
+	if l.shut && l.inFlight > 0 && l.strays < 2 {
+		at = l.last().last + 2*l.last().rtt // those that followed the refused one will show whether it stands alone
 	}
-	return at, most > 0 && l.inFlight >= most && now-l.this.ended < min(4*l.latency+time.Second, time.Minute)
+	for i := range l.guesses {
+		switch g := &l.guesses[i]; {
+		case g.shape == slots:
+			full = l.inFlight >= g.most() && now-l.sent < min(4*l.latency+time.Second, time.Minute)
+			if !full && l.inFlight == int(g.count) {
+				at = max(at, l.sent+turns(l.latency.Seconds(), g.count+0.3)) // so that a limit on the rate would let the test through
+			}
+		case !l.shut: // otherwise the refusal has set the wait
+			at = max(at, g.due(l.trace))
+		}
+	}
+	return at, full
 }
 
 // Send counts a request that leaves, as share requests. It reports whether
 // the request may well be refused, so that others should wait to see how it does.
-func (l *Learner) Send(share float64, now instant) (m Mark, test bool) {
-	now = max(now, l.this.ended+1) // so that a time names one request
-	here := point{now, l.trace.total()}
-	spare := l.strikes.level > 0 && l.sent-l.strikes.upTo < 2 && (!l.this.told() && l.Rate() == 0 && l.doubt < 1 || l.this.heldShut())
-	switch {
-	case l.this.shut != 0:
-		test = l.this.streak
-		l.reopen(here)
-	case l.this.opened.at == 0:
-		l.this.opened, l.trace = here, trace{{now - 1, 0}}
+func (l *Learner) Send(share float64, now instant) (m Mark, risky bool) {
+	now = max(now, l.sent+1) // so that a time names one request
+	m = Mark{sent: now, share: share, beside: l.inFlight, meek: len(l.guesses) > 0}
+	reopens := l.shut && l.lucky < remembered
+	risky = l.shut && !l.reading.Chance
+	l.trace, l.sent, l.shut = l.trace.add(share, now), now, false
+	if beaten := slices.IndexFunc(l.guesses, func(g guess) bool { return g.beaten(l.trace, now) }); reopens || beaten >= 0 {
+		before := len(l.guesses)
+		l.revise(beaten, now)
+		risky = risky || len(l.guesses) < before
 	}
-	for i := range l.windows {
-		w := &l.windows[i]
-		test = w.send(here) && (w.testing() || now-l.this.ended > w.period/10) || test
+	binding := now
+	for i := range l.guesses {
+		g := &l.guesses[i]
+		risky = g.send(&m) || risky
+		binding = min(binding, now-g.period)
 	}
-	if l.pace.on() && l.pace.send(here, share, l.last().rtt) {
-		l.pace, l.changed, l.undo = pace{}, true, undo{}
-		l.suspect(1)
+	if len(l.trace) > min(64+80*len(l.spells), 320) {
+		l.trace = l.trace.thin(l.spells, binding)
 	}
-	l.slots.send(l.inFlight)
-	// This is where the last cycle was refused.
-	test = test || !l.on() && l.doubt < 1 && l.this.accepted > 0 && l.this.accepted == l.last().accepted
-
-	l.trace = append(l.trace.thin(l.cycles, now-l.longestWindow()), point{now, here.n + share})
-	l.sent, l.doubt = l.sent+1, l.doubt*0.999
-	m = Mark{l.sent, now, share, l.inFlight, spare || l.slots.testing(l.inFlight)}
-	l.this.accepted, l.this.ended, l.inFlight = l.this.accepted+share, now, l.inFlight+1
-	return m, test
+	// The first requests after a refusal take no connection that would stay open, until that is known not to be its cause.
+	if s := l.last(); len(l.spells) > 0 && s.wait == 0 && l.trace.total()-l.trace.by(s.end()) <= 2 {
+		m.Spare = m.Spare || len(l.spells) < remembered && l.Rate() == 0 || s.shut-s.from > time.Second/2
+	}
+	l.inFlight, l.strays, l.seen = l.inFlight+1, l.strays*fade, l.seen*fade+1
+	return m, risky
 }
 
-// reopen learns from the cycle that a refusal ended, and starts the next.
-func (l *Learner) reopen(here point) {
-	c := l.this
-	c.reopened, l.this, l.undo = here.at, cycle{opened: here}, undo{l.guesses, c}
-	if c.accepted >= 1 { // one that was refused from the start says nothing of how much fits
-		if l.changed {
-			l.cycles, l.trace = nil, l.trace.since(c.opened)
-		}
-		l.cycles = append(l.cycles[max(len(l.cycles)+1-kept, 0):], c)
-		l.guesses = l.refit(l.cycles)
+// revise weighs again with no new refusal. beaten is the index of the guess that a test has shown to be wrong, or -1.
+func (l *Learner) revise(beaten int, now instant) {
+	before := l.guesses
+	if l.guesses = l.weigh(now).guesses; beaten < 0 {
+		return
 	}
-	l.resume(here, c.ended)
-}
-
-func (l *Learner) resume(here point, empty instant) {
-	if l.pace.on() {
-		l.pace.resume(here, empty)
+	wrong := before[beaten]
+	if wrong.shape == pace && len(l.spells) == 1 {
+		l.guesses = nil // the next refusal will say more than another guess
 	}
-	for i := range l.windows {
-		if w := &l.windows[i]; w.on() {
-			w.resume(l.trace, here)
+	l.guesses = slices.DeleteFunc(l.guesses, func(g guess) bool {
+		return g.rate <= wrong.rate && !slices.ContainsFunc(before, func(other guess) bool { return other != wrong && other.like(&g) })
+	})
+	for i := range l.guesses {
+		if g := &l.guesses[i]; g.rate > wrong.rate && g.cheapWindow() {
+			g.kept = g.patience() // the test goes on
 		}
 	}
 }
 
 // Accept notes that a request was answered properly.
-func (l *Learner) Accept(m Mark, now instant) {
-	// One that is about to be refused may be among them, so a new height counts only by half.
-	if by := float64(l.inFlight) - l.busiest; by > 0 {
-		l.busiest += by / 2
-	} else {
-		l.busiest += by / 32
-	}
-	l.inFlight = max(l.inFlight-1, 0)
-	if l.latency += (now - m.sent - l.latency) / time.Duration(clamp(l.sent-l.inFlight, 1, 8)); m.sent >= l.this.opened.at {
-		l.undo = undo{}
-	}
+func (l *Learner) Accept(m Mark, wasRefused bool, now instant) {
+	l.relents = l.relents || wasRefused
+	l.busiest, l.inFlight = max(l.busiest, min(m.beside+1, l.inFlight)), max(l.inFlight-1, 0)
+	took := now - m.sent
 	// A window starts when its first request arrives, which on a new connection is nearer the reply.
-	if len(l.trace) == 2 && m.sent == l.this.opened.at && l.this.shut == 0 {
-		arrived := m.sent + min((now-m.sent)/2, slowestStart)
-		l.this.opened.at, l.this.ended, l.trace[0].at, l.trace[1].at = arrived, arrived, arrived-1, arrived
+	if t := l.trace; len(t) > 2 && t[1].n == 1 && t[2].n == 2 && m.sent == t[2].at && 2*took < l.latency {
+		t[1].at = min(t[1].at+l.latency-took, t[2].at-1)
+		t[0].at, l.latency = t[1].at-1, 0
 	}
+	l.latency = cmp.Or(l.latency, took)
+	l.latency += (took - l.latency) / 8
 }
 
 // Cancel notes that a request brought no news of the limit. counted is whether a limiter may have counted it.
 func (l *Learner) Cancel(m Mark, counted bool) {
-	l.inFlight = max(l.inFlight-1, 0)
-	if counted {
-		return
-	}
-	l.trace.takeBack(m.share, m.sent)
-	if m.sent < l.this.opened.at {
-		l.this.opened.n = max(l.this.opened.n-m.share, 0)
-		l.last().accepted = max(l.last().accepted-m.share, 1)
-	} else {
-		l.this.accepted = max(l.this.accepted-m.share, 0)
+	if l.inFlight = max(l.inFlight-1, 0); !counted {
+		l.trace = l.trace.takeBack(m.share, m.sent)
 	}
 }
 
 // Rest notes that nothing has been in flight or waiting for a while.
-func (l *Learner) Rest(idle time.Duration, now instant) {
-	l.inFlight = 0
-	if l.this.opened.at == 0 || idle < max(5*time.Second, l.longest()) {
-		return
-	}
-	if idle > stale {
-		l.distrust()
-	}
-	// The limit has had time to recover, so the next run starts a cycle.
-	here := point{now, l.trace.total()}
-	l.this, l.undo = cycle{opened: here}, undo{}
-	if l.resume(here, now-idle); !l.on() || idle > Memory {
+func (l *Learner) Rest(idle time.Duration) {
+	switch l.inFlight = 0; {
+	case idle > Memory, idle > 5*time.Second && len(l.guesses) == 0:
 		*l = Learner{}
+	case idle > stale:
+		for i := range l.guesses {
+			g := &l.guesses[i]
+			g.kept = max(g.kept, g.patience())
+		}
 	}
 }
-
-// longest is how long the guessed limits take to recover.
-func (l *Learner) longest() time.Duration {
-	return max(l.longestWindow(), turns(max(l.pace.burst, 4), l.pace.rate))
-}
-
-func (l *Learner) longestWindow() time.Duration { return max(l.windows[0].period, l.windows[1].period) }

@@ -3,7 +3,6 @@ package learn
 import (
 	"math"
 	"slices"
-	"sort"
 	"time"
 )
 
@@ -11,6 +10,8 @@ import (
 type point struct {
 	at instant
 	n  float64
+	// vague is how many requests the line from the point before may be out by.
+	vague int
 }
 
 // A trace is the accepted traffic, oldest first. Requests are taken to be evenly spread between two points.
@@ -23,9 +24,22 @@ func (t trace) total() float64 {
 	return t[len(t)-1].n
 }
 
+// after returns the index of the first point that is later than a time.
+func (t trace) after(at instant) int {
+	low, high := 0, len(t)
+	for low < high {
+		if mid := (low + high) / 2; t[mid].at > at {
+			high = mid
+		} else {
+			low = mid + 1
+		}
+	}
+	return low
+}
+
 // by returns how many requests had been accepted by a time.
 func (t trace) by(at instant) float64 {
-	i := sort.Search(len(t), func(i int) bool { return t[i].at > at })
+	i := t.after(at)
 	if i == 0 || i == len(t) {
 		return t[max(i-1, 0)].n
 	}
@@ -33,9 +47,17 @@ func (t trace) by(at instant) float64 {
 	return a.n + math.Floor((b.n-a.n)*float64(at-a.at)/float64(b.at-a.at))
 }
 
+// vague returns how many requests may have left on either side of a time.
+func (t trace) vague(at instant) float64 {
+	if i := t.after(at); i > 0 && i < len(t) {
+		return float64(t[i].vague)
+	}
+	return 0
+}
+
 // when returns the time at which the nth request left, or zero if that is not on record.
 func (t trace) when(n float64) instant {
-	i := sort.Search(len(t), func(i int) bool { return t[i].n >= n })
+	i, _ := slices.BinarySearchFunc(t, n, func(p point, n float64) int { return int(math.Floor(p.n - n)) })
 	if i == 0 || i == len(t) {
 		return 0
 	}
@@ -43,97 +65,68 @@ func (t trace) when(n float64) instant {
 	return a.at + time.Duration(float64(b.at-a.at)*(n-a.n)/(b.n-a.n))
 }
 
-// since drops what came before p.
-func (t trace) since(p point) trace {
-	i := sort.Search(len(t), func(i int) bool { return t[i].at >= p.at })
-	return append(trace{{p.at - 1, p.n}}, t[i:]...)
+// add counts n requests that leave. Those within a millisecond share a point.
+func (t trace) add(n float64, at instant) trace {
+	if len(t) == 0 {
+		t = append(t, point{at: at - 1, n: 0})
+	}
+	p := point{at: at, n: t.total() + n}
+	if len(t) > 2 && at-t[len(t)-2].at < time.Millisecond {
+		t = t[:len(t)-1]
+	}
+	return append(t, p)
 }
 
 // takeBack uncounts n requests that left at a time.
-func (t trace) takeBack(n float64, at instant) {
-	for i := len(t) - 1; i >= 0; i-- {
-		if t[i].at >= at && i > 0 {
+func (t trace) takeBack(n float64, at instant) trace {
+	for i := len(t) - 1; i > 0; i-- {
+		if t[i].at >= at || i == len(t)-1 {
+			if t[i].at == at && t[i].n-n > t[i-1].n {
+				t[i].at = max(t.when(t[i].n-n), t[i-1].at+1) // the point now stands for the request before
+			}
 			t[i].n = max(t[i].n-n, t[0].n)
 		} else if i+1 < len(t) {
 			t[i].n = min(t[i].n, t[i+1].n)
 		}
 	}
+	return slices.CompactFunc(t, func(a, b point) bool { return a.n == b.n })
 }
 
-// thin drops the points that matter least: those that are nearly in line with their neighbours, and far from the next refusal.
+// thin drops the point that matters least: one that is nearly in line with its neighbours, and far from the next refusal.
 // Those since binding matter most, because they say when the next requests may leave.
-func (t trace) thin(cycles []cycle, binding instant) trace {
-	most := 40 + 8*len(cycles)
-	if len(t) < most+16 {
-		return t
-	}
-	for len(t) > most {
-		least, cheapest, next := 0, math.Inf(1), 0
-		for i := 1; i < len(t)-1; i++ {
-			a, p, b := t[i-1], t[i], t[i+1]
-			for next < len(cycles) && cycles[next].ended < p.at {
-				next++
-			}
-			to := t[len(t)-1]
-			if next < len(cycles) {
-				to = point{cycles[next].ended, cycles[next].total()}
-			}
-			// Twice the area of their triangle gives the error in requests, and in time.
-			area := math.Abs((b.n-a.n)*(p.at-a.at).Seconds() - (p.n-a.n)*(b.at-a.at).Seconds())
-			cost := area / max(b.at-a.at, 1).Seconds() / (math.Abs(to.n-p.n) + 10)
-			if b.n-a.n > 1 {
-				cost += area / (b.n - a.n) / (to.at - p.at + time.Second).Seconds()
-			}
-			if p.at > binding {
-				cost *= 30
-			}
-			if cost < cheapest && p.at != to.at {
-				least, cheapest = i, cost
-			}
+func (t trace) thin(spells []spell, binding instant) trace {
+	least, cheapest := 1, math.Inf(1)
+	to := t[len(t)-1]
+	for i := len(t) - 2; i > 0; i-- {
+		a, p, b := t[i-1], t[i], t[i+1]
+		if n := len(spells); n > 0 && p.at <= spells[n-1].end() {
+			spells, to = spells[:n-1], p
+			continue
 		}
-		t = slices.Delete(t, max(least, 1), max(least, 1)+1)
+		// Twice the area of their triangle gives the error in requests, and in time.
+		area := math.Abs((b.n-a.n)*float64(p.at-a.at) - (p.n-a.n)*float64(b.at-a.at))
+		cost := area / float64(b.at-a.at+1) / (to.n - p.n + 10)
+		if b.n-a.n > 1 {
+			cost += area / (b.n - a.n) / float64(to.at-p.at+time.Second)
+		}
+		if p.at > binding {
+			cost *= 30
+		}
+		if cost < cheapest {
+			least, cheapest = i, cost
+		}
 	}
-	return t
+	a, p, b := t[least-1], t[least], &t[least+1]
+	off := math.Abs(a.n + (b.n-a.n)*float64(p.at-a.at)/float64(b.at-a.at+1) - p.n)
+	b.vague = max(b.vague, p.vague, int(off+0.5)+min(b.vague, p.vague)/2)
+	return slices.Delete(t, least, least+1)
 }
 
-// A cycle is a run of accepted requests up to a refusal, and the gap after it.
-type cycle struct {
-	opened   point
-	accepted float64
-	ended    instant // when its last request left
-	shut     instant // the limit is known to have been shut until then; zero until a refusal
-	reopened instant // when the next cycle's first request left
+// turns is the time that n requests take at a rate.
+func turns(n, rate float64) time.Duration { return seconds(n / rate) }
 
-	refusals  int
-	rtt       time.Duration // how long the last took to come back
-	inFlight  int           // the requests that the server was still serving then
-	wait      time.Duration // the last that was announced, or zero
-	plain     bool          // one was not in doubt
-	uncertain bool          // one left a write in doubt
-	streak    bool          // they came too close together for chance
+func seconds(s float64) time.Duration {
+	return time.Duration(clamp(s, -1e6, 1e6) * float64(time.Second))
 }
-
-func (c *cycle) total() float64 { return c.opened.n + c.accepted }
-
-func (c *cycle) told() bool { return c.wait > 0 }
-
-func (c *cycle) length() time.Duration { return c.reopened - c.opened.at }
-
-// The limit stayed shut for at least closed and at most gap.
-func (c *cycle) closed() time.Duration { return c.shut - c.ended }
-func (c *cycle) gap() time.Duration    { return c.reopened - c.ended }
-
-// heldShut reports that other requests looked again for a while, and were refused too.
-func (c *cycle) heldShut() bool { return !c.told() && c.closed() > time.Second/2 }
-
-// turns is the time that n requests take at a rate, or zero if there is none.
-func turns(n, rate float64) time.Duration {
-	if rate <= 0 {
-		return 0
-	}
-	return time.Duration(min(n/rate, 1e6) * float64(time.Second))
-}
-
-func perSecond(n float64, in time.Duration) float64 { return n / max(in, time.Microsecond).Seconds() }
 
 func clamp[T float64 | int | time.Duration](v, low, high T) T { return max(low, min(v, high)) }

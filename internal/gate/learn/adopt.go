@@ -1,0 +1,116 @@
+package learn
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// adopt returns the guess that keeps to t, with its account: what a test would cost, and what it may gain.
+func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
+	var first, latest int // of the spells that it explains
+	var explains float64
+	for i := range e.spells {
+		if t.fits[i] > e.otherwise(i) {
+			if latest, explains = i, explains+1; explains == 1 {
+				first = i
+			}
+		}
+	}
+	s := &e.spells[latest]
+	g := guess{shape: t.shape(), count: t.count, rate: t.speed, jitter: s.jitter(), slack: 3*max(none-change*lifted, 0) + leastSlack}
+	for i := range rivals {
+		g.slack += rivals[i].weight * clamp(rivals[i].speed/g.rate-1, 0, 20)
+	}
+
+	full := s.last // when the limit had all the room that it can have, so that more waiting was a loss
+	switch g.shape {
+	case pace:
+		e.setPace(&g, t, s, explains < 2)
+		full += turns(g.count+1, g.rate)
+	case window:
+		e.setWindow(&g, t, rivals, latest)
+		if none > 0.1 || explains < 2 {
+			g.trial = min(g.trial, time.Second)
+		}
+		full = e.trace.when(e.totals[latest]+1-g.count) + t.period
+	}
+	shut := max(s.shut, s.last+s.wait)
+	if t.penalty {
+		shut = max(shut, s.from+e.penalty.least)
+	}
+	if g.price = refusalPrice + g.rate*(max(shut-full, 0)+3*s.rtt).Seconds(); s.uncertain {
+		g.price += uncertainPrice
+	}
+	g.margin = e.margin(&g)
+
+	// A guess that rests on few spells, or a bucket on few requests, may be far out.
+	youth := math.Pow(max(explains, 1), -3)
+	if g.cheapWindow() {
+		youth = math.Pow(max(explains, 1), -2.3)
+	} else if t.kind == bucket {
+		youth = max(youth, min(3/(e.trace.total()-e.totals[first]+1), 1))
+	}
+	g.slack = max(g.slack+g.margin/2, youth)
+
+	// If it was not behind the latest refusal, it carries on from where it was.
+	if old := e.present(t); e.trace.total()-e.totals[latest] > 1 {
+		if g.next = e.sent; old != nil {
+			if g.next = old.next; !old.beaten(e.trace, e.sent) {
+				g.kept = old.kept / old.patience() * g.patience()
+			}
+		}
+	}
+	return g
+}
+
+// setPace fills in a pace, which was last refused in s.
+func (e *inquiry) setPace(g *guess, t *theory, s *spell, young bool) {
+	if g.count = 0; t.kind == bucket {
+		g.count, g.size = max(0.8*t.count-1.2, 0), t.count
+	}
+	if young {
+		g.rate = max(g.rate, 1) // a crawl would take long to show that it is wrong
+	}
+	reserve := min(g.count/2, 0.5+2*g.rate*g.jitter.Seconds())
+	g.next = min(s.last+turns(1+reserve, g.rate), e.sent+turns(reserve, g.rate))
+}
+
+// setWindow fills in a window, which was last refused in spell i.
+func (e *inquiry) setWindow(g *guess, t *theory, rivals []theory, i int) {
+	if g.period, g.trial = t.period, t.period/2; t.period >= 2*time.Second {
+		g.trial = t.period - g.trial.Truncate(time.Second) // a wait in whole seconds then ends on time
+	}
+	slides, best := 0.0, 0.01
+	for j := range rivals {
+		rival := &rivals[j]
+		if rival.kind == sliding && rival.period == t.period {
+			slides += rival.weight
+		}
+		// A test tries the shorter window that promises most.
+		if gain := rival.weight * (1 - t.speed/rival.speed); gain > best && rival.shape() == window && rival.period < t.period {
+			g.trial, best = rival.period, gain
+		}
+	}
+	if slides < 0.1 {
+		g.free = e.totals[i]
+	}
+	// A count that has varied of late is being shared, and the other's share may come free.
+	counts := t.first[max(len(e.spells)-4, 0):len(e.spells)]
+	g.slack += 0.2 * min((slices.Max(counts)-slices.Min(counts))/t.count, 1)
+}
+
+// margin is the share of a limit to leave unused. Each refusal that came although the guesses
+// were kept to widens it, the more the dearer and the sooner it was. Each other narrows it.
+func (e *inquiry) margin(g *guess) (margin float64) {
+	before := e.trace.by(e.began)
+	for i := range e.spells {
+		if e.spells[i].meek {
+			margin = min(margin+0.05*min(math.Sqrt(g.price/(e.totals[i]-before+g.count+1)), 1)/(1+g.size/20), 0.3)
+		} else {
+			margin *= 0.6
+		}
+		before = e.totals[i]
+	}
+	return margin
+}

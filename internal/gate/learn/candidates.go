@@ -1,0 +1,120 @@
+package learn
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// periods are the lengths that people give to windows, in seconds, by how likely each is.
+var periods = []struct {
+	prior   float64
+	seconds []float64
+}{
+	{0.2, []float64{1, 60}},
+	{0.08, []float64{2, 5, 10, 30}},
+	{0.03, []float64{3, 15, 20, 120, 300}},
+	{0.01, []float64{4, 6, 8, 12, 600}},
+	{0.003, []float64{7, 9, 25, 40, 45, 90, 180}},
+}
+
+// candidates runs the traffic through every limiter that is worth a thought.
+func (l *Learner) candidates(totals []float64) []*replay {
+	all := l.buckets(totals, replay{kind: bucket, prior: 0.004})
+	if l.began == 0 && totals[0] < 3 {
+		all = append(all, l.buckets(totals, replay{kind: bucket, prior: 0.005, depth: 5})...) // it may have been spent before the run
+	}
+	slots := replay{kind: inFlight, prior: 0.15}
+	for i := range l.spells {
+		s := &l.spells[i]
+		if slots.peak[i] = float64(max(s.busiest, s.inFlight)); s.shut-s.from < 2*l.latency+firstBackoff || l.latency == 0 {
+			slots.last[i] = float64(min(s.beside, s.inFlight) + 1)
+		}
+	}
+	slots.peak[len(l.spells)] = float64(l.busiest)
+	all = append(all, &slots)
+
+	for _, p := range periods {
+		for _, length := range p.seconds {
+			period := seconds(length)
+			try := func(r replay) {
+				if r.prior, r.period = r.prior*p.prior, period; r.prior > 3e-5 {
+					all = append(all, r.run(l, totals))
+				}
+			}
+			try(replay{kind: sliding, prior: 0.1})
+			try(replay{kind: anchored, prior: 0.2})
+			// The others begin with the run, on the minute, or where the limit was seen to reopen.
+			try(replay{kind: weighted, prior: 0.07, origin: l.trace[0].at, tallies: true})
+			try(replay{kind: weighted, prior: 0.02, origin: l.trace[0].at})
+			try(replay{kind: weighted, prior: 0.02})
+			try(replay{kind: fixed, prior: 0.05})
+			for i := max(len(totals)-3, 0); i < len(totals); i++ {
+				if reopened := l.trace.when(totals[i] + 1); reopened != 0 {
+					between := min(float64(max(reopened-l.spells[i].shut, firstBackoff))/float64(period), 1)
+					try(replay{kind: fixed, prior: 0.1 * between, origin: reopened - l.last().jitter()})
+					try(replay{kind: weighted, prior: 0.02 * between, origin: reopened - l.last().jitter()})
+				}
+			}
+		}
+	}
+	return all
+}
+
+// buckets tries rates in steps, and between two steps the rate that makes the level the same at two spells.
+func (l *Learner) buckets(totals []float64, like replay) (all []*replay) {
+	const step = 1.1
+	try := func(rate, share float64) *replay {
+		r := like
+		r.rate, r.prior = rate, r.prior*share
+		all = append(all, r.run(l, totals))
+		return all[len(all)-1]
+	}
+	n := len(l.spells) - 1
+	var slower *replay
+	from := l.trace[0].at
+	if n > 0 {
+		from = l.spells[n-1].from
+	}
+	slowest := (totals[n] - l.trace.by(from)) / (l.spells[n].from - from + 5*time.Minute).Seconds() / 2
+	for rate := math.Pow(step, math.Floor(math.Log(max(slowest, 0.01))/math.Log(step))); rate < 10_000; rate *= step {
+		r := try(rate, 1)
+		for i := max(n-3, 0); slower != nil && i < n; i++ {
+			for j := i + 1; j <= n; j++ {
+				if a, b := slower.last[j]-slower.last[i], r.last[j]-r.last[i]; a*b < 0 && math.Abs(a-b) > 1 {
+					between := slower.rate + (rate-slower.rate)*a/(a-b)
+					try(between, 1/math.Abs(a-b))
+				}
+			}
+		}
+		if slower = r; slices.Max(r.first[:n+1]) <= 1 {
+			break // a faster one would not have refused
+		}
+	}
+	// The one that is being kept to may have been a little misjudged, or may have changed its rate.
+	for i := range l.guesses {
+		if g := &l.guesses[i]; g.size > 0 && like.depth == 0 {
+			for rate := g.rate / math.Pow(step, 15); rate < g.rate*4; rate *= step {
+				all = append(all, replay{kind: bucket, rate: rate, size: g.size}.run(l, totals))
+			}
+		}
+	}
+	// One that was never full between two spells refilled by what it accepted.
+	for j := max(n-1, 1); j <= n; j++ {
+		for i := max(j-4, 0); i < j; i++ {
+			if count := totals[j] - totals[i]; count > 10 {
+				try(count/(l.spells[j].last-l.spells[i].last).Seconds(), 3/count)
+			}
+		}
+	}
+	// One that holds a single request refills a little more slowly than the refused one came.
+	like.size = 1
+	for i := max(n-2, 0); i <= n; i++ {
+		if gap := l.spells[i].shut - l.trace.when(totals[i]); gap > time.Millisecond {
+			for _, under := range [...]float64{1 - min(l.spells[i].jitter().Seconds()/gap.Seconds()/4, 0.02), 0.97} {
+				try(under/gap.Seconds(), (1-under)/(step-1))
+			}
+		}
+	}
+	return all
+}
