@@ -333,8 +333,12 @@ func (s *State) fail(x *observation) {
 func (s *State) doubt(x *observation) (chance bool) {
 	e, wait := x.endpoint, x.wait()
 	read := e.Learner.Refuse(x.t.mark, learn.Refusal{Wait: wait, Rounding: x.Verdict.Rounding, Doubtful: true, Uncertain: x.Uncertain}, x.now)
-	if x.Bare && !read.Limit && s.Health.down() {
-		read.Backoff = min(read.Backoff, max((x.now-s.Health.Since)/4, firstBackoff)) // it may be an outage, which ends at any time
+	if x.Bare && !read.Limit && s.Health.down() { // it may be an outage, which ends at any time
+		soon := (x.now - s.Health.Since) / 4
+		if read.Fits && x.t.job {
+			soon *= 6
+		}
+		read.Backoff = min(read.Backoff, max(soon, firstBackoff))
 	}
 	if e.Bare, x.Limited = read.Limit, read.Limit; read.Limit {
 		e.backOff(read.Backoff, x.now)

@@ -211,6 +211,7 @@ var advertising = []model{
 // hiding are the models that give none.
 var hiding = []model{
 	{"express-bare", hidden, window(anchored, silent, 3, 5, 10)},
+	{"express-bare-odd", hidden, window(anchored, silent, 4, 6, 7, 8, 12)},
 	{"express-slow-down", aim{1.8, 0}, all(window(slowdown, silent, 5), func(s *scenario, _ dice) { s.workers = 8 })},
 	{"flask", hidden, all(window(anchored, silent, 3, 5, 10), serial)},
 	{"flask-60s", aim{1.15, 15}, all(window(anchored, silent, 60), serial)},

@@ -37,7 +37,7 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 	}
 	shut := max(s.shut, s.last+s.wait)
 	if t.penalty {
-		shut = max(shut, s.from+e.penalty.least)
+		shut = max(shut, s.from+min(e.penalty.most, 2*e.penalty.least))
 	}
 	if g.price = refusalPrice + g.rate*(max(shut-full, 0)+3*s.rtt).Seconds(); s.uncertain {
 		g.price += uncertainPrice
@@ -50,6 +50,12 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 		youth = math.Pow(max(explains, 1), -2.3)
 	} else if t.kind == bucket {
 		youth = max(youth, min(3/(e.trace.total()-e.totals[first]+1), 1))
+	}
+	// So may one that is far slower than what was kept to a few spells ago.
+	for i := max(len(e.spells)-4, 5); i < len(e.spells); i++ {
+		if g.shape != slots && e.spells[i].rate > 4*g.rate {
+			youth = 1
+		}
 	}
 	g.slack = max(g.slack+g.margin/2, youth)
 

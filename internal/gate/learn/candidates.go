@@ -14,8 +14,8 @@ var periods = []struct {
 	{0.2, []float64{1, 60}},
 	{0.08, []float64{2, 5, 10, 30}},
 	{0.03, []float64{3, 15, 20, 120, 300}},
-	{0.01, []float64{4, 6, 8, 12, 600}},
-	{0.003, []float64{7, 9, 25, 40, 45, 90, 180}},
+	{0.025, []float64{4, 6, 8, 12, 600}},
+	{0.0075, []float64{7, 9, 25, 40, 45, 90, 180}},
 }
 
 // candidates runs the traffic through every limiter that is worth a thought.

@@ -54,7 +54,7 @@ func margin(period, jitter time.Duration) time.Duration { return sendlog.Margin(
 func (g *guess) patience() float64 {
 	n := g.price / g.slack
 	if g.shape == window {
-		n = g.count * max(math.Floor(n/g.count), 1)
+		n = g.count * max(math.Round(n/g.count), 1)
 	}
 	return n
 }

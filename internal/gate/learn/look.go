@@ -52,7 +52,7 @@ func (e *inquiry) opening(t *theory, weight float64, now instant) opening {
 	}
 	haste := 30 / max(t.period, at-e.last().from).Seconds()
 	if len(e.spells) > 1 {
-		haste *= 4 // what recurs is worth more to know
+		haste *= 7 // what recurs is worth more to know
 	}
 	if t.kind == bucket && !t.penalty {
 		haste = min(haste, t.speed)
@@ -78,7 +78,8 @@ func (e *inquiry) penaltyEnd(now instant) instant {
 // read chooses the time to look again that is most likely to find the limit open, for what it costs.
 func (l *Learner) read(f *finding, now instant) Reading {
 	s := l.last()
-	read := Reading{Limit: s.plain || len(l.spells) > 1 && f.luck+f.other < 0.3} // one spell may always be an outage
+	read := Reading{Fits: f.luck+f.other < 0.3}
+	read.Limit = s.plain || read.Fits && len(l.spells) > 1 // one spell may always be an outage
 	if s.wait > 0 {
 		read.Chance = f.luck > 0.7
 		return read

@@ -7,7 +7,7 @@ const Version = 2
 
 // Code reads or writes all that has been learned.
 func (l *Learner) Code(c *codec.Codec) {
-	c.Bools(&l.shut, &l.relents, &l.reading.Chance, &l.reading.Limit)
+	c.Bools(&l.shut, &l.relents, &l.reading.Chance, &l.reading.Fits, &l.reading.Limit)
 	c.Ints(&l.inFlight, &l.busiest, &l.lucky)
 	c.Times(&l.began, &l.sent, &l.latency, &l.reading.Backoff)
 	c.Floats(&l.depth, &l.strays, &l.seen, &l.stray)

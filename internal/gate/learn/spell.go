@@ -24,6 +24,8 @@ type Refusal struct {
 type Reading struct {
 	// Chance says that it stands alone, and need hold no other request.
 	Chance bool
+	// Fits says that some limiter is likely to be behind it.
+	Fits bool
 	// Limit says that it is believed to be a refusal, which only a doubtful one may not be.
 	Limit bool
 	// Backoff is how long all should wait, if no wait was announced.
@@ -85,8 +87,8 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	case r.Wait > longestWait:
 		*l = Learner{inFlight: l.inFlight}
 		return Reading{Limit: !r.Doubtful}
-	case r.Again && l.Rate() < 10 && !crowded && l.Disown(): // a faster guess does little harm
-		return Reading{Chance: true, Limit: !r.Doubtful}
+	case r.Again && l.busiest > 0 && !crowded && l.Rate() < 10 && l.Disown(): // a faster guess does little harm
+		return Reading{Limit: !r.Doubtful}
 	case len(l.trace) == 0, r.Doubtful && len(l.guesses) > 0 && l.last().plain: // the limit speaks in another way
 		return Reading{Chance: true, Limit: !r.Doubtful}
 	}
@@ -127,7 +129,7 @@ func (l *Learner) Disown() bool {
 	if l.relents || len(l.spells) > 5 {
 		return false
 	}
-	l.spells, l.guesses = nil, nil
+	l.spells, l.guesses, l.busiest = nil, nil, 0
 	return true
 }
 

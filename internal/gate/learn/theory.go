@@ -32,7 +32,7 @@ func (e *inquiry) propose(all []theory, r *replay, i int, full float64, penalty 
 		return all // it has accepted as much, before or after
 	case r.peak[len(e.spells)] > 1.3*full+1, i+1 < len(e.spells) && r.peak[len(e.spells)-1] > 1.3*full+1:
 		return all // or far more of late
-	case r.size > 0 && math.Abs(count-r.size) > 1+r.size/5, count < 3 && (penalty || r.kind != bucket && r.kind != inFlight):
+	case r.size > 0 && math.Abs(count-r.size) > 1+r.size/5, count < 3 && penalty, count < 2 && r.kind != bucket && r.kind != inFlight:
 		return all
 	}
 	t := theory{replay: r, count: count, edge: (count + full) / 2, blur: 0.1, penalty: penalty, prior: r.prior * math.Log(full/count)}
