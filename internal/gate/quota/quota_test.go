@@ -89,3 +89,12 @@ func TestAQuotaThatOthersHaveSpentIsWaitedOutFromTheReply(t *testing.T) {
 		t.Errorf("closed for %v", wait)
 	}
 }
+
+func TestALateReplyTakesNothingFromABucketWhoseCountBeganAgain(t *testing.T) {
+	var q Quota
+	late := reading{Quota: &verdict.Quota{Remaining: 20}, mark: mark{credit: 700}} // so much had come back when its request left
+	q.becomeBucket(filling, 1, &reading{Quota: &verdict.Quota{}}, start)
+	if level := q.level(&late); level != 20 {
+		t.Errorf("%v left, where the server said 20", level)
+	}
+}
