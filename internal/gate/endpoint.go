@@ -31,6 +31,7 @@ type evidence struct {
 type tally struct {
 	Key               uint64 // a route's Group or Endpoint
 	Accepted, Refused int
+	Absent            int  // refusals from before it came into use, which it cannot have met
 	Amid              int  // successes that left between a refused request and its refusal
 	Reports           bool // its successes have reported a quota
 	Silent            int  // or how many have not
@@ -46,10 +47,14 @@ func (v *evidence) of(route Route) (group, endpoint *tally) {
 		return t.Accepted + t.Refused + t.Silent
 	}
 	for _, key := range [...]uint64{route.Group, route.Endpoint} {
+		added := tally{Key: key}
+		if v.Accepted > trialRun {
+			added.Absent = v.Refused
+		}
 		switch {
 		case index(key) >= 0:
 		case len(v.Tallies) < maxTallies:
-			v.Tallies = append(v.Tallies, tally{Key: key})
+			v.Tallies = append(v.Tallies, added)
 		default:
 			least := &v.Tallies[len(v.Tallies)-1]
 			for i := range slices.Backward(v.Tallies) {
@@ -57,7 +62,7 @@ func (v *evidence) of(route Route) (group, endpoint *tally) {
 					least = &v.Tallies[i]
 				}
 			}
-			*least = tally{Key: key}
+			*least = added
 		}
 	}
 	return &v.Tallies[index(route.Group)], &v.Tallies[index(route.Endpoint)]
@@ -73,11 +78,12 @@ func (v *evidence) restart() {
 
 // spared reports that t's requests would hardly have missed all those refusals by chance.
 func (v *evidence) spared(t *tally) bool {
-	if t.Refused > 0 || t.Accepted < 8 || v.Refused < 2 {
+	missed := v.Refused - t.Absent
+	if t.Refused > 0 || t.Accepted < 8 || missed < 2 {
 		return false
 	}
 	share := float64(t.Accepted) / float64(v.Accepted+v.Refused)
-	chance := math.Pow(1-share, float64(v.Refused)) * float64(len(v.Tallies)) / 2
+	chance := math.Pow(1-share, float64(missed)) * float64(len(v.Tallies)) / 2
 	if v.Told {
 		// A mistake would send requests into announced waits, so they must also have got through while the limit was shut.
 		return chance < 1e-5 && t.Amid >= 2

@@ -55,3 +55,19 @@ func TestAnEndpointThatIsNeverRefusedIsNotHeldByAnothersBackoff(t *testing.T) {
 		t.Errorf("a hundred took %v", took)
 	}
 }
+
+func TestAnEndpointIsNotSetApartByRefusalsFromBeforeItWasUsed(t *testing.T) {
+	b := newBench(t)
+	for range 5 {
+		for range 20 {
+			b.answer(b.send(at("/old")), ok)
+		}
+		b.answer(b.send(at("/old")), bare429)
+	}
+	for range 200 {
+		b.answer(b.send(at("/new")), ok)
+	}
+	if len(b.Endpoints) > 0 {
+		t.Error("it has a meter of its own, which knows nothing of the limit")
+	}
+}

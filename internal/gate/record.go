@@ -16,7 +16,7 @@ const Format = 2
 
 const (
 	stable          = 1
-	trafficVersion  = 1
+	trafficVersion  = 2
 	refusalsVersion = 5
 )
 
@@ -142,7 +142,7 @@ func (t *traffic) code(c *codec.Codec) {
 	for i := range codec.List(c, &v.Tallies) {
 		y := &v.Tallies[i]
 		c.Uints(&y.Key)
-		c.Ints(&y.Accepted, &y.Refused, &y.Amid, &y.Silent)
+		c.Ints(&y.Accepted, &y.Refused, &y.Absent, &y.Amid, &y.Silent)
 		c.Bools(&y.Reports)
 	}
 	for i := range codec.List(c, &t.Lines) {

@@ -78,8 +78,8 @@ func (e *inquiry) penaltyEnd(now instant) instant {
 // read chooses the time to look again that is most likely to find the limit open, for what it costs.
 func (l *Learner) read(f *finding, now instant) Reading {
 	s := l.last()
-	read := Reading{Fits: f.luck+f.other < 0.3}
-	read.Limit = s.plain || read.Fits && len(l.spells) > 1 // one spell may always be an outage
+	read := Reading{Fits: f.luck+f.other < 0.1}
+	read.Limit = s.plain || f.luck+f.other < 0.3 && len(l.spells) > 1 // one spell may always be an outage
 	if s.wait > 0 {
 		read.Chance = f.luck > 0.7
 		return read

@@ -24,7 +24,7 @@ type Refusal struct {
 type Reading struct {
 	// Chance says that it stands alone, and need hold no other request.
 	Chance bool
-	// Fits says that some limiter is likely to be behind it.
+	// Fits says that some limiter is very likely to be behind it.
 	Fits bool
 	// Limit says that it is believed to be a refusal, which only a doubtful one may not be.
 	Limit bool
