@@ -93,8 +93,8 @@ func (n *announcer) Waiting(w watch.Wait) error {
 	}
 	// heed's own pacing is not worth a person's notice while it is short or vague.
 	level := slog.LevelInfo
-	switch pacing := w.Basis == BasisRate || w.Basis == BasisPace || w.Basis == BasisQuota || w.Basis == BasisBudget || w.Basis == BasisOutage; {
-	case w.Soft, pacing && w.Wait < time.Second:
+	pacing := w.Basis == BasisRate || w.Basis == BasisPace || w.Basis == BasisQuota || w.Basis == BasisBudget || w.Basis == BasisOutage
+	if w.Soft || w.Wait < time.Second && (pacing || w.Own && w.Basis == BasisBackoff) {
 		level = slog.LevelDebug
 	}
 	n.wait(EventWait, level, &w)

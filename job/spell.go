@@ -124,6 +124,7 @@ func (d *dispatcher) suspect(c *call) {
 func (d *dispatcher) vouch(c *call) {
 	sc := c.queue.scope
 	d.noteSuccess(c.row)
+	d.workers.noteSuccess()
 	sc.lastGood = max(sc.lastGood, c.sent)
 	sp := sc.spell
 	if sp == nil {

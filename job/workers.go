@@ -41,6 +41,8 @@ type workers struct {
 	hosts map[string]*host
 	busy  int
 	spent map[string]time.Duration // by what held the hosts back
+	// limited is what limits had cost by the latest success. Refusals that never end are the rows' own.
+	limited time.Duration
 }
 
 type host struct {
@@ -92,6 +94,7 @@ func (w *workers) hostOf(sc *scope) *host {
 // limitedBy names what held the run back for longest, if that was long enough to matter.
 func (w *workers) limitedBy() (cause string) {
 	longest := time.Second
+	w.spent[ByLimit] = w.limited
 	for _, by := range []string{ByLimit, ByWorkers, ByServer} {
 		if w.spent[by] > longest {
 			cause, longest = by, w.spent[by]
@@ -99,6 +102,8 @@ func (w *workers) limitedBy() (cause string) {
 	}
 	return cause
 }
+
+func (w *workers) noteSuccess() { w.limited = w.spent[ByLimit] }
 
 func (h *host) waited(w *watch.Wait) {
 	h.step.limited = h.step.limited || !w.Own && w.Basis != heed.BasisOutage && w.Basis != heed.BasisRamp

@@ -3,6 +3,7 @@ package job_test
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -65,6 +66,21 @@ func TestWorkersSetThemselves(t *testing.T) {
 			}, tt.opts...)
 		})
 	}
+}
+
+func TestRowsThatStayForbiddenAreNotPutDownToALimit(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, f *fixture) {
+		f.rows = append(rows(100, "%d GET api/%[1]d"), rows(5, "bad%d GET api/bad%[1]d")...)
+		f.serve = func(req *http.Request, _ int) (*http.Response, error) {
+			if strings.Contains(req.URL.Path, "bad") {
+				return reply(403)
+			}
+			return reply(200)
+		}
+		if s := f.run(); s.Failed != 5 || s.Waits == 0 || s.LimitedBy != "" {
+			t.Errorf("%d failed after %d waits, limited by %q", s.Failed, s.Waits, s.LimitedBy)
+		}
+	})
 }
 
 // It is like express-slow-down: the nth request over a window's limit is held for n seconds.

@@ -6,6 +6,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/heed/heed"
 )
 
 func TestText(t *testing.T) {
@@ -21,6 +23,7 @@ func TestText(t *testing.T) {
 		{Duration(10 * time.Minute), "10m"},
 		{Duration(90 * time.Minute), "1h30m"},
 		{Duration(2 * time.Hour), "2h"},
+		{Event(heed.Event{Kind: heed.EventWait, Wait: time.Second, Scope: "a", Basis: heed.BasisBackoff, Status: 403}), "waiting 1s for a (backoff after 403 Forbidden)"},
 		{Pace(17.54) + " " + Pace(0.5) + " " + Pace(0.01), "17.5/s 30/m 36/h"},
 	} {
 		if c[0] != c[1] {

@@ -14,7 +14,11 @@ func Event(e heed.Event) string {
 	var line string
 	switch e.Kind {
 	case heed.EventWait:
-		line = fmt.Sprintf("waiting %s for %s (%s)", Duration(e.Wait), e.Scope, Reason(e.Basis, e.Source))
+		reason := Reason(e.Basis, e.Source)
+		if e.Basis == heed.BasisBackoff && e.Status >= http.StatusBadRequest {
+			reason = fmt.Sprintf("backoff after %s", Status(e.Status))
+		}
+		line = fmt.Sprintf("waiting %s for %s (%s)", Duration(e.Wait), e.Scope, reason)
 	case heed.EventDeferred:
 		line = fmt.Sprintf("deferred: %s is closed until %s (%s)", e.Scope, Time(e.Time.Add(e.Wait)), Reason(e.Basis, e.Source))
 	case heed.EventResponse:
