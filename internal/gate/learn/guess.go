@@ -63,7 +63,7 @@ func (g *guess) patience() float64 {
 func (g *guess) beaten(t trace, now instant) bool {
 	switch g.shape {
 	case pace:
-		return g.speed() > 8*g.rate
+		return g.speed() > 64*g.rate
 	case window:
 		return g.kept >= g.patience()+g.count && t.total()-t.by(now-g.period) > 1.2*g.count+1
 	}

@@ -89,7 +89,7 @@ func (r *replay) level(l *Learner, p point) float64 {
 
 // tally returns the refusals before a time, if the limiter counts them.
 func (r *replay) tally(l *Learner, at instant) (n float64) {
-	for i := 0; r.tallies && i < len(l.spells) && l.spells[i].from < at; i++ {
+	for i := 0; r.tallies && i < len(l.spells) && l.spells[i].from+l.spells[i].rtt+r.jitter < at; i++ {
 		s := &l.spells[i]
 		if n += s.refusals; at <= s.last {
 			n--
