@@ -2,7 +2,6 @@ package learn
 
 import (
 	"math"
-	"slices"
 	"time"
 )
 
@@ -102,8 +101,13 @@ func (e *inquiry) setWindow(g *guess, t *theory, rivals []theory, i int) {
 		g.free = e.totals[i]
 	}
 	// A count that has varied of late is being shared, and the other's share may come free.
-	counts := t.first[max(len(e.spells)-4, 0):len(e.spells)]
-	g.slack += 0.2 * min((slices.Max(counts)-slices.Min(counts))/t.count, 1)
+	least, most := t.count+1, t.count+1
+	for _, count := range t.first[max(len(e.spells)-4, 0):len(e.spells)] {
+		if count > t.count/2 {
+			least, most = min(least, count), max(most, count)
+		}
+	}
+	g.slack += 0.2 * min((most-least)/t.count, 1)
 }
 
 // margin is the share of a limit to leave unused. Each refusal that came although the guesses

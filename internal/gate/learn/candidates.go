@@ -49,8 +49,9 @@ func (l *Learner) candidates(totals []float64) []*replay {
 			try(replay{kind: weighted, prior: 0.02, origin: l.trace[0].at})
 			try(replay{kind: weighted, prior: 0.02})
 			try(replay{kind: fixed, prior: 0.05})
-			for i := max(len(totals)-3, 0); i < len(totals); i++ {
-				if reopened := l.trace.when(totals[i] + 1); reopened != 0 {
+			kept := slices.ContainsFunc(l.guesses, func(g guess) bool { return g.period == period })
+			for i := range totals {
+				if reopened := l.trace.when(totals[i] + 1); reopened != 0 && (kept || i >= len(totals)-3) {
 					between := min(float64(max(reopened-l.spells[i].shut, firstBackoff))/float64(period), 1)
 					try(replay{kind: fixed, prior: 0.1 * between, origin: reopened - l.last().jitter()})
 					try(replay{kind: weighted, prior: 0.02 * between, origin: reopened - l.last().jitter()})

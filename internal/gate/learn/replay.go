@@ -38,12 +38,22 @@ type replay struct {
 	began        instant // the window that was last asked about
 	vague        float64 // how many requests may have left on either side of its start
 	before, past float64 // what had been counted by then, and a period earlier
+	lost         bool    // nothing shows when an anchored window began
 }
 
 // accept counts the requests up to a point, and returns the fullest that the limiter has been on the way.
 // doubt is 1 to leave out those that the trace is vague about, or 0.
 func (r *replay) accept(l *Learner, p point, doubt float64) (peak float64) {
 	t := l.trace
+	if r.kind == anchored {
+		// Where the trace has been thinned, the replay loses step. Windows come to begin with the bursts, so it finds it again after a gap.
+		switch gap, n := p.at-r.latest.at, p.n-r.latest.n; {
+		case n > 2 && gap > r.period:
+			r.lost = true
+		case r.lost && n <= 2 && gap > r.period/5:
+			r.lost, r.began, r.before, r.vague = false, p.at, r.latest.n, 0
+		}
+	}
 	for r.kind == anchored && p.at >= r.began+r.period-r.jitter {
 		ends := r.began + r.period - r.jitter - 1
 		ended := t.by(ends)
