@@ -56,13 +56,20 @@ func (a *Attempt) certificateError(host string) *CertificateError {
 	return &CertificateError{fmt.Errorf("%s refused the handshake, and may want a client certificate: %w", host, alert)}
 }
 
-// readersError returns the attempt's error. Where that says only that an HTTP/1
-// connection had been closed, or could not be written to, it returns the reason, which the connection remembers.
+// readersError returns the attempt's error. Where that says only that a connection
+// had been closed, or could not be written to, it returns the reason, which the connection remembers.
 func (a *Attempt) readersError() error {
 	conn := a.trace.secure.Load()
+	a.cutOff = says(a.Err, "http2: client conn could not be established")
 	op, isOp := errors.AsType[*net.OpError](a.Err)
+	if _, direct := a.Base.(*http.Transport); !direct || conn == nil {
+		return a.Err
+	}
 	broken := errors.Is(a.Err, net.ErrClosed) || isOp && op.Op == "write"
-	if _, direct := a.Base.(*http.Transport); !direct || conn == nil || !broken || conn.ConnectionState().NegotiatedProtocol == "h2" {
+	if conn.ConnectionState().NegotiatedProtocol == "h2" { // its reader may still be at work for other requests
+		broken = a.cutOff
+	}
+	if !broken {
 		return a.Err
 	}
 	_, err := conn.Read(make([]byte, 1))

@@ -38,6 +38,7 @@ type Sender struct {
 	Whole bool
 
 	drained bool // all of the latest reply's body is in memory
+	cutOff  bool // a connection was closed before it could be used, so the next is followed to learn why
 }
 
 // A Peer is what this process has seen of one server.
@@ -69,7 +70,7 @@ func (s *Sender) Send(req *http.Request, disconnect bool) *Attempt {
 	a.ctx.attempt, s.drained = a, false
 	a.ctx.Context, a.cancel = context.WithCancelCause(req.Context())
 	var ctx context.Context = &a.ctx
-	if s.Once {
+	if s.Once || s.cutOff {
 		ctx = a.traced()
 	}
 	out := req.WithContext(ctx)
