@@ -56,7 +56,7 @@ func (r *ramp) check(h *hearing, latency time.Duration) {
 		step = clamp(latency/2, 5*minRampStep, maxRampStep)
 	}
 	next := max(r.Last+step/time.Duration(r.Out), r.Heard+min(step, slowReply))
-	if r.Out < r.Before && r.Step != 0 { // so many at once are known to do no harm
+	if r.Out < r.Before { // so many at once are known to do no harm
 		next = r.Last + step*2/5/time.Duration(r.Out)
 	}
 	if !h.Job && r.Step == 0 {

@@ -35,6 +35,11 @@ func (e *inquiry) propose(all []theory, r *replay, i int, full float64, penalty 
 	case r.size > 0 && math.Abs(count-r.size) > 1+r.size/5, count < 3 && penalty, count < 2 && r.kind != bucket && r.kind != inFlight:
 		return all
 	}
+	return e.add(all, r, count, full, penalty)
+}
+
+// add adds a limiter that holds count, and is full somewhere between that and full.
+func (e *inquiry) add(all []theory, r *replay, count, full float64, penalty bool) []theory {
 	t := theory{replay: r, count: count, edge: (count + full) / 2, blur: 0.1, penalty: penalty, prior: r.prior * math.Log(full/count)}
 	switch r.kind {
 	case bucket:
@@ -42,7 +47,7 @@ func (e *inquiry) propose(all []theory, r *replay, i int, full float64, penalty 
 		if fills < 0.03 && (count > 2 || r.rate > 250) || turns(1, r.rate) > longestWait {
 			return all // so small a bucket would fit mere bunching, and so slow a one anything
 		}
-		t.speed, t.blur = r.rate, r.rate*e.spells[i].jitter().Seconds()/4
+		t.speed, t.blur = r.rate, r.rate*r.jitter.Seconds()/4
 		if t.prior /= 1 + fills*fills/2000 + 0.001/fills/fills; penalty {
 			t.prior *= 0.2
 		}

@@ -109,6 +109,10 @@ func (e *inquiry) theories() (all []theory, none float64) {
 		for _, i := range open {
 			all = e.propose(all, r, i, r.last[i], false)
 		}
+		// The window in force stays in the running, although a vague trace may not show it full at the latest spells.
+		if g := e.present(&theory{replay: r}); g != nil && g.shape == window {
+			all = e.add(all, r, g.count, g.count+1, false)
+		}
 		for _, i := range open {
 			if p := e.penalty; p.least > 0 && p.least-p.least/10 < p.most && (r.kind == anchored || r.kind == bucket && r.size == 0 && e.spells[i].wait > 0) {
 				all = e.propose(all, r, i, r.first[i], true)
