@@ -59,7 +59,7 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 	g.slack = max(g.slack+g.margin/2, youth)
 
 	// If it was not behind the latest refusal, it carries on from where it was.
-	if old := e.present(t); e.trace.total()-e.totals[latest] > 1 {
+	if old := e.present(t); e.trace.total()-e.trace.by(s.end()+2*s.rtt) > 1 {
 		if g.next = e.sent; old != nil {
 			if g.next = old.next; !old.beaten(e.trace, e.sent) {
 				g.kept = old.kept / old.patience() * g.patience()

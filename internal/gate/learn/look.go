@@ -38,6 +38,7 @@ type opening struct {
 	at     instant
 	weight float64 // how likely that is
 	haste  float64 // what each second of looking later would cost, in refusals
+	proven bool    // it comes from a limit that has been kept to
 }
 
 // opening returns when the latest spell ends if t is behind it.
@@ -57,7 +58,7 @@ func (e *inquiry) opening(t *theory, weight float64, now instant) opening {
 	if t.kind == bucket && !t.penalty {
 		haste = min(haste, t.speed)
 	}
-	return opening{at, weight, haste}
+	return opening{at, weight, haste, t.familiar > 0}
 }
 
 // doubled is when to look again at a spell that may last any time.
@@ -102,7 +103,9 @@ func (l *Learner) read(f *finding, now instant) Reading {
 		lost += haste * (o.at - before).Seconds()
 		open, haste, before = open+o.weight, haste+o.weight*o.haste, o.at
 		if worth := open / (price + lost); worth > best && o.at-now >= soonest {
-			best, read.Backoff = worth, o.at-now
+			if best, read.Backoff = worth, o.at-now; !o.proven { // a new theory is tested before it has cost much
+				read.Backoff = min(read.Backoff, max(5*(now-s.from), 5*time.Second))
+			}
 		}
 	}
 	read.Backoff = max(read.Backoff, least)

@@ -87,7 +87,7 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	case r.Wait > longestWait:
 		*l = Learner{inFlight: l.inFlight}
 		return Reading{Limit: !r.Doubtful}
-	case r.Again && l.busiest > 0 && !crowded && l.Rate() < 10 && l.Disown(): // a faster guess does little harm
+	case r.Again && (l.busiest > 0 || r.Wait > 0) && !crowded && l.Rate() < 10 && l.Disown(): // a faster guess does little harm
 		return Reading{Limit: !r.Doubtful}
 	case len(l.trace) == 0, r.Doubtful && len(l.guesses) > 0 && l.last().plain: // the limit speaks in another way
 		return Reading{Chance: true, Limit: !r.Doubtful}

@@ -63,7 +63,7 @@ func (e *inquiry) add(all []theory, r *replay, count, full float64, penalty bool
 	if penalty {
 		t.prior *= penalties * e.penalty.likely()
 	}
-	if g := e.present(&t); g != nil {
+	if g := e.present(&t); g != nil && g.slack < 1 { // a young guess rests on the spells that are being weighed
 		t.familiar = t.likeness(g, full)
 	}
 	if n := len(all) - 1; n >= 0 && all[n].replay == r && all[n].penalty == penalty && math.Abs(all[n].edge-t.edge) < t.blur+t.edge/400 {

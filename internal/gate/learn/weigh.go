@@ -93,7 +93,7 @@ func (l *Learner) weigh(now instant) (f finding) {
 	f.luck = unexplained * e.luck[n-1] / (e.luck[n-1] + e.other[n-1])
 	f.other = unexplained - f.luck
 	speed := (e.totals[n-1] - l.trace.by(s.from-time.Second) + 1) / clamp(s.from-l.trace[0].at, time.Millisecond, time.Second).Seconds()
-	f.openings = append(f.openings, opening{now, f.luck, speed}, opening{doubled(s, now), f.other, min(speed, 10)})
+	f.openings = append(f.openings, opening{at: now, weight: f.luck, haste: speed}, opening{at: doubled(s, now), weight: f.other, haste: min(speed, 10)})
 	return f
 }
 
@@ -110,7 +110,7 @@ func (e *inquiry) theories() (all []theory, none float64) {
 			all = e.propose(all, r, i, r.last[i], false)
 		}
 		// The window in force stays in the running, although a vague trace may not show it full at the latest spells.
-		if g := e.present(&theory{replay: r}); g != nil && g.shape == window {
+		if g := e.present(&theory{replay: r}); g != nil && g.shape == window && g.slack < 1 {
 			all = e.add(all, r, g.count, g.count+1, false)
 		}
 		for _, i := range open {
