@@ -48,6 +48,9 @@ func (e *inquiry) opening(t *theory, weight float64, now instant) opening {
 		count -= 0.5 // it rounds one way or the other
 	}
 	at := t.opens(e.Learner, count, now)
+	if t.kind == anchored && t.last[len(e.spells)-1] <= t.count { // the replay has lost step, so all that is known is when it must have ended
+		at = e.last().from + t.period
+	}
 	if t.penalty {
 		at = max(at, e.penaltyEnd(now))
 	}
