@@ -91,8 +91,8 @@ func (l *Learner) read(f *finding, now instant) Reading {
 	// Once a look has found it still shut, each waits for a share of the time so far, whatever the theories say.
 	var soonest, least time.Duration
 	if so := now - s.from; s.shut-s.from > 4*s.rtt+10*time.Millisecond {
-		if least = min(so/4, maxBackoff); len(l.spells) == 1 {
-			soonest = min(seconds(0.4*so.Seconds()), maxBackoff)
+		if least = min(so/6, maxBackoff); len(l.spells) == 1 {
+			soonest = min(seconds(clamp(so.Seconds()/35, 0.19, 0.4)*so.Seconds()), maxBackoff)
 		}
 	}
 	if s.refusals > 2 && f.luck < 0.5 {
@@ -100,7 +100,7 @@ func (l *Learner) read(f *finding, now instant) Reading {
 	}
 	slices.SortFunc(f.openings, func(a, b opening) int { return cmp.Compare(a.at, b.at) })
 	var open, haste, lost, best float64
-	price := 0.4 + 5/(l.trace.total()+5) // of a look that fails: more where few requests are accepted
+	price := 0.1 + 15/(l.trace.total()+15) // of a look that fails: more where few requests are accepted
 	before := now
 	for _, o := range f.openings {
 		lost += haste * (o.at - before).Seconds()
