@@ -247,6 +247,7 @@ func (s *State) refuse(x *observation) {
 	if x.Episode = x.current; x.current { // one episode is one step, however many requests it refused
 		width := e.Ramp
 		if e.beginEpisode(t, x.now); read.Chance {
+			width.Before = e.Ramp.Before // in case those that followed it are refused too
 			e.Ramp = width
 		}
 		if wait > 0 {
