@@ -121,6 +121,24 @@ func TestABucketThatFillsBeforeItsWaitEnds(t *testing.T) {
 	}
 }
 
+// In each of these, what the learner has seen also fits a limiter that is far slower than the real one.
+func TestAWrongTheoryDoesNotTakeOver(t *testing.T) {
+	drawn := func(name string, seed uint64) scenario {
+		models := slices.Concat(hiding, noisy)
+		return models[slices.IndexFunc(models, func(m model) bool { return m.name == name })].short(seed)
+	}
+	for name, s := range map[string]scenario{
+		"refusals that count, around a success":      drawn("haproxy-small", 24),
+		"a long window outside a short one":          drawn("flask-stacked", 0),
+		"bad rows side by side, each with a wait":    drawn("bad-rows-told", 210),
+		"a sliding window, with a trace that is old": long(139, false, 2000),
+		"a window on the clock, found long ago":      long(120, false, 2000),
+		"a large sliding window":                     long(443, false, 2000),
+	} {
+		t.Run(name, func(t *testing.T) { check(t, s) })
+	}
+}
+
 func TestASmallJobIsNotStuckBehindALargeOne(t *testing.T) {
 	for _, r := range []rule{
 		{kind: fixed, count: 10, period: 5 * sec, dialect: ietf},

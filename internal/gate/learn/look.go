@@ -88,11 +88,13 @@ func (l *Learner) read(f *finding, now instant) Reading {
 		read.Chance = f.luck > 0.7
 		return read
 	}
+	price := 0.1 + 18/(l.trace.total()+16) // of a look that fails: more where few requests are accepted
 	// Once a look has found it still shut, each waits for a share of the time so far, whatever the theories say.
 	var soonest, least time.Duration
 	if so := now - s.from; s.shut-s.from > 4*s.rtt+10*time.Millisecond {
-		if least = min(so/6, maxBackoff); len(l.spells) == 1 {
-			soonest = min(seconds(clamp(so.Seconds()/35, 0.19, 0.4)*so.Seconds()), maxBackoff)
+		step := seconds(clamp(max(so.Seconds()/35, 0.7*price), 0.19, 0.4) * so.Seconds())
+		if least = min(step*2/3, maxBackoff); len(l.spells) == 1 {
+			soonest = min(step, maxBackoff)
 		}
 	}
 	if s.refusals > 2 && f.luck < 0.5 {
@@ -100,7 +102,6 @@ func (l *Learner) read(f *finding, now instant) Reading {
 	}
 	slices.SortFunc(f.openings, func(a, b opening) int { return cmp.Compare(a.at, b.at) })
 	var open, haste, lost, best float64
-	price := 0.1 + 15/(l.trace.total()+15) // of a look that fails: more where few requests are accepted
 	before := now
 	for _, o := range f.openings {
 		lost += haste * (o.at - before).Seconds()
