@@ -84,7 +84,7 @@ func (e *inquiry) setPace(g *guess, t *theory, s *spell, young bool) {
 // setWindow fills in a window, which was last refused in spell i.
 func (e *inquiry) setWindow(g *guess, t *theory, rivals []theory, i int) {
 	if g.period, g.trial = t.period, t.period/2; t.period >= 2*time.Second {
-		g.trial = t.period - max((t.period/4).Truncate(time.Second), time.Second) // a wait in whole seconds then ends on time
+		g.trial = t.period - g.trial.Truncate(time.Second) // a wait in whole seconds then ends on time
 	}
 	slides, best := 0.0, 0.01
 	for j := range rivals {

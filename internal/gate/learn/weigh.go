@@ -109,8 +109,8 @@ func (e *inquiry) theories() (all []theory, none float64) {
 		for _, i := range open {
 			all = e.propose(all, r, i, r.last[i], false)
 		}
-		// The window in force stays in the running, although a vague trace may not show it full at the latest spells.
-		if g := e.present(&theory{replay: r}); g != nil && g.shape == window && g.slack < 1 {
+		// The window in force stays in the running as a sliding one, which a vague trace may not show to be full at the latest spells.
+		if g := e.present(&theory{replay: r}); g != nil && r.kind == sliding && g.slack < 1 {
 			all = e.add(all, r, g.count, g.count+1, false)
 		}
 		for _, i := range open {
