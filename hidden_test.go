@@ -106,3 +106,25 @@ func TestRefusalsAtRandomSlowNoCallInAService(t *testing.T) {
 		})
 	}
 }
+
+// Evenly spaced calls keep every sliding window at one level, so each would seem to be full at each refusal.
+func TestSteadyCallsLearnNoWindowFromRefusalsAtRandom(t *testing.T) {
+	for seed := range uint64(4) {
+		inWorld(t, nil, func(w *world) {
+			random := rand.New(rand.NewPCG(seed, 3))
+			w.answer = either(func(*hit) bool { return random.IntN(100) == 0 }, reply(429), reply(200))
+			c := w.caller()
+			var held atomic.Int32
+			spread(1500, 1500, func(i int) {
+				time.Sleep(time.Duration(i) * 33 * ms)
+				began := time.Now()
+				if c.succeed("GET /"); time.Since(began) > w.latency+50*ms {
+					held.Add(1)
+				}
+			})
+			if refused := w.count(func(h *hit) bool { return h.status == 429 }); int(held.Load()) > 2*refused {
+				w.Errorf("seed %d: %d refusals held up %d calls", seed, refused, held.Load())
+			}
+		})
+	}
+}

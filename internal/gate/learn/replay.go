@@ -1,6 +1,9 @@
 package learn
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // A kind is a way of counting requests.
 type kind int
@@ -32,6 +35,8 @@ type replay struct {
 	// first and last are the levels at each spell's first refusal, and when it was last known to be shut.
 	first, last [remembered]float64
 	next        [remembered]float64 // and at the request that it accepted after
+	// passed is how many requests it accepted, in the run before each spell, at the level of its first refusal.
+	passed [remembered]float64
 
 	depth        float64 // a bucket's, at the latest point
 	latest       point
@@ -112,7 +117,7 @@ func (r *replay) tally(l *Learner, at instant) (n float64) {
 func (r replay) run(l *Learner, totals []float64) *replay {
 	r.latest, r.depth = point{at: max(l.began, l.trace[0].at), n: l.trace.by(l.began)}, r.depth+l.depth
 	r.jitter, r.began, r.before = l.last().jitter(), r.latest.at-2*r.period, r.latest.n
-	rest := l.trace[l.trace.after(r.latest.at):]
+	rest, from := l.trace[l.trace.after(r.latest.at):], r.latest.n
 	for i := range len(l.spells) + 1 {
 		for ; len(rest) > 0 && (i == len(l.spells) || rest[0].n <= totals[i]); rest = rest[1:] {
 			doubt := 1.0
@@ -132,12 +137,28 @@ func (r replay) run(l *Learner, totals []float64) *replay {
 			if reopened := l.trace.when(totals[i] + 1); reopened != 0 {
 				r.next[i] = r.level(l, point{at: reopened + 2*r.jitter, n: totals[i] + 1})
 			}
-			if r.size > 0 {
+			if r.kind == sliding {
+				r.passed[i] = r.asFull(l, from, totals[i], r.first[i])
+			}
+			if from = totals[i]; r.size > 0 {
 				r.depth = min(r.depth, r.size)
 			}
 		}
 	}
 	return &r
+}
+
+// asFull estimates how many of the requests after one, and up to another, were accepted at a level.
+// Timing is taken to have favoured those, so steady traffic would otherwise seem to fill a sliding window just at each refusal.
+func (r *replay) asFull(l *Learner, from, to, level float64) (n float64) {
+	step := math.Ceil((to - from) / 16)
+	for ; to > from; to -= step {
+		at := l.trace.when(to)
+		if r.level(l, point{at: at, n: to})-l.trace.vague(at)-l.trace.vague(at-r.period) >= level {
+			n += step
+		}
+	}
+	return n
 }
 
 // opens returns when the limiter will have room for the next request, if it holds count.

@@ -185,7 +185,7 @@ func (e *inquiry) observe(all []theory, none float64, i int, flow float64) float
 			}
 			if room := t.holds(full, flow, e.shared); penal || !t.penalty {
 				if full > t.next[i] {
-					t.fits[i] = 1 - room/held
+					t.fits[i] = (1 - room/held) / (1 + t.passed[i])
 				}
 				timing := 0.0
 				if brief { // near its edge, timing alone brings a refusal now and then
