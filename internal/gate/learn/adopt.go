@@ -71,7 +71,7 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 
 // setPace fills in a pace, which was last refused in s.
 func (e *inquiry) setPace(g *guess, t *theory, s *spell, young bool) {
-	if g.count = 0; t.kind == bucket {
+	if g.count = 0.15 * t.count; t.kind == bucket { // a weighted window has room after a pause too, for the calls that it held up
 		g.count, g.size = max(0.8*t.count-1.2, 0), t.count
 	}
 	if young {
