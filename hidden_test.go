@@ -86,22 +86,27 @@ func TestALimitThatClosesConnectionsFailsNoReadAndRepeatsNoWrite(t *testing.T) {
 	}
 }
 
+// slowSteadyCalls makes 30 calls a second to a server that refuses one in 100 at random, and counts those that take longer than most.
+func (w *world) slowSteadyCalls(calls int, refusal canned, source rand.Source, most time.Duration) int {
+	random := rand.New(source)
+	w.answer = either(func(*hit) bool { return random.IntN(100) == 0 }, refusal, reply(200))
+	c := w.caller()
+	var slow atomic.Int32
+	spread(calls, calls, func(i int) {
+		time.Sleep(time.Duration(i) * 33 * ms)
+		began := time.Now()
+		if c.succeed("GET /"); time.Since(began) > most {
+			slow.Add(1)
+		}
+	})
+	return int(slow.Load())
+}
+
 func TestRefusalsAtRandomSlowNoCallInAService(t *testing.T) {
 	for _, refusal := range []canned{reply(429), reply(429, "Retry-After: 1")} {
 		inWorld(t, nil, func(w *world) {
-			random := rand.New(rand.NewPCG(1, 2))
-			w.answer = either(func(*hit) bool { return random.IntN(100) == 0 }, refusal, reply(200))
-			c := w.caller()
-			var slow atomic.Int32
-			spread(3000, 3000, func(i int) {
-				time.Sleep(time.Duration(i) * 33 * ms)
-				began := time.Now()
-				if c.succeed("GET /"); time.Since(began) > 3500*ms {
-					slow.Add(1)
-				}
-			})
-			if slow.Load() > 0 {
-				w.Errorf("%d calls took longer than three announced waits", slow.Load())
+			if slow := w.slowSteadyCalls(3000, refusal, rand.NewPCG(1, 2), 3500*ms); slow > 0 {
+				w.Errorf("%d calls took longer than three announced waits", slow)
 			}
 		})
 	}
@@ -111,19 +116,9 @@ func TestRefusalsAtRandomSlowNoCallInAService(t *testing.T) {
 func TestSteadyCallsLearnNoWindowFromRefusalsAtRandom(t *testing.T) {
 	for seed := range uint64(4) {
 		inWorld(t, nil, func(w *world) {
-			random := rand.New(rand.NewPCG(seed, 3))
-			w.answer = either(func(*hit) bool { return random.IntN(100) == 0 }, reply(429), reply(200))
-			c := w.caller()
-			var held atomic.Int32
-			spread(1500, 1500, func(i int) {
-				time.Sleep(time.Duration(i) * 33 * ms)
-				began := time.Now()
-				if c.succeed("GET /"); time.Since(began) > w.latency+50*ms {
-					held.Add(1)
-				}
-			})
-			if refused := w.count(func(h *hit) bool { return h.status == 429 }); int(held.Load()) > 2*refused {
-				w.Errorf("seed %d: %d refusals held up %d calls", seed, refused, held.Load())
+			held := w.slowSteadyCalls(1500, reply(429), rand.NewPCG(seed, 3), w.latency+50*ms)
+			if refused := w.count(func(h *hit) bool { return h.status == 429 }); held > 2*refused {
+				w.Errorf("seed %d: %d refusals held up %d calls", seed, refused, held)
 			}
 		})
 	}

@@ -71,8 +71,10 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 
 // setPace fills in a pace, which was last refused in s.
 func (e *inquiry) setPace(g *guess, t *theory, s *spell, young bool) {
-	if g.count = 0.15 * t.count; t.kind == bucket { // a weighted window has room after a pause too, for the calls that it held up
+	if t.kind == bucket {
 		g.count, g.size = max(0.8*t.count-1.2, 0), t.count
+	} else {
+		g.count = 0.15 * t.count // a weighted window has room after a pause too, for the calls that it held up
 	}
 	if young {
 		g.rate = max(g.rate, 1) // a crawl would take long to show that it is wrong

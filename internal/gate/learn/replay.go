@@ -140,7 +140,8 @@ func (r replay) run(l *Learner, totals []float64) *replay {
 			if r.kind == sliding && (s.rate == 0 || s.meek) { // a test is faster than what came before it
 				r.passed[i] = r.asFull(l, from, totals[i], r.first[i])
 			}
-			if from = totals[i]; r.size > 0 {
+			from = totals[i]
+			if r.size > 0 {
 				r.depth = min(r.depth, r.size)
 			}
 		}
