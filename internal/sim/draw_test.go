@@ -22,16 +22,16 @@ func (d dice) lasting(low, high time.Duration) time.Duration {
 
 func pick[T any](d dice, from ...T) T { return from[d.IntN(len(from))] }
 
-// long draws a batch that lasts ten periods, a thousand requests, or ten minutes up
-// to 20,000 requests, whichever is longest, at rates from four a minute to fastest
-// a second. One in ten has a stranger, and one in ten changes its limit half-way.
+// long draws a batch that lasts ten minutes, ten periods or a thousand requests,
+// whichever is longest, at rates from four a minute to fastest a second. One in
+// ten has a stranger, and one in ten changes its limit half-way.
 func long(seed uint64, advertised bool, fastest float64) scenario {
 	d := dice{seeded(seed, 1)}
 	s := scenario{name: "long", seed: seed, processes: 1 + d.IntN(4), transit: d.lasting(ms/5, 60*ms), service: d.lasting(5*ms, sec)}
 	r := rule{kind: pick(d, fixed, anchored, sliding, bucket, bucket)}
-	for r.count < 2 || r.count > 3000 {
+	for rate := d.between(4.0/60, fastest); r.count < 2 || r.count > 120_000; {
 		r.period = time.Duration(pick(d, 1, 2, 5, 10, 30, 60, 60, 300)) * sec
-		r.count = int(math.Round(d.between(4.0/60, fastest) * r.period.Seconds()))
+		r.count = int(math.Round(rate * r.period.Seconds()))
 	}
 	r.phase, s.skew = time.Duration(d.Int64N(int64(r.period))), time.Duration(d.NormFloat64()*float64(time.Minute))
 	switch {
@@ -46,7 +46,7 @@ func long(seed uint64, advertised bool, fastest float64) scenario {
 	}
 
 	rate := float64(r.count) / r.period.Seconds()
-	s.rules, s.items = []rule{r}, max(min(int(600*rate), 20_000), 10*r.count, 1000)
+	s.rules, s.items = []rule{r}, max(int(600*rate), 10*r.count, 1000)
 	// Enough workers that the limit, and not they, sets the pace.
 	s.workers = max(8, int(rate*(2*s.transit+s.service).Seconds()*d.between(1.5, 6))/s.processes+1)
 	switch d.IntN(10) {

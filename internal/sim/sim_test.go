@@ -127,13 +127,17 @@ func TestAWrongTheoryDoesNotTakeOver(t *testing.T) {
 		models := slices.Concat(hiding, noisy)
 		return models[slices.IndexFunc(models, func(m model) bool { return m.name == name })].short(seed)
 	}
+	steady := func(seed uint64, r rule, items, processes, workers int, transit, service time.Duration) scenario {
+		a := aim{1.1, max(2, 110/float64(r.count))} // one a window
+		return scenario{seed: seed, aim: a, rules: []rule{r}, items: items, processes: processes, workers: workers, transit: transit, service: service}
+	}
 	for name, s := range map[string]scenario{
 		"refusals that count, around a success":      drawn("haproxy-small", 24),
 		"a long window outside a short one":          drawn("flask-stacked", 0),
 		"bad rows side by side, each with a wait":    drawn("bad-rows-told", 210),
-		"a sliding window, with a trace that is old": long(139, false, 2000),
-		"a window on the clock, found long ago":      long(120, false, 2000),
-		"a large sliding window":                     long(443, false, 2000),
+		"a sliding window, with a trace that is old": steady(139, rule{kind: sliding, count: 23, period: sec, dialect: seconds}, 13_800, 3, 8, 26_608_460, 68_881_626),
+		"a window on the clock, found long ago":      steady(120, rule{kind: fixed, count: 34, period: 10 * sec, phase: 7_584_509_669, dialect: silent}, 2040, 2, 8, 4_059_564, 23_116_638),
+		"a large sliding window":                     steady(443, rule{kind: sliding, count: 487, period: 5 * sec, dialect: silent}, 20_000, 1, 438, 332_008, 785_381_813),
 	} {
 		t.Run(name, func(t *testing.T) { check(t, s) })
 	}
