@@ -67,7 +67,12 @@ func (l *luck) explains(more int) bool {
 	return math.Pow((l.Refused+1)/(l.Tried+1), float64(more)) > 1e-6
 }
 
-func (r *refusals) stuck() bool { return r.Served > maxServed }
+// common is explains, where many requests have been served, and no fewer than were refused.
+func (l *luck) common(more int) bool {
+	return l.Tried > 200 && l.Refused < 0.6*l.Tried && l.explains(more)
+}
+
+func (r *refusals) stuck() bool { return r.Served > maxServed && !r.Luck.common(r.Served) }
 
 func (r *refusals) beginEpisode(t *Ticket, now Instant) {
 	r.Episode, r.By = r.Episode+1, t.number

@@ -247,7 +247,7 @@ func (s *State) refuse(x *observation) {
 	if x.Episode = x.current; x.current { // one episode is one step, however many requests it refused
 		width := e.Ramp
 		if e.beginEpisode(t, x.now); read.Chance {
-			width.Before = e.Ramp.Before // in case those that followed it are refused too
+			width.Before, width.Step = e.Ramp.Before, e.Ramp.Step // in case those that followed it are refused too
 			e.Ramp = width
 		}
 		if wait > 0 {
@@ -266,16 +266,21 @@ func (x *observation) stepAside() {
 	}
 }
 
-// waitAlone has a refused request back off, and no other.
+// waitAlone has a refused request back off, and no other. While chance explains its refusals, the next try is as good soon as late.
 func (x *observation) waitAlone() {
-	x.Own, x.Wait = true, max(min(firstBackoff<<min(x.Refusals, 8), maxBackoff), x.Verdict.MinBackoff)
+	doublings := min(x.Refusals, 8)
+	if x.endpoint.Luck.common(x.Refusals) {
+		doublings = min(doublings, 1)
+	}
+	x.Own, x.Wait = true, max(min(firstBackoff<<doublings, maxBackoff), x.Verdict.MinBackoff)
 }
 
 // serve counts an announced wait that may end in yet another refusal.
 func (x *observation) serve() {
 	e := x.endpoint
+	was := e.stuck()
 	e.Served++
-	x.Stuck, x.Alert = e.stuck(), e.Served == maxServed+1
+	x.Stuck, x.Alert = e.stuck(), e.stuck() && !was
 }
 
 // refusedAlone deals with a request that keeps being refused while no other
@@ -286,7 +291,9 @@ func (s *State) refusedAlone(x *observation) bool {
 		e.Fresh = max(e.Fresh, x.t.number)
 		e.Luck.add(true)
 	}
-	if x.Refusals < 2 || s.Accepted < e.Fresh+8 {
+	// Near a job's end every request may have been refused before, so a learned limit takes more to rule out.
+	sure := s.Accepted >= e.Fresh+30
+	if x.Refusals < 2 || !sure && (s.Accepted < e.Fresh+8 || e.Learner.Rate() > 0) {
 		return false
 	}
 	x.cancel(false)
@@ -294,7 +301,7 @@ func (s *State) refusedAlone(x *observation) bool {
 	switch wait := x.wait(); {
 	case wait == 0:
 		x.waitAlone()
-	case x.Refusals > 2 && s.Accepted >= e.Fresh+30 && !e.Luck.explains(x.Refusals):
+	case x.Refusals > 2 && sure && !e.Luck.explains(x.Refusals):
 		x.Own, x.Wait = true, wait
 	default:
 		s.Pause.extend(announced(x.Outcome, x.now))
@@ -309,7 +316,7 @@ func (s *State) fail(x *observation) {
 	if wait > 0 {
 		s.Pause.extend(announced(x.Outcome, x.now))
 	}
-	if x.Bare && e.Bare {
+	if x.Bare && (e.Bare || e.Learner.Rate() > 0) {
 		// Where this is how the limit speaks, bad luck can meet it several times.
 		// A request is at fault only if all went well for the others since it last failed.
 		x.Alone = x.Failures >= 2 && s.Accepted > x.LastFailure && e.By <= x.LastFailure

@@ -17,6 +17,9 @@ const (
 	slowReply = 50 * time.Millisecond
 	// quickestDoubling slows a ramp where replies are fast. All that is out when a hidden limit is met is refused.
 	quickestDoubling = 40 * time.Millisecond
+	// untriedDoubling takes its place once there are more than fewRequests out, and more than ever before.
+	untriedDoubling = 300 * time.Millisecond
+	fewRequests     = 8
 	// wideOpen is the width at which a ramp stops counting.
 	wideOpen = 4096
 )
@@ -90,6 +93,10 @@ func (r *ramp) settle(t *Ticket, accepted, quota bool, now Instant) {
 		// Replies that get slower show a queue at the server, which more requests would only lengthen.
 		quickest := float64(max(r.Quickest, time.Millisecond))
 		brisk := min(2*quickest/float64(now-t.sent), 1)
-		r.Extra = max(r.Extra+min(quickest/float64(quickestDoubling)*brisk*brisk*brisk, 1), 1)
+		doubling := quickestDoubling
+		if r.Extra+1 >= float64(max(fewRequests, r.Before+1)) {
+			doubling = untriedDoubling
+		}
+		r.Extra = max(r.Extra+min(quickest/float64(doubling)*brisk*brisk*brisk, 1), 1)
 	}
 }

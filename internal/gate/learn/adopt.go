@@ -44,22 +44,20 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 	g.margin = e.margin(&g)
 
 	// A guess that rests on few spells, or a bucket on few requests, may be far out.
-	youth := math.Pow(max(explains, 1), -3)
-	if g.cheapWindow() {
-		youth = math.Pow(max(explains, 1), -2.3)
-	} else if t.kind == bucket {
-		youth = max(youth, min(3/(e.trace.total()-e.totals[first]+1), 1))
+	youth := 2 * math.Pow(max(explains, 1), -4)
+	if t.kind == bucket {
+		youth = max(youth, min(1.5/(e.trace.total()-e.totals[first]+1), 1))
 	}
 	// So may one that is far slower than what was kept to a few spells ago.
 	for i := max(len(e.spells)-4, 5); i < len(e.spells); i++ {
 		if g.shape != slots && e.spells[i].rate > 4*g.rate {
-			youth = 1
+			youth = max(youth, 4)
 		}
 	}
 	g.slack = max(g.slack+g.margin/2, youth)
 
 	// If it was not behind the latest refusal, it carries on from where it was.
-	if old := e.present(t); e.trace.total()-e.trace.by(s.end()+2*s.rtt) > 1 {
+	if old := t.among(e.guesses); e.trace.total()-e.trace.by(s.end()+2*s.rtt) > 1 {
 		if g.next = e.sent; old != nil {
 			if g.next = old.next; !old.beaten(e.trace, e.sent) {
 				g.kept = old.kept / old.patience() * g.patience()
@@ -88,7 +86,7 @@ func (e *inquiry) setWindow(g *guess, t *theory, rivals []theory, i int) {
 	if g.period, g.trial = t.period, t.period/2; t.period >= 2*time.Second {
 		g.trial = t.period - g.trial.Truncate(time.Second) // a wait in whole seconds then ends on time
 	}
-	slides, best := 0.0, 0.01
+	slides, best := 0.0, 0.002
 	for j := range rivals {
 		rival := &rivals[j]
 		if rival.kind == sliding && rival.period == t.period {

@@ -49,10 +49,13 @@ func (l *Learner) candidates(totals []float64) []*replay {
 			try(replay{kind: weighted, prior: 0.02, origin: l.trace[0].at})
 			try(replay{kind: weighted, prior: 0.02})
 			try(replay{kind: fixed, prior: 0.05})
-			kept := slices.ContainsFunc(l.guesses, func(g guess) bool { return g.period == period })
+			kept := slices.ContainsFunc(l.former, func(g guess) bool { return g.period == period })
 			for i := range totals {
-				if reopened := l.trace.when(totals[i] + 1); reopened != 0 && (kept || i >= len(totals)-3) {
+				if reopened := l.reopened(totals, i, period); reopened != 0 && (kept || i >= len(totals)-3) {
 					between := min(float64(max(reopened-l.spells[i].shut, firstBackoff))/float64(period), 1)
+					if l.spells[i].wait > 0 { // the server has said when, which chance would have to account for too
+						between = max(between, 0.1)
+					}
 					try(replay{kind: fixed, prior: 0.1 * between, origin: reopened - l.last().jitter()})
 					try(replay{kind: weighted, prior: 0.02 * between, origin: reopened - l.last().jitter()})
 				}
@@ -60,6 +63,21 @@ func (l *Learner) candidates(totals []float64) []*replay {
 		}
 	}
 	return all
+}
+
+// reopened returns when spell i is known to have been over if windows follow each other, or zero.
+// Another spell may have ended sooner in its window.
+func (l *Learner) reopened(totals []float64, i int, period time.Duration) instant {
+	seen := l.trace.when(totals[i] + 1)
+	at := seen
+	for j := range totals {
+		if other := l.trace.when(totals[j] + 1); seen != 0 && other != 0 {
+			if same := seen - ((seen-other)%period+period)%period; same > l.spells[i].shut && seen-same < time.Second {
+				at = min(at, same)
+			}
+		}
+	}
+	return at
 }
 
 // buckets tries rates in steps, and between two steps the rate that makes the level the same at two spells.
@@ -93,8 +111,8 @@ func (l *Learner) buckets(totals []float64, like replay) (all []*replay) {
 		}
 	}
 	// The one that is being kept to may have been a little misjudged, or may have changed its rate.
-	for i := range l.guesses {
-		if g := &l.guesses[i]; g.size > 0 && like.depth == 0 {
+	for i := range l.former {
+		if g := &l.former[i]; g.size > 0 && like.depth == 0 {
 			for rate := g.rate / math.Pow(step, 15); rate < g.rate*4; rate *= step {
 				all = append(all, replay{kind: bucket, rate: rate, size: g.size}.run(l, totals))
 			}
@@ -109,11 +127,12 @@ func (l *Learner) buckets(totals []float64, like replay) (all []*replay) {
 		}
 	}
 	// One that holds a single request refills a little more slowly than the refused one came.
+	// That size is the default of nginx and Traefik, so it is far likelier than its neighbours.
 	like.size = 1
 	for i := max(n-2, 0); i <= n; i++ {
 		if gap := l.spells[i].shut - l.trace.when(totals[i]); gap > time.Millisecond {
 			for _, under := range [...]float64{1 - min(l.spells[i].jitter().Seconds()/gap.Seconds()/4, 0.02), 0.97} {
-				try(under/gap.Seconds(), (1-under)/(step-1))
+				try(under/gap.Seconds(), 60*(1-under)/(step-1))
 			}
 		}
 	}

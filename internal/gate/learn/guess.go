@@ -22,11 +22,11 @@ func (t *theory) shape() shape {
 
 const (
 	// refusalPrice is what a refusal costs even if it loses no time, counted in requests.
-	refusalPrice = 3
+	refusalPrice = 6
 	// uncertainPrice is what it costs besides if it leaves a write uncertain.
 	uncertainPrice = 100
 	// leastSlack is how far any guess is taken to be too low, since a limit may rise.
-	leastSlack = 0.012
+	leastSlack = 0.02
 )
 
 // A guess is a limit that requests keep to, with an account that says when to test it.
@@ -73,7 +73,11 @@ func (g *guess) beaten(t trace, now instant) bool {
 // speed is a pace's, in requests a second. It starts just below the rate, and passes it by the slack when patience runs out.
 func (g *guess) speed() float64 {
 	due := g.kept / g.patience()
-	return g.rate * (0.995 - g.margin + g.slack*due*due*due*due)
+	over := due * due * due * due
+	if due > 1 { // it has not been refused, so it is probably far out
+		over = max(over, math.Exp2(min((g.kept-g.patience())/max(8, g.patience()/30), 20)))
+	}
+	return g.rate * (0.995 - g.margin + g.slack*over)
 }
 
 // most is how many requests may be in flight.
@@ -127,10 +131,10 @@ func (g *guess) cheapWindow() bool { return g.shape == window && g.price < 2*ref
 // like reports whether two guesses are at the same limit.
 func (g *guess) like(other *guess) bool { return g.shape == other.shape && g.period == other.period }
 
-// present returns the guess in force that is at the same limit as a theory, or nil.
-func (l *Learner) present(t *theory) *guess {
-	for i := range l.guesses {
-		if g := &l.guesses[i]; g.shape == t.shape() && (g.shape != window || g.period == t.period) {
+// among returns the guess that is at the same limit as a theory, or nil.
+func (t *theory) among(guesses []guess) *guess {
+	for i := range guesses {
+		if g := &guesses[i]; g.shape == t.shape() && (g.shape != window || g.period == t.period) {
 			return g
 		}
 	}

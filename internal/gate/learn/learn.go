@@ -35,6 +35,8 @@ type Learner struct {
 	trace   trace
 	spells  []spell
 	guesses []guess
+	// former are the guesses that were in force when the latest spell began. Those made during it come and go with each reply.
+	former []guess
 	// began is the end of the last spell that has been forgotten, and depth how far a bucket was drawn down then.
 	began instant
 	depth float64
@@ -136,6 +138,9 @@ func (l *Learner) Send(share float64, now instant) (m Mark, risky bool) {
 // revise weighs again with no new refusal. beaten is the index of the guess that a test has shown to be wrong, or -1.
 func (l *Learner) revise(beaten int, now instant) {
 	before := l.guesses
+	if beaten >= 0 {
+		l.former = before
+	}
 	if l.guesses = l.weigh(now).guesses; beaten < 0 {
 		return
 	}

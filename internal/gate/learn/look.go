@@ -38,7 +38,6 @@ type opening struct {
 	at     instant
 	weight float64 // how likely that is
 	haste  float64 // what each second of looking later would cost, in refusals
-	proven bool    // it comes from a limit that has been kept to
 }
 
 // opening returns when the latest spell ends if t is behind it.
@@ -46,6 +45,9 @@ func (e *inquiry) opening(t *theory, weight float64, now instant) opening {
 	count := t.count
 	if t.kind == weighted {
 		count -= 0.5 // it rounds one way or the other
+	}
+	if level := t.last[len(e.spells)-1]; level <= t.count && level >= 2 && t.shape() == window { // it holds less than it did
+		count = level - 1
 	}
 	at := t.opens(e.Learner, count, now)
 	if t.kind == anchored && t.last[len(e.spells)-1] <= t.count { // the replay has lost step, so all that is known is when it must have ended
@@ -56,12 +58,12 @@ func (e *inquiry) opening(t *theory, weight float64, now instant) opening {
 	}
 	haste := 30 / max(t.period, at-e.last().from).Seconds()
 	if len(e.spells) > 1 {
-		haste *= 7 // what recurs is worth more to know
+		haste *= 4 // what recurs is worth more to know
 	}
 	if t.kind == bucket && !t.penalty {
 		haste = min(haste, t.speed)
 	}
-	return opening{at, weight, haste, t.familiar > 0}
+	return opening{at, weight, haste}
 }
 
 // doubled is when to look again at a spell that may last any time.
@@ -107,10 +109,12 @@ func (l *Learner) read(f *finding, now instant) Reading {
 		lost += haste * (o.at - before).Seconds()
 		open, haste, before = open+o.weight, haste+o.weight*o.haste, o.at
 		if worth := open / (price + lost); worth > best && o.at-now >= soonest {
-			if best, read.Backoff = worth, o.at-now; !o.proven { // a new theory is tested before it has cost much
-				read.Backoff = min(read.Backoff, max(5*(now-s.from), 5*time.Second))
-			}
+			best, read.Backoff = worth, o.at-now
 		}
+	}
+	if f.proven < 0.5 { // a new theory is tested before it has cost much, or more than the spell before did
+		before := l.spells[max(len(l.spells)-2, 0)]
+		read.Backoff = min(read.Backoff, max(5*(now-s.from), 5*time.Second, before.shut-before.from))
 	}
 	read.Backoff = max(read.Backoff, least)
 	read.Chance = read.Backoff == 0 && f.luck > 0.1

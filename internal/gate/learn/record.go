@@ -3,7 +3,7 @@ package learn
 import "github.com/heed/heed/internal/gate/codec"
 
 // Version is that of the stored form. A record of another version is dropped.
-const Version = 2
+const Version = 3
 
 // Code reads or writes all that has been learned.
 func (l *Learner) Code(c *codec.Codec) {
@@ -29,11 +29,13 @@ func (l *Learner) Code(c *codec.Codec) {
 		c.Ints(&s.inFlight, &s.beside, &s.busiest)
 		c.Bools(&s.plain, &s.uncertain, &s.meek)
 	}
-	for i := range codec.List(c, &l.guesses) {
-		g := &l.guesses[i]
-		codec.Signed(c, &g.shape)
-		c.Floats(&g.count, &g.size, &g.rate, &g.slack, &g.margin, &g.price, &g.kept, &g.free)
-		c.Times(&g.period, &g.jitter, &g.next, &g.trial)
+	for _, guesses := range [...]*[]guess{&l.guesses, &l.former} {
+		for i := range codec.List(c, guesses) {
+			g := &(*guesses)[i]
+			codec.Signed(c, &g.shape)
+			c.Floats(&g.count, &g.size, &g.rate, &g.slack, &g.margin, &g.price, &g.kept, &g.free)
+			c.Times(&g.period, &g.jitter, &g.next, &g.trial)
+		}
 	}
 	c.Require(len(l.spells) <= remembered && (len(l.trace) > 0 || len(l.spells) == 0))
 }

@@ -105,11 +105,11 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	follows := l.shut && n > 4 && n&(n-1) != 0 && l.inFlight > 0
 	before := l.last().from
 	if l.record(s); l.last().from > before {
-		l.strays += l.stray
+		l.strays, l.former = l.strays+l.stray, l.guesses
 	}
 	if l.futile() {
 		l.strays += 10
-		l.spells, l.guesses = l.spells[len(l.spells)-1:], nil
+		l.spells, l.guesses, l.former = l.spells[len(l.spells)-1:], nil, nil
 	}
 	l.busiest, l.reading.Backoff = 0, 0
 	// Weighing takes a millisecond, so where refusals keep being chance only some are weighed.
@@ -129,7 +129,7 @@ func (l *Learner) Disown() bool {
 	if l.relents || len(l.spells) > 5 {
 		return false
 	}
-	l.spells, l.guesses, l.busiest = nil, nil, 0
+	l.spells, l.guesses, l.former, l.busiest = nil, nil, nil, 0
 	return true
 }
 
@@ -139,7 +139,9 @@ func (l *Learner) futile() bool {
 	rate, meek := l.Rate(), false
 	for n := 1; n <= len(l.spells) && rate > 0; n++ {
 		s := &l.spells[len(l.spells)-n]
-		if meek = meek || s.meek; n >= 5 && meek && s.rate > 2*rate && l.trace.total()-l.trace.by(s.from) < 5*float64(n) {
+		// Only requests that were accepted one after another show that the pace was higher.
+		faster := s.rate > 2*rate && (n == len(l.spells) || l.trace.by(s.from)-l.trace.by(l.spells[len(l.spells)-n-1].end()) >= 3)
+		if meek = meek || s.meek; n >= 5 && meek && faster && l.trace.total()-l.trace.by(s.from) < 5*float64(n) {
 			return true
 		}
 	}

@@ -63,7 +63,7 @@ func (e *inquiry) add(all []theory, r *replay, count, full float64, penalty bool
 	if penalty {
 		t.prior *= penalties * e.penalty.likely()
 	}
-	if g := e.present(&t); g != nil && g.slack < 1 { // a young guess rests on the spells that are being weighed
+	if g := t.among(e.former); g != nil && g.slack < 1 { // a young guess rests on the spells that are being weighed
 		t.familiar = t.likeness(g, full)
 	}
 	if n := len(all) - 1; n >= 0 && all[n].replay == r && all[n].penalty == penalty && math.Abs(all[n].edge-t.edge) < t.blur+t.edge/400 {
@@ -83,7 +83,7 @@ func (t *theory) likeness(g *guess, full float64) float64 {
 	case t.kind != bucket:
 		return t.prior * 5 * (near(faster, 0.3) + near(faster, 0.02))
 	case t.size > 0:
-		return 0.3 * math.Log(full/t.count) * near(t.count/g.size, 0.15) * (near(faster, 0.5)/10 + near(faster, 0.001)/500)
+		return 2 * math.Log(full/t.count) * near(t.count/g.size, 0.15) * (near(faster, 0.5)/10 + near(faster, 0.001)/500)
 	default:
 		return t.prior * 5 * near(t.count/max(g.size, 1), 0.15) * near(faster, 0.02)
 	}

@@ -37,7 +37,7 @@ func (l *Learner) inquire() *inquiry {
 			e.penalty = span{max(e.penalty.least, d.least), min(e.penalty.most, d.most)}
 		}
 		if l.spells[i].meek {
-			e.shared += 0.7 / float64(len(l.spells)+1)
+			e.shared = min(e.shared+1.5/float64(len(l.spells)+1), 0.9)
 		}
 	}
 	e.replays = l.candidates(e.totals)
@@ -54,6 +54,8 @@ type finding struct {
 	openings []opening
 	// luck and other are how likely it is to be chance, and to have some cause that is not known.
 	luck, other float64
+	// proven is how likely it is to come from a limit that has been kept to.
+	proven float64
 }
 
 // weigh works out what to keep to, and when the latest spell may end.
@@ -70,6 +72,9 @@ func (l *Learner) weigh(now instant) (f finding) {
 		for i := range theories {
 			t := &theories[i]
 			share := whole * t.weight * t.fits[n-1] / (t.fits[n-1] + e.otherwise(n-1))
+			if t.familiar > 0 {
+				f.proven += share
+			}
 			if unexplained -= share; l.shut && share > 1e-4 {
 				f.openings = append(f.openings, e.opening(t, share, now))
 			}
@@ -77,6 +82,12 @@ func (l *Learner) weigh(now instant) (f finding) {
 		best := choose(theories, none)
 		if best == nil || n == 1 && (!s.plain || s.evidence < 2) { // one refusal sets no pace
 			break
+		}
+		// A test that is refused bears the guess out. Another kind of limiter may fit as well, but is no faster.
+		if i := slices.IndexFunc(theories, func(t theory) bool {
+			return t.familiar > 0 && math.Abs(t.speed/best.speed-1) < 0.02 && t.fits[n-1] > e.otherwise(n-1)
+		}); i >= 0 && best.familiar == 0 && !s.meek {
+			best = &theories[i]
 		}
 		g, before := e.adopt(best, theories, none), e.explained
 		for i := range n {
@@ -93,7 +104,7 @@ func (l *Learner) weigh(now instant) (f finding) {
 	f.luck = unexplained * e.luck[n-1] / (e.luck[n-1] + e.other[n-1])
 	f.other = unexplained - f.luck
 	speed := (e.totals[n-1] - l.trace.by(s.from-time.Second) + 1) / clamp(s.from-l.trace[0].at, time.Millisecond, time.Second).Seconds()
-	f.openings = append(f.openings, opening{at: now, weight: f.luck, haste: speed}, opening{at: doubled(s, now), weight: f.other, haste: min(speed, 10)})
+	f.openings = append(f.openings, opening{at: now, weight: f.luck, haste: speed}, opening{at: doubled(s, now), weight: f.other, haste: min(speed, 10, 10/(now-s.from).Seconds())})
 	return f
 }
 
@@ -110,7 +121,7 @@ func (e *inquiry) theories() (all []theory, none float64) {
 			all = e.propose(all, r, i, r.last[i], false)
 		}
 		// The window in force stays in the running as a sliding one, which a vague trace may not show to be full at the latest spells.
-		if g := e.present(&theory{replay: r}); g != nil && r.kind == sliding && g.slack < 1 {
+		if g := (&theory{replay: r}).among(e.former); g != nil && r.kind == sliding && g.slack < 1 {
 			all = e.add(all, r, g.count, g.count+1, false)
 		}
 		for _, i := range open {
@@ -145,9 +156,9 @@ func (e *inquiry) renew(all []theory, none float64, i int, wary float64) float64
 	case i == 0 && e.began == 0: // nothing was known
 		share, familiar = 1, 0
 	case i == 0: // the guesses stand for the spells that have been forgotten
-		share, novel = 1, 0.05
+		share, novel = 1, 0.01
 	}
-	if familiar > 0 && len(e.guesses) > 0 && !slices.Contains(e.explained[:], true) {
+	if familiar > 0 && len(e.former) > 0 && !slices.Contains(e.explained[:], true) {
 		gone = lifted
 	}
 	for j := range all {
