@@ -33,7 +33,7 @@ func TestTheBackoffLooksAgainAtUsualPeriodsAndThenEveryHalfMinute(t *testing.T) 
 	for range 4 { // these tell chance, a concurrency and a quick bucket from a window
 		b.answer(b.send(get), bare429)
 	}
-	for _, want := range []float64{1, 2, 3, 5, 6, 10, 15, 30, 60, 90, 120} {
+	for _, want := range []float64{1, 2, 4, 5, 6, 10, 15, 30, 60, 90, 120} {
 		ticket := b.send(get)
 		if got := (b.now - epoch).Seconds(); got < want || got > want*1.01+0.02 {
 			t.Fatalf("sent after %v s, want %v", got, want)

@@ -132,7 +132,7 @@ func (e *inquiry) theories() (all []theory, none float64) {
 	}
 
 	// Go through the observations in order: each run of successes, and the spell that ended it.
-	wary := 1 / (1 + math.Pow(e.strays/8, 4)) / float64(len(open)) // where chance is common, a limit must show more
+	wary := 1 / (1 + math.Pow(e.strays/2, 4)) / float64(len(open)) // where chance is common, a limit must show more
 	before, strays := e.trace.by(e.began), 0.0
 	for i := range len(e.spells) + 1 {
 		none = e.renew(all, none, i, wary)
