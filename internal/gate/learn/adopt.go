@@ -2,6 +2,7 @@ package learn
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -22,6 +23,7 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 		g.slack += rivals[i].weight * clamp(rivals[i].speed/g.rate-1, 0, 20)
 	}
 
+	shut := max(s.shut, s.last+s.wait)
 	full := s.last // when the limit had all the room that it can have, so that more waiting was a loss
 	switch g.shape {
 	case pace:
@@ -29,12 +31,14 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 		full += turns(g.count+1, g.rate)
 	case window:
 		e.setWindow(&g, t, rivals, latest)
+		if explains > 1 && t.period > shut-e.trace[0].at+time.Second { // its period has never passed, so it lets a count through and is then tested
+			g.free, explains = e.totals[latest], 1
+		}
 		if none > 0.1 || explains < 2 {
 			g.trial = min(g.trial, time.Second)
 		}
 		full = e.trace.when(e.totals[latest]+1-g.count) + t.period
 	}
-	shut := max(s.shut, s.last+s.wait)
 	if t.penalty {
 		shut = max(shut, s.from+min(e.penalty.most, 2*e.penalty.least))
 	}
@@ -76,6 +80,10 @@ func (e *inquiry) setPace(g *guess, t *theory, s *spell, young bool) {
 	}
 	if young {
 		g.rate = max(g.rate, 1) // a crawl would take long to show that it is wrong
+	}
+	// So would one far below what has got through, where the limit must have changed for that.
+	if slices.Max(t.peak[:]) > 2*t.edge+2 {
+		g.rate = max(g.rate, (e.trace.total()-e.trace[0].n)/(s.last+s.wait-e.trace[0].at+time.Second).Seconds()/4)
 	}
 	reserve := min(g.count/2, 0.5+2*g.rate*g.jitter.Seconds())
 	g.next = min(s.last+turns(1+reserve, g.rate), e.sent+turns(reserve, g.rate))
