@@ -58,6 +58,12 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 			youth = max(youth, 4)
 		}
 	}
+	switch age := (shut - e.spells[first].from + time.Second).Seconds(); {
+	case g.shape == pace: // it is tested before it has lasted a few times as long as it was seen for
+		youth = max(youth, min(g.price/(4*g.rate*age), 4))
+	case g.cheapWindow() && s.wait > 0: // a count that has been seen for only seconds may be what someone else leaves for now
+		youth = max(youth, min(3/age, 0.3))
+	}
 	g.slack = max(g.slack+g.margin/2, youth)
 
 	// If it was not behind the latest refusal, it carries on from where it was.
