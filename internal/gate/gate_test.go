@@ -54,6 +54,25 @@ func TestSlowSuccessesEndACountOfRefusals(t *testing.T) {
 	}
 }
 
+func TestARunOfRefusalsThatChanceExplainsIsNoReasonToStop(t *testing.T) {
+	for every, want := range map[int][2]int{2: {15, 30}, 50: {maxServed + 1, maxServed + 1}} {
+		b := newBench(t)
+		for i := range 400 {
+			if i%every == 0 {
+				b.answer(b.send(get), retryAfter(time.Second))
+			} else {
+				b.answer(b.send(get), ok)
+			}
+		}
+		waits := 1
+		for ; waits < 100 && !b.answer(b.send(get), retryAfter(time.Second)).Stuck; waits++ {
+		}
+		if waits < want[0] || waits > want[1] {
+			t.Errorf("where one in %d was refused, it stopped at wait %d, want %v", every, waits, want)
+		}
+	}
+}
+
 func TestAClockSetBackNeitherShortensNorWedgesAPause(t *testing.T) {
 	b := newBench(t)
 	b.answer(b.send(get), retryAfter(10*time.Second))

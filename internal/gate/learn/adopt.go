@@ -47,24 +47,7 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 	}
 	g.margin = e.margin(&g)
 
-	// A guess that rests on few spells, or a bucket on few requests, may be far out.
-	youth := 2 * math.Pow(max(explains, 1), -4)
-	if t.kind == bucket {
-		youth = max(youth, min(1.5/(e.trace.total()-e.totals[first]+1), 1))
-	}
-	// So may one that is far slower than what was kept to a few spells ago.
-	for i := max(len(e.spells)-4, 5); i < len(e.spells); i++ {
-		if g.shape != slots && e.spells[i].rate > 4*g.rate {
-			youth = max(youth, 4)
-		}
-	}
-	switch age := (shut - e.spells[first].from + time.Second).Seconds(); {
-	case g.shape == pace: // it is tested before it has lasted a few times as long as it was seen for
-		youth = max(youth, min(g.price/(4*g.rate*age), 4))
-	case g.cheapWindow() && s.wait > 0: // a count that has been seen for only seconds may be what someone else leaves for now
-		youth = max(youth, min(3/age, 0.3))
-	}
-	g.slack = max(g.slack+g.margin/2, youth)
+	g.slack = max(g.slack+g.margin/2, e.youth(&g, explains, first, shut))
 
 	// If it was not behind the latest refusal, it carries on from where it was.
 	if old := t.among(e.guesses); e.trace.total()-e.trace.by(s.end()+2*s.rtt) > 1 {
@@ -75,6 +58,28 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 		}
 	}
 	return g
+}
+
+// youth is the share by which a guess may be too low because little stands behind it:
+// so many spells, from the first of them until the latest was last known to be shut.
+func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float64 {
+	const farOut = 4
+	youth := 2 * math.Pow(max(spells, 1), -4)
+	if g.size > 0 { // a bucket is measured by the requests between them
+		youth = max(youth, min(1.5/(e.trace.total()-e.totals[first]+1), 1))
+	}
+	for i := max(len(e.spells)-4, 5); i < len(e.spells); i++ {
+		if g.shape != slots && e.spells[i].rate > farOut*g.rate { // far more was kept to a few spells ago
+			youth = farOut
+		}
+	}
+	switch age := (shut - e.spells[first].from + time.Second).Seconds(); {
+	case g.shape == pace: // it is tested before it has lasted a few times as long as it was seen for
+		youth = max(youth, min(g.price/(4*g.rate*age), farOut))
+	case g.cheapWindow() && e.last().wait > 0: // a count that has been seen for only seconds may be what someone else leaves for now
+		youth = max(youth, min(3/age, 0.3))
+	}
+	return youth
 }
 
 // setPace fills in a pace, which was last refused in s.
