@@ -65,7 +65,8 @@ func TestARunOfRefusalsThatChanceExplainsIsNoReasonToStop(t *testing.T) {
 			}
 		}
 		waits := 1
-		for ; waits < 100 && !b.answer(b.send(get), retryAfter(time.Second)).Stuck; waits++ {
+		for waits < 100 && !b.answer(b.send(get), retryAfter(time.Second)).Stuck {
+			waits++
 		}
 		if waits < want[0] || waits > want[1] {
 			t.Errorf("where one in %d was refused, it stopped at wait %d, want %v", every, waits, want)
