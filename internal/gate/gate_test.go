@@ -74,6 +74,35 @@ func TestARunOfRefusalsThatChanceExplainsIsNoReasonToStop(t *testing.T) {
 	}
 }
 
+// A row that rejoins a short line can come round to the limit's edge each time.
+func TestAWaitHoldsEveryoneWhenTheSameRequestMeetsEachTestOfALimit(t *testing.T) {
+	b := newBench(t)
+	var ends Instant
+	var used int
+	unlucky := Outcome{Source: "origin"}
+	b.Observe(b.send(get), &Outcome{Verdict: &ok, Refusals: 1}, b.now) // a refusal has been seen to pass
+	for range 1000 {
+		ticket := b.send(get)
+		if b.now >= ends {
+			ends, used = b.now+2*time.Second, 0
+		}
+		if used++; used <= 10 {
+			b.answer(ticket, ok)
+			continue
+		}
+		refusal := retryAfter(ends - b.now)
+		unlucky.Verdict = &refusal
+		b.Observe(ticket, &unlucky, b.now)
+		unlucky.Refusals, unlucky.LastFailure = unlucky.Refusals+1, ticket.Number()
+		if d, _ := b.ask(get); d.Wait < refusal.Wait {
+			t.Fatalf("after refusal %d, which asked for %v: %+v", unlucky.Refusals, refusal.Wait, d)
+		}
+	}
+	if unlucky.Refusals < 5 {
+		t.Errorf("only %d refusals", unlucky.Refusals)
+	}
+}
+
 func TestAClockSetBackNeitherShortensNorWedgesAPause(t *testing.T) {
 	b := newBench(t)
 	b.answer(b.send(get), retryAfter(10*time.Second))

@@ -76,7 +76,8 @@ func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float
 	switch age := (shut - e.spells[first].from + time.Second).Seconds(); {
 	case g.shape == pace: // it is tested before it has lasted a few times as long as it was seen for
 		youth = max(youth, min(g.price/(4*g.rate*age), farOut))
-	case g.cheapWindow() && e.last().wait > 0: // a count that has been seen for only seconds may be what someone else leaves for now
+	case g.cheapWindow() && e.last().wait > 0 && g.period >= 2*time.Second:
+		// Its test costs one refusal and no time, and a count that has been seen for only seconds may be what someone else leaves for now.
 		youth = max(youth, min(3/age, 0.3))
 	}
 	return youth
