@@ -293,7 +293,9 @@ func (s *State) refusedAlone(x *observation) bool {
 	}
 	// Near a job's end every request may have been refused before, so a learned limit takes more to rule out.
 	sure := s.Accepted >= e.Fresh+30
-	if x.Refusals < 2 || !sure && (s.Accepted < e.Fresh+8 || e.Learner.Rate() > 0) {
+	// And one that tests a real limit is no more at fault for having done so before.
+	expected := x.t.mark.Tests && x.wait() > 0 && e.Learner.Relents()
+	if x.Refusals < 2 || expected || !sure && (s.Accepted < e.Fresh+8 || e.Learner.Rate() > 0) {
 		return false
 	}
 	x.cancel(false)

@@ -121,7 +121,7 @@ func (g *guess) send(m *Mark) (risky bool) {
 		}
 		m.Spare = m.beside >= int(g.count)
 	}
-	m.meek = m.meek && !testing
+	m.Tests = m.Tests || testing
 	return risky
 }
 

@@ -95,7 +95,7 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	s := spell{
 		from: m.sent, last: m.sent, shut: m.sent + max(r.Wait-r.Rounding, 0), wait: r.Wait, rtt: now - m.sent,
 		rate: l.Rate(), refusals: 1, evidence: 1, inFlight: l.inFlight, beside: m.beside, busiest: l.busiest,
-		plain: !r.Doubtful, uncertain: r.Uncertain, meek: m.meek,
+		plain: !r.Doubtful, uncertain: r.Uncertain, meek: m.paced && !m.Tests,
 	}
 	if r.Named {
 		s.evidence = 4
@@ -122,6 +122,9 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	}
 	return l.reading
 }
+
+// Relents reports that a request which was refused has been accepted.
+func (l *Learner) Relents() bool { return l.relents }
 
 // Disown is told of a request that may be at fault. If there have been few refusals, and no refused request
 // has ever got through, they may all have been such. It then forgets them, and reports that.
