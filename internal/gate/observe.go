@@ -293,9 +293,7 @@ func (s *State) refusedAlone(x *observation) bool {
 	}
 	// Near a job's end every request may have been refused before, so a learned limit takes more to rule out.
 	sure := s.Accepted >= e.Fresh+30
-	// And one that tests a real limit is no more at fault for having done so before.
-	expected := x.t.mark.Tests && x.wait() > 0 && e.Learner.Relents()
-	if x.Refusals < 2 || expected || !sure && (s.Accepted < e.Fresh+8 || e.Learner.Rate() > 0) {
+	if x.Refusals < 2 || !sure && (s.Accepted < e.Fresh+8 || e.Learner.Rate() > 0) {
 		return false
 	}
 	x.cancel(false)
@@ -303,7 +301,7 @@ func (s *State) refusedAlone(x *observation) bool {
 	switch wait := x.wait(); {
 	case wait == 0:
 		x.waitAlone()
-	case x.Refusals > 2 && sure && !e.Luck.explains(x.Refusals) && e.Learner.Rate() == 0: // it can come round to a real limit's edge each time
+	case x.Refusals > 2 && sure && !e.Luck.explains(x.Refusals) && !e.Learner.Relents(): // it can come round to a real limit's edge each time
 		x.Own, x.Wait = true, wait
 	default:
 		s.Pause.extend(announced(x.Outcome, x.now))

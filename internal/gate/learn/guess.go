@@ -121,7 +121,7 @@ func (g *guess) send(m *Mark) (risky bool) {
 		}
 		m.Spare = m.beside >= int(g.count)
 	}
-	m.Tests = m.Tests || testing
+	m.meek = m.meek && !testing
 	return risky
 }
 

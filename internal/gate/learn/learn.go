@@ -60,10 +60,8 @@ type Mark struct {
 	sent   instant
 	share  float64
 	beside int  // how many were in flight before it
-	paced  bool // there were guesses
+	meek   bool // it kept to the guesses, and tested none
 
-	// Tests marks a request that goes beyond a guess, so that its refusal is to be expected.
-	Tests bool
 	// Spare marks a request that may be one connection too many. Some limiters count those, idle ones too.
 	Spare bool
 }
@@ -111,7 +109,7 @@ func (l *Learner) Check(inFlight int, now instant) (at time.Duration, full bool)
 // the request may well be refused, so that others should wait to see how it does.
 func (l *Learner) Send(share float64, now instant) (m Mark, risky bool) {
 	now = max(now, l.sent+1) // so that a time names one request
-	m = Mark{sent: now, share: share, beside: l.inFlight, paced: len(l.guesses) > 0}
+	m = Mark{sent: now, share: share, beside: l.inFlight, meek: len(l.guesses) > 0}
 	reopens := l.shut && l.lucky < remembered
 	risky = l.shut && !l.reading.Chance
 	l.trace, l.sent, l.shut = l.trace.add(share, now), now, false

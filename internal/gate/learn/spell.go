@@ -95,7 +95,7 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	s := spell{
 		from: m.sent, last: m.sent, shut: m.sent + max(r.Wait-r.Rounding, 0), wait: r.Wait, rtt: now - m.sent,
 		rate: l.Rate(), refusals: 1, evidence: 1, inFlight: l.inFlight, beside: m.beside, busiest: l.busiest,
-		plain: !r.Doubtful, uncertain: r.Uncertain, meek: m.paced && !m.Tests,
+		plain: !r.Doubtful, uncertain: r.Uncertain, meek: m.meek,
 	}
 	if r.Named {
 		s.evidence = 4
