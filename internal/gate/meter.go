@@ -67,7 +67,7 @@ func (l *luck) explains(more int) bool {
 	return math.Pow((l.Refused+1)/(l.Tried+1), float64(more)) > 1e-6
 }
 
-// common is explains, where many requests have been served, and no fewer than were refused.
+// common is explains, where many requests have been tried and a fair share of them served.
 func (l *luck) common(more int) bool {
 	return l.Tried > 200 && l.Refused < 0.6*l.Tried && l.explains(more)
 }
