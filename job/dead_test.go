@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"syscall"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -111,8 +112,9 @@ func TestWritesToADeadHostStayPending(t *testing.T) {
 
 func TestOtherOutagesFailNothing(t *testing.T) {
 	mixed := slices.Concat(rows(20, "a%d GET api/%[1]d"), rows(20, "d%d GET dead/%[1]d"))
+	var answered atomic.Bool // whichever row comes first: in an outage, a given one may never be sent
 	answeredOnce := func(req *http.Request, _ int) (*http.Response, error) {
-		if req.URL.Host == "dead" && req.URL.Path != "/1" {
+		if req.URL.Host == "dead" && answered.Swap(true) {
 			return refuseConnection(req)
 		}
 		return reply(200)
