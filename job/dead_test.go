@@ -7,8 +7,8 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"syscall"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
