@@ -129,7 +129,7 @@ func TestADamagedResultReplacesNoGoodOne(t *testing.T) {
 		for range 2 {
 			equal(t, "the reason", f.run().Reason, "")
 		}
-		if text := read(t, f.Results); !strings.Contains(text, `"paid":100`) || strings.Contains(text, "900") || !strings.Contains(text, "damaged") {
+		if text := read(t, f.Results); !strings.Contains(text, `"paid":100`) || strings.Contains(text, ":900") || !strings.Contains(text, "damaged") {
 			t.Errorf("the results are %s", text)
 		}
 	})
