@@ -54,6 +54,26 @@ func TestSlowSuccessesEndACountOfRefusals(t *testing.T) {
 	}
 }
 
+func TestEveryStopForALimitThatNeverReopensRaisesOneAlert(t *testing.T) {
+	for share := 56; share <= 58; share++ { // about where chance stops being common
+		b := newBench(t)
+		for i := range 400 {
+			if (i+1)*share/100 > i*share/100 {
+				b.answer(b.send(get), retryAfter(time.Second))
+			} else {
+				b.answer(b.send(get), ok)
+			}
+		}
+		var f Finding
+		for !f.Stuck && !f.Alert {
+			f = b.answer(b.send(get), retryAfter(time.Second))
+		}
+		if !f.Stuck || !f.Alert {
+			t.Errorf("where %d in 100 were refused, it ended with %+v", share, f)
+		}
+	}
+}
+
 func TestARunOfRefusalsThatChanceExplainsIsNoReasonToStop(t *testing.T) {
 	for every, want := range map[int][2]int{2: {15, 30}, 50: {maxServed + 1, maxServed + 1}} {
 		b := newBench(t)

@@ -92,6 +92,7 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 		x.endpoint = s.endpoint(t.route)
 	}
 	x.current = !x.counted || t.episode == x.endpoint.Episode
+	wasStuck := x.endpoint.stuck()
 	if t.born != s.Born {
 		x.t = &Ticket{job: t.job, member: t.member, sent: now, route: t.route, cost: t.cost}
 	}
@@ -124,6 +125,11 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 		s.fail(&x)
 	}
 
+	if stuck := x.endpoint.stuck(); stuck && !wasStuck {
+		x.Alert, x.Stuck = true, x.Limited
+	} else if wasStuck && !stuck {
+		x.Recovered = x.Recovered || accepted
+	}
 	c := s.claim(t.route)
 	until := max(s.Pause.Until, c.endpoint.Pause.Until, c.endpoint.Doubt)
 	if c.partition != nil {
@@ -187,9 +193,7 @@ func (s *State) accept(x *observation) {
 			e.Forbidding.succeed(x)
 		}
 		// A slow success may come back after further refusals. Those before it left are over all the same.
-		stuck := e.stuck()
 		e.Served = min(e.Served, int(min(e.Episode-t.episode, math.MaxInt32)))
-		x.Recovered = x.Recovered || stuck && !e.stuck()
 	}
 	// Any reply can hold the next request. Where that comes from a quota, its partition has it in hand.
 	if v := x.Verdict; x.wait() > 0 && (!v.FromQuota || len(v.Quotas) == 0) {
@@ -277,10 +281,8 @@ func (x *observation) waitAlone() {
 
 // serve counts an announced wait that may end in yet another refusal.
 func (x *observation) serve() {
-	e := x.endpoint
-	was := e.stuck()
-	e.Served++
-	x.Stuck, x.Alert = e.stuck(), e.stuck() && !was
+	x.endpoint.Served++
+	x.Stuck = x.endpoint.stuck()
 }
 
 // refusedAlone deals with a request that keeps being refused while no other
