@@ -243,7 +243,7 @@ func (s *State) checkClosed(h *hearing, c claim) {
 		h.fact(c.partition.Pause)
 		s.checkQuotas(h, &c.partition.Quotas)
 	}
-	if h.Wait > 0 && h.Stop == 0 && c.endpoint.stuck() {
+	if h.Wait > 0 && h.Stop == 0 && c.endpoint.Stuck {
 		h.Stop = NeverReopens
 	}
 }

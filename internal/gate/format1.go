@@ -74,6 +74,7 @@ func (s *State) readFormat1(record []byte) bool {
 	s.Born, s.Forgotten, s.Clock, s.Drift, s.LastSend, s.Latency, s.Hold = f[0].time(), f[1].time(), f[2].time(), f[3].time(), f[4].time(), f[5].time(), f[6].time()
 	s.Admitted, s.Accepted, s.Pause = uint64(f[10]), uint64(f[11]), r.pause()
 	s.Common.Served = r.next(7)[1].int()
+	s.Common.Stuck = s.Common.Served > maxServed
 	f = r.next(8)
 	s.Health = health{Failing: f[0].int(), From: uint64(f[1]), Since: f[2].time(), NextProbe: f[3].time(), Alerted: f[7].bit(0)}
 

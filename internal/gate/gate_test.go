@@ -54,6 +54,17 @@ func TestSlowSuccessesEndACountOfRefusals(t *testing.T) {
 	}
 }
 
+func TestShortWaitsAmongSlowSuccessesAreNoReasonToStop(t *testing.T) {
+	b := newBench(t)
+	b.warm(get)
+	for range 3 * maxServed {
+		b.send(get) // it is still being served
+		if b.answer(b.send(get), retryAfter(time.Millisecond)).Stuck {
+			t.Fatal("it stopped before it had heard from the requests that got through")
+		}
+	}
+}
+
 func TestEveryStopForALimitThatNeverReopensRaisesOneAlert(t *testing.T) {
 	for share := 56; share <= 58; share++ { // about where chance stops being common
 		b := newBench(t)

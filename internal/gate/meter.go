@@ -38,6 +38,7 @@ type refusals struct {
 	By      uint64 // the number of the request that began the latest
 	Fresh   uint64 // and of the latest to be refused for the first time
 	Served  int    // announced waits since the last success
+	Stuck   bool   // too many of them
 	Longest time.Duration
 	// Apart counts its successes while the common meter was paused.
 	Apart int
@@ -71,8 +72,6 @@ func (l *luck) explains(more int) bool {
 func (l *luck) common(more int) bool {
 	return l.Tried > 200 && l.Refused < 0.6*l.Tried && l.explains(more)
 }
-
-func (r *refusals) stuck() bool { return r.Served > maxServed && !r.Luck.common(r.Served) }
 
 func (r *refusals) beginEpisode(t *Ticket, now Instant) {
 	r.Episode, r.By = r.Episode+1, t.number

@@ -92,7 +92,6 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 		x.endpoint = s.endpoint(t.route)
 	}
 	x.current = !x.counted || t.episode == x.endpoint.Episode
-	wasStuck := x.endpoint.stuck()
 	if t.born != s.Born {
 		x.t = &Ticket{job: t.job, member: t.member, sent: now, route: t.route, cost: t.cost}
 	}
@@ -121,15 +120,11 @@ func (s *State) Observe(t *Ticket, o *Outcome, now Instant) Finding {
 	case v.Kind == verdict.Limited:
 		s.recover(x.t, false) // a refusal is a sign of life
 		s.refuse(&x)
+		x.checkStuck()
 	default:
 		s.fail(&x)
 	}
 
-	if stuck := x.endpoint.stuck(); stuck && !wasStuck {
-		x.Alert, x.Stuck = true, x.Limited
-	} else if wasStuck && !stuck {
-		x.Recovered = x.Recovered || accepted
-	}
 	c := s.claim(t.route)
 	until := max(s.Pause.Until, c.endpoint.Pause.Until, c.endpoint.Doubt)
 	if c.partition != nil {
@@ -194,6 +189,9 @@ func (s *State) accept(x *observation) {
 		}
 		// A slow success may come back after further refusals. Those before it left are over all the same.
 		e.Served = min(e.Served, int(min(e.Episode-t.episode, math.MaxInt32)))
+		if e.Stuck && e.Served <= maxServed {
+			e.Stuck, x.Recovered = false, true
+		}
 	}
 	// Any reply can hold the next request. Where that comes from a quota, its partition has it in hand.
 	if v := x.Verdict; x.wait() > 0 && (!v.FromQuota || len(v.Quotas) == 0) {
@@ -217,7 +215,7 @@ func (s *State) refuse(x *observation) {
 		}
 		if p.Pause.extend(announced(x.Outcome, x.now)); x.Episode {
 			x.endpoint.Episode++
-			x.serve()
+			x.endpoint.Served++
 		}
 		return
 	}
@@ -255,7 +253,7 @@ func (s *State) refuse(x *observation) {
 			e.Ramp = width
 		}
 		if wait > 0 {
-			x.serve()
+			e.Served++
 		}
 	}
 }
@@ -279,10 +277,11 @@ func (x *observation) waitAlone() {
 	x.Own, x.Wait = true, max(min(firstBackoff<<doublings, maxBackoff), x.Verdict.MinBackoff)
 }
 
-// serve counts an announced wait that may end in yet another refusal.
-func (x *observation) serve() {
-	x.endpoint.Served++
-	x.Stuck = x.endpoint.stuck()
+// checkStuck finds a limit that never reopens. Short waits can pass by the dozen before a slow success comes back, so none may be in flight.
+func (x *observation) checkStuck() {
+	if e := x.endpoint; x.wait() > 0 && e.Served > maxServed && !e.Luck.common(e.Served) && e.Learner.Idle() {
+		x.Alert, x.Stuck, e.Stuck = !e.Stuck, true, true
+	}
 }
 
 // refusedAlone deals with a request that keeps being refused while no other

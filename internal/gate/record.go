@@ -123,7 +123,7 @@ func (m *meter) code(c *codec.Codec, endpoint bool) {
 		c.Ints(&m.Served, &m.Apart, &m.Trial, &m.Forbidding.Requests, &m.Forbidding.Rounds, &m.Ramp.Out, &m.Ramp.Before)
 		c.Floats(&m.Ramp.Extra, &m.Luck.Tried, &m.Luck.Refused)
 		c.Times(&m.Longest, &m.Forbidding.Since, &m.Doubted, &m.Doubt, &m.Ramp.First, &m.Ramp.Last, &m.Ramp.Heard, &m.Ramp.Quickest, &m.Ramp.Step)
-		c.Bools(&m.Busy, &m.Bare, &m.Forbidding.Meant, &m.Forbidding.Relents)
+		c.Bools(&m.Busy, &m.Bare, &m.Forbidding.Meant, &m.Forbidding.Relents, &m.Stuck)
 	})
 	codec.Section(c, learn.Version, &m.Learner, false, func() { m.Learner.Code(c) })
 }

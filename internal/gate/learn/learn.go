@@ -84,6 +84,9 @@ func (l *Learner) Rate() (rate float64) {
 	return rate
 }
 
+// Idle reports that no request is in flight.
+func (l *Learner) Idle() bool { return l.inFlight == 0 }
+
 // Check returns the time before which the next request should not leave, and
 // whether it should wait for a reply because enough are in flight.
 func (l *Learner) Check(inFlight int, now instant) (at time.Duration, full bool) {
