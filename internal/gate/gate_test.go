@@ -30,7 +30,7 @@ func TestTheBackoffLooksAgainAtUsualPeriodsAndThenEveryHalfMinute(t *testing.T) 
 	for range 100 {
 		b.answer(b.send(get), ok)
 	}
-	for range 4 { // these tell chance, a concurrency and a quick bucket from a window
+	for range 3 { // these tell chance, a concurrency and a quick bucket from a window
 		b.answer(b.send(get), bare429)
 	}
 	for _, want := range []float64{1, 2, 4, 5, 6, 10, 15, 30, 60, 90, 120} {

@@ -18,8 +18,10 @@ const (
 	// quickestDoubling slows a ramp where replies are fast. All that is out when a hidden limit is met is refused.
 	quickestDoubling = 40 * time.Millisecond
 	// untriedDoubling takes its place once there are more than fewRequests out, and more than ever before.
-	untriedDoubling = 300 * time.Millisecond
+	// It lasts for slowestDoubling round trips at most.
+	untriedDoubling = 360 * time.Millisecond
 	fewRequests     = 8
+	slowestDoubling = 40
 	// wideOpen is the width at which a ramp stops counting.
 	wideOpen = 4096
 )
@@ -95,7 +97,7 @@ func (r *ramp) settle(t *Ticket, accepted, quota bool, now Instant) {
 		brisk := min(2*quickest/float64(now-t.sent), 1)
 		doubling := quickestDoubling
 		if r.Extra+1 >= float64(max(fewRequests, r.Before+1)) {
-			doubling = untriedDoubling
+			doubling = min(untriedDoubling, slowestDoubling*time.Duration(quickest))
 		}
 		r.Extra = max(r.Extra+min(quickest/float64(doubling)*brisk*brisk*brisk, 1), 1)
 	}

@@ -18,7 +18,7 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 		}
 	}
 	s := &e.spells[latest]
-	g := guess{shape: t.shape(), count: t.count, rate: t.speed, jitter: s.jitter(), slack: 3*max(none-change*lifted, 0) + leastSlack}
+	g := guess{shape: t.shape(), count: t.count, rate: t.speed, jitter: s.jitter(), slack: 3*max(none-change*lifted, 0)}
 	for i := range rivals {
 		g.slack += rivals[i].weight * clamp(rivals[i].speed/g.rate-1, 0, 20)
 	}
@@ -45,9 +45,13 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 	if g.price = refusalPrice + g.rate*(max(shut-full, 0)+3*s.rtt).Seconds(); s.uncertain {
 		g.price += uncertainPrice
 	}
-	g.margin = e.margin(&g)
-
-	g.slack = max(g.slack+g.margin/2, e.youth(&g, explains, first, shut))
+	if !g.cheapWindow() || s.wait == 0 { // a margin would lose more time than the refusals that it saves
+		g.margin = e.margin(&g)
+	}
+	g.slack = max(g.slack+g.margin+g.price/e.routine(&g), e.youth(&g, explains, first, shut))
+	if g.shape == pace {
+		g.slack *= 0.78 // its test creeps up, and passes the rate before patience has run out
+	}
 
 	// If it was not behind the latest refusal, it carries on from where it was.
 	if old := t.among(e.guesses); e.trace.total()-e.trace.by(s.end()+2*s.rtt) > 1 {
@@ -60,23 +64,37 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 	return g
 }
 
+// routine is how many requests keep to a guess that nothing casts doubt on, before it is tested in case the limit has risen.
+// Such tests take a fiftieth of the time at most, and come sooner while few requests have been refused.
+func (e *inquiry) routine(g *guess) float64 {
+	const fewRefused = 0.015
+	refusals := 1.0
+	for i := range e.spells {
+		refusals += e.spells[i].refusals
+	}
+	return 50*(g.price-refusalPrice) + clamp(refusals/fewRefused-e.trace.total()+e.trace.by(e.began), 210, 600)
+}
+
 // youth is the share by which a guess may be too low because little stands behind it:
 // so many spells, from the first of them until the latest was last known to be shut.
 func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float64 {
-	const farOut = 4
-	youth := 2 * math.Pow(max(spells, 1), -4)
+	youth := 1.2 * math.Pow(max(spells, 1), -4.4)
 	if g.size > 0 { // a bucket is measured by the requests between them
 		youth = max(youth, min(1.5/(e.trace.total()-e.totals[first]+1), 1))
 	}
-	for i := max(len(e.spells)-4, 5); i < len(e.spells); i++ {
-		if g.shape != slots && e.spells[i].rate > farOut*g.rate { // far more was kept to a few spells ago
-			youth = farOut
+	for i := first + 1; i < len(e.spells); i++ {
+		if e.spells[i].rate > 2*g.rate { // it has only been this slow since then
+			first = i - 1
 		}
 	}
-	switch age := (shut - e.spells[first].from + time.Second).Seconds(); {
-	case g.shape == pace: // it is tested before it has lasted a few times as long as it was seen for
-		youth = max(youth, min(g.price/(4*g.rate*age), farOut))
-	case g.cheapWindow() && e.last().wait > 0 && g.period >= 2*time.Second:
+	age := (shut - e.spells[first].from + time.Second).Seconds()
+	// It is tested before it has lasted a few times as long as it was seen for.
+	if g.shape == pace {
+		youth = max(youth, min(g.price/(4*g.rate*age), 4))
+	} else if g.cheapWindow() {
+		youth = max(youth, min(g.price/(2*g.rate*age), 4))
+	}
+	if g.cheapWindow() && e.last().wait > 0 && g.period >= 2*time.Second {
 		// Its test costs one refusal and no time, and a count that has been seen for only seconds may be what someone else leaves for now.
 		youth = max(youth, min(3/age, 0.3))
 	}
@@ -86,7 +104,7 @@ func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float
 // setPace fills in a pace, which was last refused in s.
 func (e *inquiry) setPace(g *guess, t *theory, s *spell, young bool) {
 	if t.kind == bucket {
-		g.count, g.size = max(0.8*t.count-1.2, 0), t.count
+		g.count, g.size = max(0.75*t.count-1.2, 0), t.count
 	} else {
 		g.count = 0.15 * t.count // a weighted window has room after a pause too, for the calls that it held up
 	}
@@ -106,7 +124,7 @@ func (e *inquiry) setWindow(g *guess, t *theory, rivals []theory, i int) {
 	if g.period, g.trial = t.period, t.period/2; t.period >= 2*time.Second {
 		g.trial = t.period - g.trial.Truncate(time.Second) // a wait in whole seconds then ends on time
 	}
-	slides, best := 0.0, 0.002
+	slides, best := 0.0, 0.003
 	for j := range rivals {
 		rival := &rivals[j]
 		if rival.kind == sliding && rival.period == t.period {
@@ -117,7 +135,7 @@ func (e *inquiry) setWindow(g *guess, t *theory, rivals []theory, i int) {
 			g.trial, best = rival.period, gain
 		}
 	}
-	if slides < 0.1 {
+	if slides < 0.07 {
 		g.free = e.totals[i]
 	}
 	// A count that has varied of late is being shared, and the other's share may come free.
@@ -136,9 +154,9 @@ func (e *inquiry) margin(g *guess) (margin float64) {
 	before := e.trace.by(e.began)
 	for i := range e.spells {
 		if e.spells[i].meek {
-			margin = min(margin+0.05*min(math.Sqrt(g.price/(e.totals[i]-before+g.count+1)), 1)/(1+g.size/20), 0.3)
+			margin = min(margin+0.014*min(math.Sqrt(g.price/(e.totals[i]-before+g.count+1)), 1)/(1+g.size/20), 0.13)
 		} else {
-			margin *= 0.6
+			margin *= 0.5
 		}
 		before = e.totals[i]
 	}

@@ -11,10 +11,11 @@ var periods = []struct {
 	prior   float64
 	seconds []float64
 }{
-	{0.2, []float64{1, 60}},
-	{0.08, []float64{2, 5, 10, 30}},
-	{0.03, []float64{3, 15, 20, 120, 300}},
-	{0.025, []float64{4, 6, 8, 12, 600}},
+	{0.2, []float64{1}},
+	{0.12, []float64{60}},
+	{0.07, []float64{2, 5, 10, 30}},
+	{0.04, []float64{4, 6, 12, 15}},
+	{0.028, []float64{3, 8, 20, 120, 300, 600}},
 	{0.0075, []float64{7, 9, 25, 40, 45, 90, 180}},
 }
 
@@ -22,7 +23,7 @@ var periods = []struct {
 func (l *Learner) candidates(totals []float64) []*replay {
 	all := l.buckets(totals, replay{kind: bucket, prior: 0.004})
 	if l.began == 0 && totals[0] < 3 {
-		all = append(all, l.buckets(totals, replay{kind: bucket, prior: 0.005, depth: 5})...) // it may have been spent before the run
+		all = append(all, l.buckets(totals, replay{kind: bucket, prior: 0.0015, depth: 5})...) // it may have been spent before the run
 	}
 	slots := replay{kind: inFlight, prior: 0.15}
 	for i := range l.spells {
@@ -42,21 +43,24 @@ func (l *Learner) candidates(totals []float64) []*replay {
 					all = append(all, r.run(l, totals))
 				}
 			}
-			try(replay{kind: sliding, prior: 0.1})
-			try(replay{kind: anchored, prior: 0.2})
+			try(replay{kind: sliding, prior: 0.12})
+			try(replay{kind: anchored, prior: 0.6})
 			// The others begin with the run, on the minute, or where the limit was seen to reopen.
-			try(replay{kind: weighted, prior: 0.07, origin: l.trace[0].at, tallies: true})
-			try(replay{kind: weighted, prior: 0.02, origin: l.trace[0].at})
+			try(replay{kind: weighted, prior: 0.12, origin: l.trace[0].at, tallies: true})
+			try(replay{kind: weighted, prior: 0.015, origin: l.trace[0].at})
 			try(replay{kind: weighted, prior: 0.02})
-			try(replay{kind: fixed, prior: 0.05})
+			try(replay{kind: fixed, prior: 0.06})
 			kept := slices.ContainsFunc(l.former, func(g guess) bool { return g.period == period })
 			for i := range totals {
-				if reopened := l.reopened(totals, i, period); reopened != 0 && (kept || i >= len(totals)-3) {
+				if !kept && i < len(totals)-3 {
+					continue
+				}
+				if reopened := l.reopened(totals, i, period); reopened != 0 {
 					between := min(float64(max(reopened-l.spells[i].shut, firstBackoff))/float64(period), 1)
 					if l.spells[i].wait > 0 { // the server has said when, which chance would have to account for too
 						between = max(between, 0.1)
 					}
-					try(replay{kind: fixed, prior: 0.1 * between, origin: reopened - l.last().jitter()})
+					try(replay{kind: fixed, prior: 0.07 * between, origin: reopened - l.last().jitter()})
 					try(replay{kind: weighted, prior: 0.02 * between, origin: reopened - l.last().jitter()})
 				}
 			}
@@ -122,7 +126,7 @@ func (l *Learner) buckets(totals []float64, like replay) (all []*replay) {
 	for j := max(n-1, 1); j <= n; j++ {
 		for i := max(j-4, 0); i < j; i++ {
 			if count := totals[j] - totals[i]; count > 10 {
-				try(count/(l.spells[j].last-l.spells[i].last).Seconds(), 3/count)
+				try(count/(l.spells[j].last-l.spells[i].last).Seconds(), 4/count)
 			}
 		}
 	}
@@ -132,7 +136,7 @@ func (l *Learner) buckets(totals []float64, like replay) (all []*replay) {
 	for i := max(n-2, 0); i <= n; i++ {
 		if gap := l.spells[i].shut - l.trace.when(totals[i]); gap > time.Millisecond {
 			for _, under := range [...]float64{1 - min(l.spells[i].jitter().Seconds()/gap.Seconds()/4, 0.02), 0.97} {
-				try(under/gap.Seconds(), 60*(1-under)/(step-1))
+				try(under/gap.Seconds(), 50*(1-under)/(step-1))
 			}
 		}
 	}

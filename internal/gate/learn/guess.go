@@ -25,8 +25,6 @@ const (
 	refusalPrice = 6
 	// uncertainPrice is what it costs besides if it leaves a write uncertain.
 	uncertainPrice = 100
-	// leastSlack is how far any guess is taken to be too low, since a limit may rise.
-	leastSlack = 0.02
 )
 
 // A guess is a limit that requests keep to, with an account that says when to test it.
@@ -63,7 +61,7 @@ func (g *guess) patience() float64 {
 func (g *guess) beaten(t trace, now instant) bool {
 	switch g.shape {
 	case pace:
-		return g.speed() > 64*g.rate
+		return g.speed() > 50*g.rate
 	case window:
 		return g.kept >= g.patience()+g.count && t.total()-t.by(now-g.period) > 1.2*g.count+1
 	}
@@ -91,14 +89,14 @@ func (g *guess) due(t trace) instant {
 	if g.shape == pace {
 		return g.next
 	}
-	oldest, period := t.total()+1-math.Ceil(g.count*(1-max(g.margin-0.015, 0)/2)), g.period
+	oldest, period := t.total()+1-math.Ceil(g.count*(1-max(g.margin-0.0075, 0))), g.period
 	switch {
 	case oldest <= g.free:
 		return 0
 	case g.kept >= g.patience():
 		period = g.trial
 	}
-	return t.when(oldest) + period + margin(period, g.jitter) + seconds(g.margin/2*min(period.Seconds(), 1))
+	return t.when(oldest) + period + margin(period, g.jitter) + seconds(g.margin*min(period.Seconds(), 1))
 }
 
 // send counts a request that leaves, and reports whether it may well be refused.

@@ -8,8 +8,8 @@
 // how likely those are to be too strict (adopt.go). Each is tested when keeping
 // to it may have cost as much as a refusal does (guess.go).
 //
-// The likelihoods and shares in this package were tuned on the simulator's first
-// few hundred seeds. docs/benchmarks.md says how to measure a change on others.
+// The likelihoods and shares in this package were tuned on the simulator.
+// docs/benchmarks.md says on which seeds, and how to measure a change on others.
 package learn
 
 import (
@@ -102,7 +102,8 @@ func (l *Learner) Check(inFlight int, now instant) (at time.Duration, full bool)
 				at = max(at, l.sent+turns(l.latency.Seconds(), g.count+0.3)) // so that a limit on the rate would let the test through
 			}
 		case !l.shut: // otherwise the refusal has set the wait
-			at = max(at, g.due(l.trace))
+			// A burst is spread a little, so that a refusal comes back before many more have left.
+			at = max(at, g.due(l.trace), l.sent+min(l.last().rtt, turns(0.03, g.rate)))
 		}
 	}
 	return at, full
@@ -129,6 +130,10 @@ func (l *Learner) Send(share float64, now instant) (m Mark, risky bool) {
 	}
 	if len(l.trace) > min(64+80*len(l.spells), 320) {
 		l.trace = l.trace.thin(l.spells, binding)
+	}
+	// What may have been an outage sets no guess. If it was a limit, that is met again after as many requests.
+	if s := l.last(); len(l.spells) == 1 && len(l.guesses) == 0 && s.shut-s.from > time.Second {
+		risky = risky || l.trace.total() == 2*l.trace.by(s.end())+1
 	}
 	// The first requests after a refusal take no connection that would stay open, until that is known not to be its cause.
 	if s := l.last(); len(l.spells) > 0 && s.wait == 0 && l.trace.total()-l.trace.by(s.end()) <= 2 {

@@ -21,7 +21,7 @@ func (s span) likely() float64 {
 	if s.least < firstBackoff {
 		return 1
 	}
-	return clamp(math.Log(float64(s.most)/float64(s.least))/4, 0.03, 1/(1+math.Log(float64(s.least/firstBackoff))/3))
+	return clamp(math.Log(float64(s.most)/float64(s.least))/5, 0.03, 1/(1+math.Log(float64(s.least/firstBackoff))/3))
 }
 
 // lasted returns how long spell i did.
@@ -58,7 +58,7 @@ func (e *inquiry) opening(t *theory, weight float64, now instant) opening {
 	}
 	haste := 30 / max(t.period, at-e.last().from).Seconds()
 	if len(e.spells) > 1 {
-		haste *= 4 // what recurs is worth more to know
+		haste *= 5 // what recurs is worth more to know
 	}
 	if t.kind == bucket && !t.penalty {
 		haste = min(haste, t.speed)
@@ -90,11 +90,11 @@ func (l *Learner) read(f *finding, now instant) Reading {
 		read.Chance = f.luck > 0.7
 		return read
 	}
-	price := 0.1 + 18/(l.trace.total()+16) // of a look that fails: more where few requests are accepted
+	price := 0.1 + 19/(l.trace.total()+12) // of a look that fails: more where few requests are accepted
 	// Once a look has found it still shut, each waits for a share of the time so far, whatever the theories say.
 	var soonest, least time.Duration
 	if so := now - s.from; s.shut-s.from > 4*s.rtt+10*time.Millisecond {
-		step := seconds(clamp(max(so.Seconds()/35, 0.7*price), 0.19, 0.4) * so.Seconds())
+		step := seconds(clamp(max(so.Seconds()/30, 0.7*price), 0.19, 0.4) * so.Seconds())
 		if least = min(step*2/3, maxBackoff); len(l.spells) == 1 {
 			soonest = min(step, maxBackoff)
 		}
@@ -112,11 +112,11 @@ func (l *Learner) read(f *finding, now instant) Reading {
 			best, read.Backoff = worth, o.at-now
 		}
 	}
-	if f.proven < 0.5 { // a new theory is tested before it has cost much, or more than the spell before did
+	if f.proven < 0.4 { // a new theory is tested before it has cost much, or far more than the spell before did
 		before := l.spells[max(len(l.spells)-2, 0)]
-		read.Backoff = min(read.Backoff, max(5*(now-s.from), 5*time.Second, before.shut-before.from))
+		read.Backoff = min(read.Backoff, max(5*(now-s.from), 5*time.Second, 2*(before.shut-before.from)))
 	}
 	read.Backoff = max(read.Backoff, least)
-	read.Chance = read.Backoff == 0 && f.luck > 0.1
+	read.Chance = read.Backoff == 0 && f.luck > 0.125
 	return read
 }

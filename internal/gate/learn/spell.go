@@ -119,6 +119,8 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	if l.shut = true; !follows && (l.lucky < remembered || l.lucky%4 == 0) {
 		f := l.weigh(now)
 		l.guesses, l.reading = f.guesses, l.read(&f, now)
+		// The requests that a dropped guess was holding would all leave at once.
+		l.reading.Chance = l.reading.Chance && len(l.guesses) >= len(l.former)
 	}
 	return l.reading
 }

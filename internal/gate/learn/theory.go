@@ -6,7 +6,7 @@ import (
 )
 
 // penalties is the share of limiters that stay shut for a set time, however soon they have room.
-const penalties = 0.1
+const penalties = 0.07
 
 // A theory is a limiter with a size.
 type theory struct {
@@ -47,8 +47,8 @@ func (e *inquiry) add(all []theory, r *replay, count, full float64, penalty bool
 		if fills < 0.03 && (count > 2 || r.rate > 250) || turns(1, r.rate) > longestWait {
 			return all // so small a bucket would fit mere bunching, and so slow a one anything
 		}
-		t.speed, t.blur = r.rate, r.rate*r.jitter.Seconds()/4
-		if t.prior /= 1 + fills*fills/2000 + 0.001/fills/fills; penalty {
+		t.speed, t.blur = r.rate, r.rate*r.jitter.Seconds()/5
+		if t.prior /= 1 + fills*fills/1500 + 0.001/fills/fills; penalty {
 			t.prior *= 0.2
 		}
 	case inFlight:
@@ -81,11 +81,11 @@ func (t *theory) likeness(g *guess, full float64) float64 {
 	}
 	switch faster := t.speed / g.rate; {
 	case t.kind != bucket:
-		return t.prior * 5 * (near(faster, 0.3) + near(faster, 0.02))
+		return t.prior * 6 * (near(faster, 0.3) + near(faster, 0.02))
 	case t.size > 0:
-		return 2 * math.Log(full/t.count) * near(t.count/g.size, 0.15) * (near(faster, 0.5)/10 + near(faster, 0.001)/500)
+		return 3 * math.Log(full/t.count) * near(t.count/g.size, 0.15) * (near(faster, 0.5)/10 + near(faster, 0.001)/600)
 	default:
-		return t.prior * 5 * near(t.count/max(g.size, 1), 0.15) * near(faster, 0.02)
+		return t.prior * 6 * near(t.count/max(g.size, 1), 0.15) * near(faster, 0.02)
 	}
 }
 
@@ -93,20 +93,20 @@ func (t *theory) likeness(g *guess, full float64) float64 {
 // Timing blurs that a little. Someone else who spends from the limit, which is as likely as shared, blurs it a lot.
 func (t *theory) holds(level, flow, shared float64) float64 {
 	flow = min(flow, t.edge-1)
-	near, far := (level-t.edge)/(t.blur+flow/400), (level-t.edge)/(t.blur+(flow+1)/12)
+	near, far := (level-t.edge)/(t.blur+flow/400), (level-t.edge)/(t.blur+(flow+1)/15)
 	return 0.5 - (1-shared)/2*near/math.Sqrt(1+near*near) - shared/2*far/math.Sqrt(1+far*far)
 }
 
 // cost is what keeping to t comes to, in refusals, where the truth is rival.
-// One that is too bold costs a refusal, and shows the truth. One that is too timid shows nothing, so half the speed counts as two.
+// One that is too bold costs a refusal, and shows the truth. One that is too timid shows nothing, so half the speed counts as more than two.
 func (t *theory) cost(rival *theory) float64 {
 	slower := max(rival.speed/t.speed-1, 0)
 	if rival.shape() != t.shape() && rival.shape() != pace {
 		slower += 0.4
 	}
-	cost := 2 * min(slower, 1.5)
+	cost := 2.4 * min(slower, 1.5)
 	if t.speed > rival.speed || t.shape() == window && (t.count > rival.count+1 || rival.kind == weighted) {
-		cost += 1 + clamp(t.speed/rival.speed-1, 0, 4)/4
+		cost += 1 + clamp(t.speed/rival.speed-1, 0, 5)/5
 	}
 	return cost
 }

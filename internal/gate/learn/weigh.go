@@ -9,7 +9,7 @@ import (
 
 const (
 	// change is how likely it is that the limit is another after each spell.
-	change = 0.01
+	change = 0.0055
 	// lifted is how likely it is that a limit which changes is gone.
 	lifted = 0.2
 	// mostGuesses is how many limits are kept to at once.
@@ -37,7 +37,7 @@ func (l *Learner) inquire() *inquiry {
 			e.penalty = span{max(e.penalty.least, d.least), min(e.penalty.most, d.most)}
 		}
 		if l.spells[i].meek {
-			e.shared = min(e.shared+1.5/float64(len(l.spells)+1), 0.9)
+			e.shared = min(e.shared+1/float64(len(l.spells)+1), 0.9)
 		}
 	}
 	e.replays = l.candidates(e.totals)
@@ -104,7 +104,7 @@ func (l *Learner) weigh(now instant) (f finding) {
 	f.luck = unexplained * e.luck[n-1] / (e.luck[n-1] + e.other[n-1])
 	f.other = unexplained - f.luck
 	speed := (e.totals[n-1] - l.trace.by(s.from-time.Second) + 1) / clamp(s.from-l.trace[0].at, time.Millisecond, time.Second).Seconds()
-	f.openings = append(f.openings, opening{at: now, weight: f.luck, haste: speed}, opening{at: doubled(s, now), weight: f.other, haste: min(speed, 10, 10/(now-s.from).Seconds())})
+	f.openings = append(f.openings, opening{at: now, weight: f.luck, haste: speed}, opening{at: doubled(s, now), weight: f.other, haste: min(speed, 7, 10/(now-s.from).Seconds())})
 	return f
 }
 
@@ -197,10 +197,13 @@ func (e *inquiry) observe(all []theory, none float64, i int, flow float64) float
 			if room := t.holds(full, flow, e.shared); penal || !t.penalty {
 				if full > t.next[i] {
 					t.fits[i] = (1 - room/held) / (1 + t.passed[i])
+					if t.shape() == pace { // it might have reopened at any moment, so it is unlikely to have picked that one
+						t.fits[i] *= min(0.3+t.speed*(lasted.most-lasted.least).Seconds(), 1)
+					}
 				}
 				timing := 0.0
 				if brief { // near its edge, timing alone brings a refusal now and then
-					timing = 2 * min(room, 1-room) / (flow + 3)
+					timing = 3 * min(room, 1-room) / (flow + 3)
 				}
 				t.fits[i] = max(t.fits[i], timing)
 			}
@@ -217,7 +220,7 @@ func (e *inquiry) observe(all []theory, none float64, i int, flow float64) float
 	if refused {
 		stray := survived * e.luck[i] / sum
 		if e.spells[i].meek && lasted.least < firstBackoff {
-			stray = max(stray, 0.7)
+			stray = max(stray, 0.6)
 		}
 		e.stray = stray * clamp(e.spells[i].evidence, 1, 3)
 	}
@@ -228,7 +231,7 @@ func (e *inquiry) observe(all []theory, none float64, i int, flow float64) float
 func (e *inquiry) chances(i int, strays float64) {
 	s := &e.spells[i]
 	chance := min((strays+1+e.strays)/(e.totals[i]-e.trace.by(e.began)+e.seen+strays+10), 0.25)
-	e.luck[i], e.other[i] = chance, chance*0.005*e.lasted(i).likely()/(1+e.strays)
+	e.luck[i], e.other[i] = chance, chance*0.007*e.lasted(i).likely()/(1+e.strays)
 	amid := e.trace.by(s.last) - e.trace.by(s.from-s.jitter()) // any of these might have been refused as well
 	for n := 2.0; n <= min(s.evidence, 50); n++ {
 		e.luck[i] *= min(chance*(amid+n)/n, 1)
