@@ -18,7 +18,7 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 		}
 	}
 	s := &e.spells[latest]
-	g := guess{shape: t.shape(), count: t.count, rate: t.speed, jitter: s.jitter(), slack: 3*max(none-change*lifted, 0)}
+	g := guess{shape: t.shape(), count: t.count, rate: t.speed, jitter: s.jitter(), slack: 3 * max(none-change*lifted, 0)}
 	for i := range rivals {
 		g.slack += rivals[i].weight * clamp(rivals[i].speed/g.rate-1, 0, 20)
 	}

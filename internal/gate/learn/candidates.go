@@ -104,9 +104,8 @@ func (l *Learner) buckets(totals []float64, like replay) (all []*replay) {
 		r := try(rate, 1)
 		for i := max(n-3, 0); slower != nil && i < n; i++ {
 			for j := i + 1; j <= n; j++ {
-				if a, b := slower.last[j]-slower.last[i], r.last[j]-r.last[i]; a*b < 0 && math.Abs(a-b) > 1 {
-					between := slower.rate + (rate-slower.rate)*a/(a-b)
-					try(between, 1/math.Abs(a-b))
+				if a, b := slower.last[j]-slower.last[i], r.last[j]-r.last[i]; a*b < 0 && math.Abs(a-b) > 0.3 {
+					try(l.evenRate(totals, like, slower, r, i, j), min(1/math.Abs(a-b), 1))
 				}
 			}
 		}
@@ -141,4 +140,19 @@ func (l *Learner) buckets(totals []float64, like replay) (all []*replay) {
 		}
 	}
 	return all
+}
+
+// evenRate returns the rate between those of two buckets at which one is as full at spell i as at spell j.
+// The difference is no straight line, because a faster bucket is more often full.
+func (l *Learner) evenRate(totals []float64, like replay, slow, fast *replay, i, j int) float64 {
+	off := func(r *replay) float64 { return r.last[j] - r.last[i] }
+	for range 3 {
+		like.rate = (slow.rate + fast.rate) / 2
+		if between := like.run(l, totals); off(between)*off(slow) > 0 {
+			slow = between
+		} else {
+			fast = between
+		}
+	}
+	return slow.rate + (fast.rate-slow.rate)*off(slow)/(off(slow)-off(fast))
 }
