@@ -47,7 +47,7 @@ func (s *State) mayBeLimit(x *observation) bool {
 		own := x.Refusals >= 2*forbiddenTries && s.Accepted > x.LastFailure
 		return !own && (e.Bare || !outlasted)
 	}
-	if f.Meant = outlasted || tried && (x.Passed && f.Rounds >= forbiddenTries || !x.Passed && f.Requests < outageAfter); f.Meant {
+	if f.Meant = outlasted || tried && f.Requests < outageAfter && (!x.Passed || f.Rounds >= forbiddenTries); f.Meant {
 		e.Learner, e.Doubt, e.Bare = learn.Learner{}, 0, false
 	}
 	return !f.Meant
@@ -56,9 +56,11 @@ func (s *State) mayBeLimit(x *observation) bool {
 // forbid handles a bare 403 that may be a limit's.
 func (s *State) forbid(x *observation) {
 	chance := s.doubt(x)
-	if x.Limited = true; chance {
+	// At a limit's edge, 403s and successes come mixed for a moment. The try that may settle it waits until that is over.
+	if x.Limited = true; chance || x.Refusals > 0 && !x.endpoint.Forbidding.Relents {
 		x.waitAlone()
-	} else if x.Episode {
+	}
+	if !chance && x.Episode {
 		x.endpoint.beginEpisode(x.t, x.now)
 	}
 	s.abandonProbe(x.t)

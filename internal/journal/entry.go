@@ -5,6 +5,7 @@ package journal
 import (
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/heed/heed"
@@ -73,8 +74,12 @@ func NewEntry(e heed.Event, pid int) Entry {
 }
 
 func lacksRetryAfter(e *heed.Event) bool {
-	return e.Kind == heed.EventResponse && e.Status == http.StatusTooManyRequests &&
-		e.Verdict == verdict.Limited && e.Source != heed.SourceHeed && e.Header.Get("Retry-After") == ""
+	for name := range e.Header {
+		if strings.Contains(name, "Retry-After") { // as Retry-After-Ms does
+			return false
+		}
+	}
+	return e.Kind == heed.EventResponse && e.Status == http.StatusTooManyRequests && e.Verdict == verdict.Limited && e.Source != heed.SourceHeed
 }
 
 // Wait returns the length of the entry's wait.

@@ -57,6 +57,10 @@ func read(t *testing.T, r *Reader) (entries []*Entry, events int) {
 func TestLines(t *testing.T) {
 	told := response(429, verdict.Limited)
 	told.Header = http.Header{"Retry-After": {"2"}}
+	exact := response(429, verdict.Limited)
+	if exact.Header = (http.Header{"Retry-After-Ms": {"5"}}); NewEntry(exact, 1).NoRetryAfter {
+		t.Error("a wait in milliseconds is taken for none")
+	}
 	for want, event := range map[string]heed.Event{
 		`wait       s  1m30s, until 2030-01-02T12:01:30Z (Retry-After, from the proxy)  job='a\x1b[2J'  batch=b7  attempt=2`: wait("a\x1b[2J"),
 		`limited    s  429 Too Many Requests, from the server`:                                                               told,

@@ -133,6 +133,7 @@ func TestAWrongTheoryDoesNotTakeOver(t *testing.T) {
 	}
 	for name, s := range map[string]scenario{
 		"refusals that count, around a success":      drawn("haproxy-small", 24),
+		"403s among successes, at a limit's edge":    drawn("haproxy-403", 20019),
 		"a long window outside a short one":          drawn("flask-stacked", 0),
 		"bad rows side by side, each with a wait":    drawn("bad-rows-told", 210),
 		"a sliding window, with a trace that is old": steady(139, rule{kind: sliding, count: 23, period: sec, dialect: seconds}, 13_800, 3, 8, 26_608_460, 68_881_626),

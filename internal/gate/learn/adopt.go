@@ -78,6 +78,7 @@ func (e *inquiry) routine(g *guess) float64 {
 // youth is the share by which a guess may be too low because little stands behind it:
 // so many spells, from the first of them until the latest was last known to be shut.
 func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float64 {
+	const farOut = 4
 	youth := 1.2 * math.Pow(max(spells, 1), -4.4)
 	if g.size > 0 { // a bucket is measured by the requests between them
 		youth = max(youth, min(1.5/(e.trace.total()-e.totals[first]+1), 1))
@@ -89,16 +90,21 @@ func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float
 	}
 	age := (shut - e.spells[first].from + time.Second).Seconds()
 	// It is tested before it has lasted a few times as long as it was seen for.
-	if g.shape == pace {
-		youth = max(youth, min(g.price/(4*g.rate*age), 4))
+	if g.shape == pace || e.last().uncertain {
+		youth = max(youth, min(g.price/(4*g.rate*age), farOut))
 	} else if g.cheapWindow() {
-		youth = max(youth, min(g.price/(2*g.rate*age), 4))
+		youth = max(youth, min(g.price/(2*g.rate*age), farOut))
 	}
 	if g.cheapWindow() && e.last().wait > 0 && g.period >= 2*time.Second {
 		// Its test costs one refusal and no time, and a count that has been seen for only seconds may be what someone else leaves for now.
 		youth = max(youth, min(3/age, 0.3))
 	}
 	return youth
+}
+
+// usualRate is the requests a second that have got through, over all that is on record until s has ended.
+func (e *inquiry) usualRate(s *spell) float64 {
+	return (e.trace.total() - e.trace[0].n) / (s.last + s.wait - e.trace[0].at + time.Second).Seconds()
 }
 
 // setPace fills in a pace, which was last refused in s.
@@ -113,7 +119,7 @@ func (e *inquiry) setPace(g *guess, t *theory, s *spell, young bool) {
 	}
 	// So would one far below what has got through, where the limit must have changed for that.
 	if slices.Max(t.peak[:]) > 2*t.edge+2 {
-		g.rate = max(g.rate, (e.trace.total()-e.trace[0].n)/(s.last+s.wait-e.trace[0].at+time.Second).Seconds()/4)
+		g.rate = max(g.rate, e.usualRate(s)/4)
 	}
 	reserve := min(g.count/2, 0.5+2*g.rate*g.jitter.Seconds())
 	g.next = min(s.last+turns(1+reserve, g.rate), e.sent+turns(reserve, g.rate))
