@@ -130,6 +130,10 @@ func (e *inquiry) setWindow(g *guess, t *theory, rivals []theory, i int) {
 	if g.period, g.trial = t.period, t.period/2; t.period >= 2*time.Second {
 		g.trial = t.period - g.trial.Truncate(time.Second) // a wait in whole seconds then ends on time
 	}
+	// Tests take turns with a period that is only a little shorter, in case the right one has been ruled out by mistake.
+	if old := t.among(e.former); old != nil && old.period == t.period && old.trial == g.trial && e.last().wait == 0 {
+		g.trial = t.period * 17 / 20
+	}
 	slides, best := 0.0, 0.003
 	for j := range rivals {
 		rival := &rivals[j]
