@@ -74,12 +74,15 @@ func NewEntry(e heed.Event, pid int) Entry {
 }
 
 func lacksRetryAfter(e *heed.Event) bool {
+	if e.Kind != heed.EventResponse || e.Status != http.StatusTooManyRequests || e.Verdict != verdict.Limited || e.Source == heed.SourceHeed {
+		return false
+	}
 	for name := range e.Header {
 		if strings.Contains(name, "Retry-After") { // as Retry-After-Ms does
 			return false
 		}
 	}
-	return e.Kind == heed.EventResponse && e.Status == http.StatusTooManyRequests && e.Verdict == verdict.Limited && e.Source != heed.SourceHeed
+	return true
 }
 
 // Wait returns the length of the entry's wait.

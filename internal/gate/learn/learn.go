@@ -131,12 +131,13 @@ func (l *Learner) Send(share float64, now instant) (m Mark, risky bool) {
 	if len(l.trace) > min(64+80*len(l.spells), 320) {
 		l.trace = l.trace.thin(l.spells, binding)
 	}
+	s := l.last()
 	// What may have been an outage sets no guess. If it was a limit, that is met again after as many requests.
-	if s := l.last(); len(l.spells) == 1 && len(l.guesses) == 0 && s.shut-s.from > time.Second {
+	if len(l.spells) == 1 && len(l.guesses) == 0 && s.shut-s.from > time.Second {
 		risky = risky || l.trace.total() == 2*l.trace.by(s.end())+1
 	}
 	// The first requests after a refusal take no connection that would stay open, until that is known not to be its cause.
-	if s := l.last(); len(l.spells) > 0 && s.wait == 0 && l.trace.total()-l.trace.by(s.end()) <= 2 {
+	if len(l.spells) > 0 && s.wait == 0 && l.trace.total()-l.trace.by(s.end()) <= 2 {
 		m.Spare = m.Spare || len(l.spells) < remembered && l.Rate() == 0 || s.shut-s.from > time.Second/2
 	}
 	l.inFlight, l.strays, l.seen = l.inFlight+1, l.strays*fade, l.seen*fade+1
