@@ -349,10 +349,15 @@ func (s *State) doubt(x *observation) (chance bool) {
 		}
 		read.Backoff = min(read.Backoff, max(soon, firstBackoff))
 	}
-	if e.Bare, x.Limited = read.Limit, read.Limit; read.Limit {
+	switch e.Bare = read.Limit || e.Bare && x.Bare && !s.Health.down(); {
+	case read.Limit:
+		x.Limited = true
 		e.backOff(read.Backoff, x.now)
 		s.weighRefused(x)
-	} else if read.Backoff > 0 {
+	case read.Chance && e.Bare: // where the limit speaks like this, it uses up none of the request's errors
+		x.Limited = true
+		x.waitAlone()
+	case read.Backoff > 0:
 		e.Doubted, e.Doubt = x.now, x.now+read.Backoff
 	}
 	x.Episode = x.current && (read.Backoff > 0 || wait > 0)

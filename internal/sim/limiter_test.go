@@ -292,7 +292,7 @@ func (s *server) pass(now, service time.Duration) (readings []reading, ok bool, 
 
 // take is pass for a request of the client's, which may also be refused for no reason.
 func (s *server) take(now, service time.Duration, bad bool) (readings []reading, ok bool, held time.Duration) {
-	if s.catchUp(now); bad || s.noise > 0 && s.rand.Float64() < s.noise {
+	if s.catchUp(now); bad || s.noise > 0 && now >= s.noiseFrom && s.rand.Float64() < s.noise {
 		return []reading{{rule: rule{dialect: s.noiseDialect}, reopens: now + time.Second}}, false, 0
 	}
 	return s.pass(now, service)

@@ -28,6 +28,7 @@ type scenario struct {
 	changeTo      int
 	noise         float64 // the share of requests that are refused however slowly they come
 	noiseDialect  dialect
+	noiseFrom     time.Duration
 
 	bad []int // rows that are always refused, as noise is
 

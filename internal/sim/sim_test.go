@@ -103,6 +103,28 @@ func TestShortBatchesThroughHiddenLimitsAndNoise(t *testing.T) {
 	}
 }
 
+// In so short a batch, the first few refusals would also fit a limit of a few requests a minute.
+func TestAnOverloadedServerSetsNoPace(t *testing.T) {
+	for _, from := range []time.Duration{0, 3 * sec} {
+		for seed := range uint64(7) {
+			s := batch(250, aim{1.5, 200})
+			s.seed, s.processes, s.service = seed, 1, 400*ms
+			s.noise, s.noiseDialect, s.noiseFrom = 0.42, seconds, from
+			check(t, s)
+		}
+	}
+}
+
+func TestNoRowFailsOnStray503sWhereTheLimitSpeaksLikeThat(t *testing.T) {
+	for seed := range uint64(3) {
+		s := batch(600, aim{}, rule{kind: bucket, count: 10, period: sec, burst: 10, dialect: silent503})
+		s.seed, s.noise, s.noiseDialect, s.noiseFrom = seed, 0.15, silent503, 10*sec
+		if r := run(s, options{}); r.failed > 0 {
+			t.Error(r)
+		}
+	}
+}
+
 func TestAJobsLastRowTakesTheReserveOfASlowBucket(t *testing.T) {
 	s := batch(16, rounded, rule{kind: bucket, count: 20, period: time.Minute, burst: 6, dialect: delta, limitIsBurst: true})
 	s.processes = 1

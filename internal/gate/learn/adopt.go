@@ -8,6 +8,7 @@ import (
 
 // adopt returns the guess that keeps to t, with its account: what a test would cost, and what it may gain.
 func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
+	const farthest = 20 // the most by which the truth counts as faster
 	var first, latest int // of the spells that it explains
 	var explains float64
 	for i := range e.spells {
@@ -18,9 +19,9 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 		}
 	}
 	s := &e.spells[latest]
-	g := guess{shape: t.shape(), count: t.count, rate: t.speed, jitter: s.jitter(), slack: 3 * max(none-change*lifted, 0)}
+	g := guess{shape: t.shape(), count: t.count, rate: t.speed, jitter: s.jitter(), slack: 3*max(none-change*lifted, 0) + farthest*e.overloaded}
 	for i := range rivals {
-		g.slack += rivals[i].weight * clamp(rivals[i].speed/g.rate-1, 0, 20)
+		g.slack += rivals[i].weight * clamp(rivals[i].speed/g.rate-1, 0, farthest)
 	}
 
 	shut := max(s.shut, s.last+s.wait)
@@ -34,8 +35,8 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 		if explains > 1 && t.period > shut-e.trace[0].at+time.Second { // its period has never passed, so it lets a count through and is then tested
 			g.free, explains = e.totals[latest], 1
 		}
-		if none > 0.1 || explains < 2 {
-			g.trial = min(g.trial, time.Second)
+		if none > 0.1 || explains < 2 { // it may have been a penalty, so the test is half-way to the shortest window
+			g.trial = min(g.trial, seconds(math.Round(math.Sqrt(t.period.Seconds()))))
 		}
 		full = e.trace.when(e.totals[latest]+1-g.count) + t.period
 	}

@@ -63,7 +63,8 @@ type spell struct {
 func (s *spell) jitter() time.Duration { return min(time.Millisecond+s.rtt/5, 50*time.Millisecond) }
 
 // end is when the last request left that may have reached the server before the spell's last.
-func (s *spell) end() instant { return s.last + s.jitter() }
+// One that got through while the limit is known to have been shut must have overtaken it.
+func (s *spell) end() instant { return s.last + max(s.jitter(), min(s.shut-s.last, s.rtt)) }
 
 func (s *spell) join(next *spell) {
 	s.last, s.shut, s.wait = max(s.last, next.last), max(s.shut, next.shut), cmp.Or(next.wait, s.wait)
@@ -107,10 +108,6 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	if l.record(s); l.last().from > before {
 		l.strays, l.former = l.strays+l.stray, l.guesses
 	}
-	if l.futile() {
-		l.strays += 10
-		l.spells, l.guesses, l.former = l.spells[len(l.spells)-1:], nil, nil
-	}
 	l.busiest, l.reading.Backoff = 0, 0
 	// Weighing takes a millisecond, so where refusals keep being chance only some are weighed.
 	if l.lucky++; !l.reading.Chance || l.last().evidence > 2 {
@@ -136,21 +133,6 @@ func (l *Learner) Disown() bool {
 	}
 	l.spells, l.guesses, l.former, l.busiest = nil, nil, nil, 0
 	return true
-}
-
-// futile reports that the guesses have halved the pace, and that refusals come as thickly as ever.
-// Some limiter always fits those, and each a slower one.
-func (l *Learner) futile() bool {
-	rate, meek := l.Rate(), false
-	for n := 1; n <= len(l.spells) && rate > 0; n++ {
-		s := &l.spells[len(l.spells)-n]
-		// Only requests that were accepted one after another show that the pace was higher.
-		faster := s.rate > 2*rate && (n == len(l.spells) || l.trace.by(s.from)-l.trace.by(l.spells[len(l.spells)-n-1].end()) >= 3)
-		if meek = meek || s.meek; n >= 5 && meek && faster && l.trace.total()-l.trace.by(s.from) < 5*float64(n) {
-			return true
-		}
-	}
-	return false
 }
 
 // record adds a spell of one refusal, and joins those that belong together.

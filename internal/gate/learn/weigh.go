@@ -12,6 +12,8 @@ const (
 	change = 0.0055
 	// lifted is how likely it is that a limit which changes is gone.
 	lifted = 0.2
+	// overloads is how common a server is that refuses two requests in five at random, beside one that seldom refuses any.
+	overloads = 0.2
 	// mostGuesses is how many limits are kept to at once.
 	mostGuesses = 3
 )
@@ -23,6 +25,9 @@ type inquiry struct {
 	replays []*replay
 	penalty span    // how long one lasts, if the spells that were seen to last are that
 	shared  float64 // how likely it is that someone else spends from the limit
+	// overloaded is the weight of such a server, which is part of that of there being no limiter.
+	// Some limiter always fits its refusals, and each a slower one.
+	overloaded float64
 
 	// How likely each spell is by the limiters found so far, by chance, and by some other cause.
 	known, luck, other [remembered]float64
@@ -146,7 +151,7 @@ func (e *inquiry) theories() (all []theory, none float64) {
 	}
 	all = slices.DeleteFunc(all, func(t theory) bool { return t.weight < 1e-5 })
 	slices.SortFunc(all, func(a, b theory) int { return cmp.Compare(b.weight, a.weight) })
-	return all, none
+	return all, none + e.overloaded
 }
 
 // renew moves a little of the weight back to where it began, since the limit may have changed before spell i. It returns that of none.
@@ -165,6 +170,9 @@ func (e *inquiry) renew(all []theory, none float64, i int, wary float64) float64
 		t := &all[j]
 		t.weight += share * (wary*(novel*t.prior+familiar*t.familiar) - t.weight)
 	}
+	if e.overloaded *= 1 - share; e.began == 0 {
+		e.overloaded += share * overloads * gone
+	}
 	return none + share*(gone-none)
 }
 
@@ -179,8 +187,12 @@ func (e *inquiry) observe(all []theory, none float64, i int, flow float64) float
 		otherwise, lasted = e.otherwise(i), e.lasted(i)
 		penal = lasted.most > p-p/10 && (s.wait == 0 || lasted.least >= p/2)
 		brief = lasted.least < 2*(s.rtt+s.jitter())
+		if e.overloaded *= math.Pow(0.4, s.evidence) * e.asked(i); s.wait > 0 && s.last-s.from >= s.wait {
+			e.overloaded *= 30 // few limiters are still shut when their wait is over
+		}
 	}
-	survived, sum := none, none*otherwise
+	e.overloaded *= math.Pow(0.6, flow)
+	survived, sum := none, none*otherwise+e.overloaded
 	for j := range all {
 		t := &all[j]
 		held := t.holds(t.peak[i], flow, e.shared)
@@ -217,8 +229,8 @@ func (e *inquiry) observe(all []theory, none float64, i int, flow float64) float
 	for j := range all {
 		all[j].weight /= sum
 	}
-	if refused {
-		stray := survived * e.luck[i] / sum
+	if e.overloaded /= sum; refused {
+		stray := survived*e.luck[i]/sum + e.overloaded
 		if e.spells[i].meek && lasted.least < firstBackoff {
 			stray = max(stray, 0.6)
 		}
@@ -236,15 +248,22 @@ func (e *inquiry) chances(i int, strays float64) {
 	for n := 2.0; n <= min(s.evidence, 50); n++ {
 		e.luck[i] *= min(chance*(amid+n)/n, 1)
 	}
-	if s.wait > 0 && (i == 0 || s.wait != e.spells[i-1].wait) { // chance always asks for the same wait
-		if e.luck[i] *= e.lasted(i).likely(); i > 0 {
-			e.luck[i] *= 0.2
-		}
-	}
+	e.luck[i] *= e.asked(i)
 	if e.totals[i] == 0 {
 		e.other[i] = chance / 2 // it was spent before the run
 	}
 	if !s.plain && len(e.guesses) == 0 {
 		e.other[i] *= 5 // an outage
 	}
+}
+
+// asked is how likely chance is to ask for the wait of spell i. It mostly asks for the same each time.
+func (e *inquiry) asked(i int) float64 {
+	switch s := &e.spells[i]; {
+	case s.wait == 0 || i > 0 && s.wait == e.spells[i-1].wait:
+		return 1
+	case i == 0:
+		return e.lasted(i).likely()
+	}
+	return 0.2 * e.lasted(i).likely()
 }
