@@ -70,7 +70,7 @@ func (l *luck) explains(more int) bool {
 
 // common is explains, where many requests have been tried and a fair share of them served.
 func (l *luck) common(more int) bool {
-	return l.Tried > 200 && l.Refused < 0.6*l.Tried && l.explains(more)
+	return l.Tried > 40 && l.Refused < 0.6*l.Tried && l.explains(more)
 }
 
 func (r *refusals) beginEpisode(t *Ticket, now Instant) {

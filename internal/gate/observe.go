@@ -227,7 +227,9 @@ func (s *State) refuse(x *observation) {
 	e, read := x.endpoint, learn.Reading{}
 	if x.counted {
 		named := len(v.Quotas) > 0 && !v.HasWait || v.MinBackoff > 0
-		read = e.Learner.Refuse(t.mark, learn.Refusal{Wait: wait, Rounding: v.Rounding, Named: named, Again: s.again(x)}, x.now)
+		// The more different requests have been refused, the more must get through to blame one: at a limit's edge, one or two do.
+		again := s.again(x) && float64(s.Accepted)-float64(e.Fresh) >= min(2*(e.Luck.Refused-3), 8)
+		read = e.Learner.Refuse(t.mark, learn.Refusal{Wait: wait, Rounding: v.Rounding, Named: named, Again: again}, x.now)
 	}
 	switch {
 	case wait == 0 && read.Chance:

@@ -154,15 +154,18 @@ func TestAWrongTheoryDoesNotTakeOver(t *testing.T) {
 		return scenario{seed: seed, aim: a, rules: []rule{r}, items: items, processes: processes, workers: workers, transit: transit, service: service}
 	}
 	for name, s := range map[string]scenario{
-		"refusals that count, around a success":      drawn("haproxy-small", 24),
-		"403s among successes, at a limit's edge":    drawn("haproxy-403", 20019),
-		"a long window outside a short one":          drawn("flask-stacked", 0),
-		"bad rows side by side, each with a wait":    drawn("bad-rows-told", 210),
-		"a sliding window, with a trace that is old": steady(139, rule{kind: sliding, count: 23, period: sec, dialect: seconds}, 13_800, 3, 8, 26_608_460, 68_881_626),
-		"a window on the clock, found long ago":      steady(120, rule{kind: fixed, count: 34, period: 10 * sec, phase: 7_584_509_669, dialect: silent}, 2040, 2, 8, 4_059_564, 23_116_638),
-		"a window half as long again, after a fall":  long(20216, false, 2000),
-		"a window longer than the run so far":        long(2206, false, 2000),
-		"a large sliding window":                     steady(443, rule{kind: sliding, count: 487, period: 5 * sec, dialect: silent}, 20_000, 1, 438, 332_008, 785_381_813),
+		"refusals that count, around a success":       drawn("haproxy-small", 24),
+		"403s among successes, at a limit's edge":     drawn("haproxy-403", 20019),
+		"a first look that gets one or two through":   drawn("haproxy", 451),
+		"a penalty that is twice the window":          drawn("flexible-block", 372),
+		"a sliding window, with waits that are exact": long(7304, false, 2000),
+		"a long window outside a short one":           drawn("flask-stacked", 0),
+		"bad rows side by side, each with a wait":     drawn("bad-rows-told", 210),
+		"a sliding window, with a trace that is old":  steady(139, rule{kind: sliding, count: 23, period: sec, dialect: seconds}, 13_800, 3, 8, 26_608_460, 68_881_626),
+		"a window on the clock, found long ago":       steady(120, rule{kind: fixed, count: 34, period: 10 * sec, phase: 7_584_509_669, dialect: silent}, 2040, 2, 8, 4_059_564, 23_116_638),
+		"a window half as long again, after a fall":   long(20216, false, 2000),
+		"a window longer than the run so far":         long(2206, false, 2000),
+		"a large sliding window":                      steady(443, rule{kind: sliding, count: 487, period: 5 * sec, dialect: silent}, 20_000, 1, 438, 332_008, 785_381_813),
 	} {
 		t.Run(name, func(t *testing.T) { check(t, s) })
 	}

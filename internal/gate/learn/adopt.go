@@ -8,7 +8,7 @@ import (
 
 // adopt returns the guess that keeps to t, with its account: what a test would cost, and what it may gain.
 func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
-	const farthest = 20 // the most by which the truth counts as faster
+	const farthest = 20   // the most by which the truth counts as faster
 	var first, latest int // of the spells that it explains
 	var explains float64
 	for i := range e.spells {

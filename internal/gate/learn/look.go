@@ -21,7 +21,7 @@ func (s span) likely() float64 {
 	if s.least < firstBackoff {
 		return 1
 	}
-	return clamp(math.Log(float64(s.most)/float64(s.least))/5, 0.03, 1/(1+math.Log(float64(s.least/firstBackoff))/3))
+	return clamp(math.Log(float64(s.most)/float64(s.least))/5, 0.01, 1/(1+math.Log(float64(s.least/firstBackoff))/3))
 }
 
 // lasted returns how long spell i did.

@@ -136,6 +136,9 @@ func (r replay) run(l *Learner, totals []float64) *replay {
 			r.last[i] = min(r.last[i], r.first[i])
 			if reopened := l.trace.when(totals[i] + 1); reopened != 0 {
 				r.next[i] = r.level(l, point{at: reopened + 2*r.jitter, n: totals[i] + 1})
+				if r.kind == sliding { // the trace may not show the oldest to have left just then
+					r.next[i] -= l.trace.vague(reopened-r.period) + 1
+				}
 			}
 			if r.kind == sliding && (s.rate == 0 || s.meek) { // a test is faster than what came before it
 				r.passed[i] = r.asFull(l, from, totals[i], r.first[i])

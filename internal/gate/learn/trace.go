@@ -95,9 +95,10 @@ func (t trace) takeBack(n float64, at instant) trace {
 // thin drops the point that matters least: one that is nearly in line with its neighbours, and far from the next refusal.
 // Those since binding matter most, because they say when the next requests may leave.
 func (t trace) thin(spells []spell, binding instant) trace {
-	least, cheapest := 1, math.Inf(1)
+	const first = 12 // these stay: a window may have begun with them, and a sliding one gives them back as unevenly as they left
+	least, cheapest := first+1, math.Inf(1)
 	to := t[len(t)-1]
-	for i := len(t) - 2; i > 0; i-- {
+	for i := len(t) - 2; i > first; i-- {
 		a, p, b := t[i-1], t[i], t[i+1]
 		if n := len(spells); n > 0 && p.at <= spells[n-1].end() {
 			spells, to = spells[:n-1], p
