@@ -97,6 +97,7 @@ type line struct {
 
 type request struct {
 	retry.History
+	row      int
 	endpoint int
 	bad      bool
 	ticket   gate.Ticket
@@ -179,7 +180,7 @@ func (w *world) ask(p *process) {
 }
 
 func (w *world) newRequest(endpoint, row int) *request {
-	r := &request{endpoint: endpoint, bad: slices.Contains(w.bad, row)}
+	r := &request{row: row, endpoint: endpoint, bad: slices.Contains(w.bad, row)}
 	r.Patient, r.Jitter, r.Harmless, r.Repeatable = true, w.rand.Float64(), true, true
 	return r
 }
@@ -218,6 +219,9 @@ func (w *world) arrive(p *process, r *request, knownClosed time.Duration) {
 		w.early++
 	}
 	server, service := w.servers[r.endpoint], w.vary(w.service, 1.0/3)
+	if w.lag != nil {
+		service += w.lag(r.row, w.now)
+	}
 	readings, ok, held := server.take(w.now, service, r.bad)
 	reply, back := server.respond(readings, w.now), w.transitTime()
 	if ok {

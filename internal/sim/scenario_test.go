@@ -44,6 +44,8 @@ type scenario struct {
 	handshake time.Duration // for each new connection
 	serial    time.Duration // for each request, on a server that takes them one at a time
 	stall     time.Duration // the most by which one message in ten is held up, as on a busy machine
+	// lag is how much longer than usual a success takes, for reasons that have nothing to do with a limit.
+	lag func(row int, now time.Duration) time.Duration
 }
 
 // An aim is the most that a run should take, as a multiple of the ideal time, and have refused in 100.
@@ -85,12 +87,15 @@ func (s scenario) ideal() time.Duration {
 	}
 	server, free := newServer(&s), make(events, s.processes*s.workers)
 	var now, end time.Duration
-	for range s.items {
+	for row := range s.items {
 		now = server.opens(max(now, free[0].at))
 		_, _, held := server.pass(now, s.service+2*s.transit)
 		if held > 0 && s.rules[0].kind == slowdown {
 			_, now = server.counters[0].read(now)
 			_, _, held = server.pass(now, 0)
+		}
+		if s.lag != nil {
+			held += s.lag(row, now)
 		}
 		free[0].at = now + held + 2*s.transit + s.service
 		end = max(end, free[0].at)

@@ -125,6 +125,29 @@ func TestNoRowFailsOnStray503sWhereTheLimitSpeaksLikeThat(t *testing.T) {
 	}
 }
 
+func TestAWindowIsLearnedFromGrowingDelays(t *testing.T) {
+	for seed := range uint64(5) {
+		s := batch(1025, aim{1.1, 0}, rule{kind: slowdown, count: 50, period: 10 * sec})
+		s.seed, s.processes, s.service = seed, 1, 5*ms
+		check(t, s)
+	}
+}
+
+func TestSlowRepliesThatWaitingWouldNotHelpSetNoPace(t *testing.T) {
+	for name, lag := range map[string]func(row int, now time.Duration) time.Duration{
+		"runs of slow rows":            func(row int, _ time.Duration) time.Duration { return time.Duration(row%110/100) * 3 * sec },
+		"runs of rows that get slower": func(row int, _ time.Duration) time.Duration { return time.Duration(max(row%110-100, 0)) * sec },
+		"all rows from one on":         func(row int, _ time.Duration) time.Duration { return time.Duration(row/1500) * 2 * sec },
+		"a server that pauses":         func(_ int, now time.Duration) time.Duration { return max(2*sec-(now+3*sec)%(5*sec), 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := batch(2500, aim{1.1, 0})
+			s.processes, s.service, s.lag = 1, 30*ms, lag
+			check(t, s)
+		})
+	}
+}
+
 func TestAJobsLastRowTakesTheReserveOfASlowBucket(t *testing.T) {
 	s := batch(16, rounded, rule{kind: bucket, count: 20, period: time.Minute, burst: 6, dialect: delta, limitIsBurst: true})
 	s.processes = 1

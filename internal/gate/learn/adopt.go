@@ -43,8 +43,8 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 	if t.penalty {
 		shut = max(shut, s.from+min(e.penalty.most, 2*e.penalty.least))
 	}
-	if g.price = refusalPrice + g.rate*(max(shut-full, 0)+3*s.rtt).Seconds(); s.uncertain {
-		g.price += uncertainPrice
+	if g.price = refusalPrice + g.rate*(max(shut-full, 0)+3*s.rtt).Seconds(); s.dear() {
+		g.price += dearPrice
 	}
 	if !g.cheapWindow() || s.wait == 0 { // a margin would lose more time than the refusals that it saves
 		g.margin = e.margin(&g)
@@ -91,7 +91,7 @@ func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float
 	}
 	age := (shut - e.spells[first].from + time.Second).Seconds()
 	// It is tested before it has lasted a few times as long as it was seen for.
-	if g.shape == pace || e.last().uncertain {
+	if g.shape == pace || e.last().dear() {
 		youth = max(youth, min(g.price/(4*g.rate*age), farOut))
 	} else if g.cheapWindow() {
 		youth = max(youth, min(g.price/(2*g.rate*age), farOut))

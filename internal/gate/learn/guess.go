@@ -23,8 +23,8 @@ func (t *theory) shape() shape {
 const (
 	// refusalPrice is what a refusal costs even if it loses no time, counted in requests.
 	refusalPrice = 6
-	// uncertainPrice is what it costs besides if it leaves a write uncertain.
-	uncertainPrice = 100
+	// dearPrice is what it costs besides if it leaves a write uncertain, or ties workers up.
+	dearPrice = 100
 )
 
 // A guess is a limit that requests keep to, with an account that says when to test it.

@@ -1,8 +1,8 @@
 // Package learn works out limits that a server does not advertise.
 //
 // A [Learner] stores observations: a trace of what was accepted (trace.go), and
-// the last few spells of refusal (spell.go). At a refusal it replays them through
-// some hundreds of limiters of the kinds that people use (replay.go, candidates.go),
+// the last few spells of refusal (spell.go) or delay (delay.go). At each it replays them
+// through some hundreds of limiters of the kinds that people use (replay.go, candidates.go),
 // and weighs each against the others and against chance (theory.go, weigh.go).
 // The weights say when to look again (look.go), which limiters to keep to, and
 // how likely those are to be too strict (adopt.go). Each is tested when keeping
@@ -45,14 +45,17 @@ type Learner struct {
 	stray        float64 // what the latest spell will add to strays
 	lucky        int     // how many refusals in a row have been chance
 
-	shut    bool    // nothing has left since the last refusal
-	reading Reading // of that refusal
-	relents bool    // a request that was refused has been accepted
+	shut     bool    // nothing has left since the last refusal
+	reading  Reading // of that refusal
+	sluggish bool    // requests have been held although they kept to the guesses
+	relents  bool    // a request that was refused has been accepted
 
 	sent     instant // when the latest request left
 	inFlight int
 	busiest  int           // the most that have been in flight and accepted since the last spell
 	latency  time.Duration // of a success
+	prompt   instant       // when the latest request left whose reply was not overdue
+	lag      time.Duration // what the first overdue one since then took, or forever if the next took about as long
 }
 
 // A Mark is what the learner needs to remember about a request in flight.
@@ -172,6 +175,12 @@ func (l *Learner) Accept(m Mark, wasRefused bool, now instant) {
 	l.relents = l.relents || wasRefused
 	l.busiest, l.inFlight = max(l.busiest, min(m.beside+1, l.inFlight)), max(l.inFlight-1, 0)
 	took := now - m.sent
+	if l.latency > 0 && took > l.overdue() {
+		l.delay(m, now)
+		took = 3 * l.latency // what is usual changes only step by step
+	} else {
+		l.prompt, l.lag = max(l.prompt, m.sent), 0
+	}
 	// A window starts when its first request arrives, which on a new connection is nearer the reply.
 	if t := l.trace; len(t) > 2 && t[1].n == 1 && t[2].n == 2 && m.sent == t[2].at && 2*took < l.latency {
 		t[1].at = min(t[1].at+l.latency-took, t[2].at-1)

@@ -3,13 +3,13 @@ package learn
 import "github.com/heed/heed/internal/gate/codec"
 
 // Version is that of the stored form. A record of another version is dropped.
-const Version = 3
+const Version = 4
 
 // Code reads or writes all that has been learned.
 func (l *Learner) Code(c *codec.Codec) {
-	c.Bools(&l.shut, &l.relents, &l.reading.Chance, &l.reading.Fits, &l.reading.Limit)
+	c.Bools(&l.shut, &l.relents, &l.sluggish, &l.reading.Chance, &l.reading.Fits, &l.reading.Limit)
 	c.Ints(&l.inFlight, &l.busiest, &l.lucky)
-	c.Times(&l.began, &l.sent, &l.latency, &l.reading.Backoff)
+	c.Times(&l.began, &l.sent, &l.prompt, &l.lag, &l.latency, &l.reading.Backoff)
 	c.Floats(&l.depth, &l.strays, &l.seen, &l.stray)
 	var last point
 	for i := range codec.List(c, (*[]point)(&l.trace)) {
@@ -27,7 +27,7 @@ func (l *Learner) Code(c *codec.Codec) {
 		c.Times(&s.from, &s.last, &s.shut, &s.wait, &s.rtt)
 		c.Floats(&s.rate, &s.refusals, &s.evidence)
 		c.Ints(&s.inFlight, &s.beside, &s.busiest)
-		c.Bools(&s.plain, &s.uncertain, &s.meek)
+		c.Bools(&s.plain, &s.uncertain, &s.held, &s.meek)
 	}
 	for _, guesses := range [...]*[]guess{&l.guesses, &l.former} {
 		for i := range codec.List(c, guesses) {

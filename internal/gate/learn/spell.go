@@ -56,6 +56,7 @@ type spell struct {
 
 	plain     bool // one was not in doubt
 	uncertain bool // one left a write in doubt
+	held      bool // they were not refused, only held up
 	meek      bool // the first had kept to the guesses
 }
 
@@ -66,11 +67,14 @@ func (s *spell) jitter() time.Duration { return min(time.Millisecond+s.rtt/5, 50
 // One that got through while the limit is known to have been shut must have overtaken it.
 func (s *spell) end() instant { return s.last + max(s.jitter(), min(s.shut-s.last, s.rtt)) }
 
+// dear reports that another such spell would cost more than its refusals.
+func (s *spell) dear() bool { return s.uncertain || s.held }
+
 func (s *spell) join(next *spell) {
 	s.last, s.shut, s.wait = max(s.last, next.last), max(s.shut, next.shut), cmp.Or(next.wait, s.wait)
 	s.rtt, s.inFlight, s.beside = min(s.rtt, next.rtt), min(s.inFlight, next.inFlight), max(s.beside, next.beside)
 	s.refusals, s.evidence, s.busiest = s.refusals+next.refusals, s.evidence+next.evidence, max(s.busiest, next.busiest)
-	s.plain, s.uncertain = s.plain || next.plain, s.uncertain || next.uncertain
+	s.plain, s.uncertain, s.held = s.plain || next.plain, s.uncertain || next.uncertain, s.held && next.held
 }
 
 func (l *Learner) last() *spell {
@@ -104,10 +108,7 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	// Of many that were on their way together, most add little.
 	n := uint(l.last().refusals + 1)
 	follows := l.shut && n > 4 && n&(n-1) != 0 && l.inFlight > 0
-	before := l.last().from
-	if l.record(s); l.last().from > before {
-		l.strays, l.former = l.strays+l.stray, l.guesses
-	}
+	l.record(s)
 	l.busiest, l.reading.Backoff = 0, 0
 	// Weighing takes a millisecond, so where refusals keep being chance only some are weighed.
 	if l.lucky++; !l.reading.Chance || l.last().evidence > 2 {
@@ -135,8 +136,9 @@ func (l *Learner) Disown() bool {
 	return true
 }
 
-// record adds a spell of one refusal, and joins those that belong together.
+// record adds a spell, and joins those that belong together.
 func (l *Learner) record(s spell) {
+	before := l.last().from
 	i, _ := slices.BinarySearchFunc(l.spells, s, func(a, b spell) int { return cmp.Compare(a.from, b.from) })
 	l.spells = slices.Insert(l.spells, i, s)
 	for i := len(l.spells) - 1; i > 0; i-- {
@@ -148,6 +150,9 @@ func (l *Learner) record(s spell) {
 	}
 	if len(l.spells) > remembered {
 		l.forget()
+	}
+	if l.last().from > before {
+		l.strays, l.former = l.strays+l.stray, l.guesses
 	}
 }
 
