@@ -127,7 +127,7 @@ func TestNoRowFailsOnStray503sWhereTheLimitSpeaksLikeThat(t *testing.T) {
 
 func TestAWindowIsLearnedFromGrowingDelays(t *testing.T) {
 	for seed := range uint64(5) {
-		s := batch(1025, aim{1.1, 0}, rule{kind: slowdown, count: 50, period: 10 * sec})
+		s := batch(470, aim{1.1, 0}, rule{kind: slowdown, count: 100, period: 5 * sec})
 		s.seed, s.processes, s.service = seed, 1, 5*ms
 		check(t, s)
 	}

@@ -98,7 +98,7 @@ func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float
 	}
 	if g.cheapWindow() && e.last().wait > 0 && g.period >= 2*time.Second {
 		// Its test costs one refusal and no time, and a count that has been seen for only seconds may be what someone else leaves for now.
-		youth = max(youth, min(3/age, 0.3))
+		youth = max(youth, min(3/age, 0.6))
 	}
 	return youth
 }

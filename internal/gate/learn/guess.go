@@ -63,7 +63,11 @@ func (g *guess) beaten(t trace, now instant) bool {
 	case pace:
 		return g.speed() > 50*g.rate
 	case window:
-		return g.kept >= g.patience()+g.count && t.total()-t.by(now-g.period) > 1.2*g.count+1
+		passed := g.kept - g.patience()
+		if g.trial >= time.Second { // it ends with its last request, since the next would wait as long again
+			passed++
+		}
+		return passed >= g.count && t.total()-t.by(now-g.period) > 1.2*g.count+1
 	}
 	return g.most() > 2*int(g.count)+2
 }

@@ -83,7 +83,7 @@ func (t *theory) likeness(g *guess, full float64) float64 {
 	case t.kind != bucket:
 		return t.prior * 6 * (near(faster, 0.3) + near(faster, 0.02))
 	case t.size > 0:
-		return 3 * math.Log(full/t.count) * near(t.count/g.size, 0.15) * (near(faster, 0.5)/10 + near(faster, 0.001)/600)
+		return 3 * math.Log(full/t.count) * near(t.count/g.size, 0.15) * (near(faster, 0.5) + near(faster, 0.001)/600)
 	default:
 		return t.prior * 6 * near(t.count/max(g.size, 1), 0.15) * near(faster, 0.02)
 	}
