@@ -45,7 +45,7 @@ type refusals struct {
 	// Trial is how many more successes will bear it out, and Busy that it had much of the common meter's traffic.
 	Trial int
 	Busy  bool
-	// Bare reports that a bare error has been taken for a limit since the last outage. One that is in doubt is waited out from Doubted to Doubt.
+	// Bare reports that a bare error has been taken for a limit. One that is in doubt is waited out from Doubted to Doubt.
 	Bare           bool
 	Doubted, Doubt Instant
 	Forbidding     forbidding

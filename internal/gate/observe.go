@@ -351,7 +351,7 @@ func (s *State) doubt(x *observation) (chance bool) {
 		}
 		read.Backoff = min(read.Backoff, max(soon, firstBackoff))
 	}
-	switch e.Bare = read.Limit || e.Bare && x.Bare && !s.Health.down(); {
+	switch e.Bare = read.Limit || e.Bare && x.Bare; {
 	case read.Limit:
 		x.Limited = true
 		e.backOff(read.Backoff, x.now)

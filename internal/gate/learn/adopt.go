@@ -2,7 +2,6 @@ package learn
 
 import (
 	"math"
-	"slices"
 	"time"
 )
 
@@ -28,7 +27,7 @@ func (e *inquiry) adopt(t *theory, rivals []theory, none float64) guess {
 	full := s.last // when the limit had all the room that it can have, so that more waiting was a loss
 	switch g.shape {
 	case pace:
-		e.setPace(&g, t, s, explains < 2)
+		e.setPace(&g, t, s)
 		full += turns(g.count+1, g.rate)
 	case window:
 		e.setWindow(&g, t, rivals, latest)
@@ -84,11 +83,6 @@ func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float
 	if g.size > 0 { // a bucket is measured by the requests between them
 		youth = max(youth, min(1.5/(e.trace.total()-e.totals[first]+1), 1))
 	}
-	for i := first + 1; i < len(e.spells); i++ {
-		if e.spells[i].rate > 2*g.rate { // it has only been this slow since then
-			first = i - 1
-		}
-	}
 	age := (shut - e.spells[first].from + time.Second).Seconds()
 	// It is tested before it has lasted a few times as long as it was seen for.
 	if g.shape == pace || e.last().dear() {
@@ -98,29 +92,17 @@ func (e *inquiry) youth(g *guess, spells float64, first int, shut instant) float
 	}
 	if g.cheapWindow() && e.last().wait > 0 && g.period >= 2*time.Second {
 		// Its test costs one refusal and no time, and a count that has been seen for only seconds may be what someone else leaves for now.
-		youth = max(youth, min(3/age, 0.6))
+		youth = max(youth, min(4/age, 0.6))
 	}
 	return youth
 }
 
-// usualRate is the requests a second that have got through, over all that is on record until s has ended.
-func (e *inquiry) usualRate(s *spell) float64 {
-	return (e.trace.total() - e.trace[0].n) / (s.last + s.wait - e.trace[0].at + time.Second).Seconds()
-}
-
 // setPace fills in a pace, which was last refused in s.
-func (e *inquiry) setPace(g *guess, t *theory, s *spell, young bool) {
+func (e *inquiry) setPace(g *guess, t *theory, s *spell) {
 	if t.kind == bucket {
 		g.count, g.size = max(0.75*t.count-1.2, 0), t.count
 	} else {
 		g.count = 0.15 * t.count // a weighted window has room after a pause too, for the calls that it held up
-	}
-	if young {
-		g.rate = max(g.rate, 1) // a crawl would take long to show that it is wrong
-	}
-	// So would one far below what has got through, where the limit must have changed for that.
-	if slices.Max(t.peak[:]) > 2*t.edge+2 {
-		g.rate = max(g.rate, e.usualRate(s)/4)
 	}
 	reserve := min(g.count/2, 0.5+2*g.rate*g.jitter.Seconds())
 	g.next = min(s.last+turns(1+reserve, g.rate), e.sent+turns(reserve, g.rate))

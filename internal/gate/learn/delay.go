@@ -27,7 +27,7 @@ func (l *Learner) delay(m Mark, now instant) {
 
 // stall takes every request that is overdue, with none served promptly after it, for a refusal that is in doubt.
 func (l *Learner) stall(m Mark, now instant) {
-	s := spell{from: m.sent, rtt: l.latency, rate: l.Rate(), meek: m.meek, held: true}
+	s := spell{from: m.sent, rtt: l.latency, meek: m.meek, held: true}
 	for len(l.trace) > 0 {
 		at := l.trace.when(l.trace.by(now - l.overdue()))
 		if at <= max(l.prompt, l.last().last) {

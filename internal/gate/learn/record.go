@@ -25,9 +25,9 @@ func (l *Learner) Code(c *codec.Codec) {
 	for i := range codec.List(c, &l.spells) {
 		s := &l.spells[i]
 		c.Times(&s.from, &s.last, &s.shut, &s.wait, &s.rtt)
-		c.Floats(&s.rate, &s.refusals, &s.evidence)
+		c.Floats(&s.refusals, &s.evidence)
 		c.Ints(&s.inFlight, &s.beside, &s.busiest)
-		c.Bools(&s.plain, &s.uncertain, &s.held, &s.meek)
+		c.Bools(&s.plain, &s.uncertain, &s.held, &s.meek, &s.test)
 	}
 	for _, guesses := range [...]*[]guess{&l.guesses, &l.former} {
 		for i := range codec.List(c, guesses) {

@@ -140,7 +140,7 @@ func (r replay) run(l *Learner, totals []float64) *replay {
 					r.next[i] -= l.trace.vague(reopened-r.period) + 1
 				}
 			}
-			if r.kind == sliding && (s.rate == 0 || s.meek) { // a test is faster than what came before it
+			if r.kind == sliding && !s.test { // a test is faster than what came before it
 				r.passed[i] = r.asFull(l, from, totals[i], r.first[i])
 			}
 			from = totals[i]

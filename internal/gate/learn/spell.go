@@ -47,7 +47,6 @@ type spell struct {
 	wait       time.Duration // the last that was announced, or zero
 	rtt        time.Duration // the least time that one took to come back
 
-	rate     float64 // the learned limit when it began, or zero
 	refusals float64
 	evidence float64 // how many would have to be chance. One that names its limit counts as several
 	inFlight int     // the fewest requests that the server was still serving at one of them
@@ -58,6 +57,7 @@ type spell struct {
 	uncertain bool // one left a write in doubt
 	held      bool // they were not refused, only held up
 	meek      bool // the first had kept to the guesses
+	test      bool // or had gone faster than they allow
 }
 
 // jitter is how far the server's idea of when a request came may differ from heed's.
@@ -99,8 +99,8 @@ func (l *Learner) Refuse(m Mark, r Refusal, now instant) Reading {
 	}
 	s := spell{
 		from: m.sent, last: m.sent, shut: m.sent + max(r.Wait-r.Rounding, 0), wait: r.Wait, rtt: now - m.sent,
-		rate: l.Rate(), refusals: 1, evidence: 1, inFlight: l.inFlight, beside: m.beside, busiest: l.busiest,
-		plain: !r.Doubtful, uncertain: r.Uncertain, meek: m.meek,
+		refusals: 1, evidence: 1, inFlight: l.inFlight, beside: m.beside, busiest: l.busiest,
+		plain: !r.Doubtful, uncertain: r.Uncertain, meek: m.meek, test: l.Rate() > 0 && !m.meek,
 	}
 	if r.Named {
 		s.evidence = 4

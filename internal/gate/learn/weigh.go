@@ -88,12 +88,6 @@ func (l *Learner) weigh(now instant) (f finding) {
 		if best == nil || n == 1 && (!s.plain || s.evidence < 2) { // one refusal sets no pace
 			break
 		}
-		// A test that is refused bears the guess out. Another kind of limiter may fit as well, but is no faster.
-		if i := slices.IndexFunc(theories, func(t theory) bool {
-			return t.familiar > 0 && math.Abs(t.speed/best.speed-1) < 0.02 && t.fits[n-1] > e.otherwise(n-1)
-		}); i >= 0 && best.familiar == 0 && !s.meek {
-			best = &theories[i]
-		}
 		g, before := e.adopt(best, theories, none), e.explained
 		for i := range n {
 			e.explained[i] = e.explained[i] || best.fits[i] > e.otherwise(i)
