@@ -57,6 +57,7 @@ type host struct {
 	smaller []step
 	// rest is how many steps must pass before it grows again. It doubles with each try that fails.
 	rest, tries int
+	longest     time.Duration // that any reply has taken
 }
 
 type step struct {
@@ -149,10 +150,11 @@ func (h *host) end(since *time.Time, failed, answered bool) {
 func (h *host) resize(s step, length time.Duration) (limitedBy string) {
 	inFlight := s.worked.Seconds() / length.Seconds()
 	full := inFlight >= nearlyAll*float64(h.size) || !s.limited && h.busy+1 >= h.size && s.replyTime() > minStep.Seconds()
-	// Some servers delay a few requests in place of refusing them, and more workers only add to those.
-	if s.longest.Seconds() > 10*s.replyTime()+minStep.Seconds() {
+	// Some servers hold each request over their limit longer than the last, and more workers only add to those.
+	if s.longest > h.longest+minStep && s.longest.Seconds() > 10*s.replyTime()+minStep.Seconds() {
 		h.rest = max(h.rest, 3)
 	}
+	h.longest = max(h.longest, s.longest)
 	if n := len(h.smaller); n > 0 && full {
 		before, growth := h.smaller[n-1], float64(h.size)/float64(h.smaller[n-1].size)
 		// Four times the workers must bring twice the replies, and few errors. Where they wait
@@ -174,7 +176,7 @@ func (h *host) resize(s step, length time.Duration) (limitedBy string) {
 		return ByLimit
 	case !full, 10*s.errors > s.replies:
 		return ""
-	case h == h.all.fixed:
+	case h == h.all.fixed, h.rest >= 0 && h.tries == 0:
 		return ByWorkers
 	case h.rest >= 0:
 		return ByServer

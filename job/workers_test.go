@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -99,6 +100,23 @@ func TestWorkersDoNotGrowWhereTheServerDelays(t *testing.T) {
 			return time.Duration(max(hits-50, 0))*time.Second + 2*time.Millisecond
 		})
 		if s := f.run(); s.EndedAt.Sub(s.StartedAt) > 35*time.Second || c.most[""] > 8 {
+			t.Errorf("it took %v, with up to %d in flight", s.EndedAt.Sub(s.StartedAt), c.most[""])
+		}
+	})
+}
+
+func TestWorkersGrowWhereSomeRowsAreSlow(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, f *fixture) {
+		f.rows = rows(800, "%d GET api/%[1]d")
+		var sent atomic.Int64
+		c := serveCrowd(f, func(string, int) time.Duration {
+			if n := sent.Add(1) % 40; n >= 20 {
+				return time.Second + time.Duration(n-20)*150*time.Millisecond
+			}
+			return 2 * time.Millisecond
+		})
+		// Eight workers would take two minutes.
+		if s := f.run(); s.EndedAt.Sub(s.StartedAt) > time.Minute {
 			t.Errorf("it took %v, with up to %d in flight", s.EndedAt.Sub(s.StartedAt), c.most[""])
 		}
 	})
