@@ -45,7 +45,8 @@ type refusals struct {
 	// Trial is how many more successes will bear it out, and Busy that it had much of the common meter's traffic.
 	Trial int
 	Busy  bool
-	// Bare reports that a bare error has been taken for a limit. One that is in doubt is waited out from Doubted to Doubt.
+	// Bare reports that a bare error has been taken for a limit. One that is in doubt is waited out from Doubted to Doubt,
+	// which also hold what [refusals.breakStep] adds.
 	Bare           bool
 	Doubted, Doubt Instant
 	Forbidding     forbidding
@@ -76,6 +77,16 @@ func (l *luck) common(more int) bool {
 func (r *refusals) beginEpisode(t *Ticket, now Instant) {
 	r.Episode, r.By = r.Episode+1, t.number
 	r.Ramp = ramp{Before: max(r.Ramp.Out, int(r.Ramp.Extra)%wideOpen), Step: clamp(4*(now-t.sent), minRampStep, maxRampStep)}
+}
+
+// breakStep adds a little to an announced wait that follows several others, and each time a different amount.
+// Someone else who calls at a steady beat could otherwise take the room just before every try.
+func (r *refusals) breakStep(wait time.Duration, now Instant) {
+	if r.Served >= maxServed/2 {
+		_, share := math.Modf(float64(r.Served) * math.Phi)
+		r.Doubted = now + wait
+		r.Doubt = r.Doubted + time.Duration(share*float64(min(wait/2, time.Second)))
+	}
 }
 
 // backOff pauses the meter on the learner's latest advice, which replaces its earlier.

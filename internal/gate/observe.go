@@ -256,6 +256,7 @@ func (s *State) refuse(x *observation) {
 		}
 		if wait > 0 {
 			e.Served++
+			e.breakStep(wait, x.now)
 		}
 	}
 }

@@ -148,6 +148,15 @@ func TestSlowRepliesThatWaitingWouldNotHelpSetNoPace(t *testing.T) {
 	}
 }
 
+// Each wait ends just after the stranger has taken the only room there is.
+func TestAJobDoesNotFallIntoStepWithAStranger(t *testing.T) {
+	s := batch(300, aim{}, rule{kind: bucket, count: 6, period: sec, burst: 1, dialect: seconds})
+	s.processes, s.strangerEvery = 1, 1003*ms
+	if r := run(s, options{}); r.failed > 0 {
+		t.Error(r)
+	}
+}
+
 func TestAJobsLastRowTakesTheReserveOfASlowBucket(t *testing.T) {
 	s := batch(16, rounded, rule{kind: bucket, count: 20, period: time.Minute, burst: 6, dialect: delta, limitIsBurst: true})
 	s.processes = 1
