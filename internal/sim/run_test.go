@@ -99,7 +99,6 @@ type request struct {
 	retry.History
 	row      int
 	endpoint int
-	bad      bool
 	ticket   gate.Ticket
 }
 
@@ -180,10 +179,12 @@ func (w *world) ask(p *process) {
 }
 
 func (w *world) newRequest(endpoint, row int) *request {
-	r := &request{row: row, endpoint: endpoint, bad: slices.Contains(w.bad, row)}
+	r := &request{row: row, endpoint: endpoint}
 	r.Patient, r.Jitter, r.Harmless, r.Repeatable = true, w.rand.Float64(), true, true
 	return r
 }
+
+func (w *world) isBad(r *request) bool { return slices.Contains(w.bad, r.row) }
 
 // admit asks for the head of a line, and sends it if it may go.
 func (w *world) admit(p *process, endpoint int) gate.Decision {
@@ -222,7 +223,7 @@ func (w *world) arrive(p *process, r *request, knownClosed time.Duration) {
 	if w.lag != nil {
 		service += w.lag(r.row, w.now)
 	}
-	readings, ok, held := server.take(w.now, service, r.bad)
+	readings, ok, held := server.take(w.now, service, w.isBad(r))
 	reply, back := server.respond(readings, w.now), w.transitTime()
 	if ok {
 		back += held + service
@@ -231,7 +232,7 @@ func (w *world) arrive(p *process, r *request, knownClosed time.Duration) {
 	}
 	w.after(back, func() {
 		// A row that keeps being refused while others succeed comes to wait by itself.
-		if until := &p.scope.closedUntil[r.endpoint]; !r.bad || r.Refusals < 3 {
+		if until := &p.scope.closedUntil[r.endpoint]; !w.isBad(r) || r.Refusals < 3 {
 			w.told, *until = w.told+max(reply.announced-max(*until, w.now), 0), max(*until, reply.announced)
 		}
 		if reply.StatusCode != 0 {
@@ -277,7 +278,7 @@ func (w *world) receive(p *process, r *request, resp *http.Response) {
 }
 
 func (w *world) finish(p *process, r *request, done bool) {
-	if r.bad {
+	if w.isBad(r) {
 		return
 	}
 	if !done {

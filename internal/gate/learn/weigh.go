@@ -25,7 +25,7 @@ type inquiry struct {
 	replays []*replay
 	penalty span    // how long one lasts, if the spells that were seen to last are that
 	shared  float64 // how likely it is that someone else spends from the limit
-	// overloaded is the weight of such a server, which is part of that of there being no limiter.
+	// overloaded is the weight of a server that refuses many requests at random. It counts towards there being no limiter.
 	// Some limiter always fits its refusals, and each a slower one.
 	overloaded float64
 
